@@ -1,0 +1,3 @@
+from sgr3_ros.cli.main import main
+
+raise SystemExit(main())

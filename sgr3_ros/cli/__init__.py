@@ -1,0 +1,1 @@
+"""The sgr3 command."""

@@ -1,0 +1,1 @@
+# Any laptop or robot: no GPU, server or data set. These are the defaults of every setting.
