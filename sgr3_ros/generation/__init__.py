@@ -1,0 +1,1 @@
+"""Generators: they say what a window of key frames shows."""

@@ -1,0 +1,1 @@
+"""The neural networks, behind NumPy interfaces. No other package imports torch."""

@@ -1,0 +1,33 @@
+"""Choosing where a model runs."""
+
+import ctypes
+import re
+
+from sgr3_ros.errors import InputError
+
+
+def choose_device(device: str) -> str:
+    """Turn auto, cpu, cuda or cuda:N into a device that torch can use here."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise InputError(f"Unknown device {device!r}. Give auto, cpu, cuda or cuda:N.")
+    if device == "cpu":
+        return device
+    count = _gpu_count()
+    if device == "auto":
+        return "cuda" if count else "cpu"
+    if int(device.partition(":")[2] or 0) >= count:
+        raise InputError(
+            f"The device {device} is not there: torch sees {count} CUDA GPUs. Give auto or cpu, "
+            "or install a CUDA build of torch."
+        )
+    return device
+
+
+def _gpu_count() -> int:
+    try:  # Importing torch takes seconds, and without the driver its answer is known.
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return 0
+    import torch
+
+    return int(torch.cuda.device_count())

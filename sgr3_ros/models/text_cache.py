@@ -1,0 +1,35 @@
+"""Text embeddings on disk, so that a text tower loads only for words that are new."""
+
+from __future__ import annotations
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+import numpy as np
+from filelock import FileLock
+
+from sgr3_ros.frame import Floats
+from sgr3_ros.models.cache import cache_dir
+from sgr3_ros.models.download import download, loading
+from sgr3_ros.models.network import unit
+
+
+def embed_texts(name: str, texts: Sequence[str], compute: Callable[[list[str]], Floats]) -> Floats:
+    """Unit vectors, (texts, dimensions). `compute` gets the texts that the cache lacks."""
+    key = hashlib.sha256(str(download(name).resolve()).encode()).hexdigest()[:16]
+    path = cache_dir() / f"texts-v1-{key}.sqlite"
+    with loading(name):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{path}.lock"), closing(sqlite3.connect(path)) as store, store:
+            store.execute("CREATE TABLE IF NOT EXISTS texts (text TEXT PRIMARY KEY, vector BLOB)")
+
+            def find(text: str) -> bytes | None:
+                row = store.execute("SELECT vector FROM texts WHERE text = ?", (text,)).fetchone()
+                return row[0] if row else None
+
+            if new := [text for text in dict.fromkeys(texts) if find(text) is None]:
+                blobs = (vector.tobytes() for vector in unit(compute(new)))
+                store.executemany("INSERT INTO texts VALUES (?, ?)", zip(new, blobs, strict=True))
+            return np.array([np.frombuffer(find(text) or b"", np.float32) for text in texts])

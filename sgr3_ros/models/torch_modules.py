@@ -1,0 +1,78 @@
+"""The parts of transformers' models that we run, each from pixels to a tuple of tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from sgr3_ros.frame import Floats
+from sgr3_ros.settings.runtime import RuntimeSettings
+
+
+def load(model_class: Any, folder: Path) -> Any:
+    """Loading one tower of a checkpoint makes transformers list all the rest; keep that quiet."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    model, report = model_class.from_pretrained(
+        folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+    )
+    if missing := [key for key in report["missing_keys"] if "num_batches_tracked" not in key]:
+        raise ValueError(f"it is no {type(model).__name__}: it lacks {min(missing)}")
+    return model.eval()
+
+
+class Part(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, model: Any, run: Callable[[Any, Any], tuple[Any, ...]]) -> None:
+        super().__init__()
+        self.model, self._run = model, run
+
+    def forward(self, pixels: Any) -> tuple[Any, ...]:
+        return self._run(self.model, pixels)
+
+
+def _tokens(model: Any, pixels: Any) -> tuple[Any, ...]:
+    return (model(pixel_values=pixels).last_hidden_state,)
+
+
+def _detections(model: Any, pixels: Any) -> tuple[Any, ...]:
+    output = model(pixel_values=pixels)
+    return output.logits, output.pred_boxes
+
+
+MODULES: dict[str, Callable[[Path], Part]] = {
+    "dino": lambda folder: Part(load(transformers.AutoModel, folder), _tokens),
+    "siglip": lambda folder: Part(load(transformers.SiglipVisionModel, folder), _tokens),
+    "detector": lambda folder: Part(
+        load(transformers.AutoModelForObjectDetection, folder), _detections
+    ),
+}
+
+
+class TorchRunner:
+    def __init__(self, kind: str, folder: Path, device: str, runtime: RuntimeSettings) -> None:
+        if runtime.threads:
+            torch.set_num_threads(runtime.threads)
+        self._device = device
+        self._half = device != "cpu" and runtime.backend == "auto"
+        self._module = MODULES[kind](folder).to(device)
+
+    def __call__(self, pixels: Floats) -> list[Floats]:
+        with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=self._half):
+            outputs = self._module(torch.from_numpy(pixels).to(self._device))
+        return [output.float().cpu().numpy() for output in outputs]
+
+
+def siglip_texts(folder: Path, texts: list[str]) -> Floats:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = load(transformers.SiglipTextModel, folder)
+    # The tower pools the last position, so any other padding changes the vector.
+    ids = tokenizer(
+        texts, padding="max_length", max_length=64, truncation=True, return_tensors="pt"
+    ).input_ids
+    with torch.inference_mode():
+        vectors: Floats = torch.cat([model(part).pooler_output for part in ids.split(16)]).numpy()
+    return vectors
