@@ -1,0 +1,35 @@
+"""The encoders that the filter can use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from sgr3_ros.frame import Floats, Image
+from sgr3_ros.interfaces import load_plugin
+from sgr3_ros.settings import Settings
+
+_DINO_PIXELS = 224 * 168
+
+
+class Encoder(Protocol):
+    def encode(self, images: Sequence[Image]) -> list[Floats]:
+        """For each image, unit token vectors along the last axis."""
+
+
+def load_encoder(settings: Settings) -> Encoder:
+    own = settings.keyframes
+    encoder: Encoder
+    if own.encoder == "dino":
+        from sgr3_ros.models.dino import Dino
+
+        encoder = Dino(own.checkpoint, own.device, settings.runtime, _DINO_PIXELS)
+    elif own.encoder == "colqwen":
+        from sgr3_ros.models.colqwen import ColQwen
+
+        encoder = ColQwen(
+            own.checkpoint, own.device, prompt_rows=own.prompt_rows, max_tokens=own.max_tokens
+        )
+    else:
+        encoder = load_plugin(own.encoder, settings, ["encode"])
+    return encoder

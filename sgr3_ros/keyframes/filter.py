@@ -1,0 +1,78 @@
+"""The key-frame filter: a frame is kept unless it resembles one that was kept before."""
+
+from __future__ import annotations
+
+import uuid
+from collections import Counter
+
+import numpy as np
+
+from sgr3_ros.frame import Floats, Frame, FrameKey, KeyFrame
+from sgr3_ros.keyframes.buffer import HostStore, ViewBuffer
+from sgr3_ros.keyframes.clock import StreamClock
+from sgr3_ros.keyframes.encoders import Encoder, load_encoder
+from sgr3_ros.keyframes.gate import MotionGate
+from sgr3_ros.keyframes.packing import pack
+from sgr3_ros.settings import Settings
+
+
+class KeyFrameFilter:
+    """Loads its encoder when constructed, unless the threshold is 1 and it needs none."""
+
+    def __init__(self, settings: Settings, encoder: Encoder | None = None) -> None:
+        self._settings = settings.keyframes
+        self._encoder = None if self._settings.threshold == 1 else encoder or load_encoder(settings)
+        self._gate = MotionGate(settings)
+        self._counts = Counter(dict.fromkeys(("frames", "encoded", "kept", "readmitted"), 0))
+        self.reset()
+
+    def reset(self, run: str = "") -> None:
+        """Start a run with an empty buffer. Its id is random unless given."""
+        own = self._settings
+        new_store = getattr(self._encoder, "new_store", None)
+        store = new_store() if new_store else HostStore(compact=own.shortlist > 0)
+        self._buffer = ViewBuffer(store, bound=own.buffer, shortlist=own.shortlist)
+        self._clock = StreamClock()
+        self._gate.reset()
+        self._next_key = FrameKey(run or uuid.uuid4().hex[:12], 0)
+        self._frame_number = -1
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {**self._counts, **self._gate.counts, "buffered": len(self._buffer)}
+
+    def offer(self, frame: Frame, *, gated: bool = False) -> KeyFrame | None:
+        """`gated` says that the frame has passed a `MotionGate` already."""
+        self._counts["frames"] += 1
+        self._frame_number += 1
+        now_ns = self._clock.advance(frame.stamp_ns)
+        if self._encoder is None:
+            return self._accept(frame)
+        if not (gated or self._gate.passes(frame.image, frame.stamp_ns)):
+            return None
+        tokens = np.asarray(self._encoder.encode([frame.image])[0], np.float32)
+        self._counts["encoded"] += 1
+        return self._judge(frame, tokens.reshape(-1, tokens.shape[-1]), now_ns)
+
+    def forget(self, key: FrameKey) -> None:
+        """This key frame never reached the map, so its view may be admitted again."""
+        self._buffer.remove(key)
+
+    def _judge(self, frame: Frame, tokens: Floats, now_ns: int) -> KeyFrame | None:
+        matches = self._buffer.matches(tokens, self._settings.threshold)
+        readmit_ns = self._settings.readmit_s * 1e9 or float("inf")
+        if any(now_ns - view.admitted_ns < readmit_ns for view in matches):
+            return None
+        keyframe = self._accept(frame, matches[0].key if matches else None)
+        if keyframe.replaces:
+            self._buffer.remove(keyframe.replaces)
+            self._counts["readmitted"] += 1
+        self._buffer.add(keyframe.key, tokens, now_ns)
+        return keyframe
+
+    def _accept(self, frame: Frame, replaces: FrameKey | None = None) -> KeyFrame:
+        key = self._next_key
+        keyframe = pack(frame, self._settings, key, self._frame_number, replaces)
+        self._next_key = FrameKey(key.run, key.seq + 1)
+        self._counts["kept"] += 1
+        return keyframe

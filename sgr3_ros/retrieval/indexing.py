@@ -1,0 +1,142 @@
+"""Builds the approximate index of a large base, a part at a time, in bounded memory.
+
+A vector is projected onto the base's strongest directions, filed in an inverted list, and kept at
+a byte a value. Parts share one quantiser, so adding a scene rebuilds only a part.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+from faiss.contrib.ivf_tools import add_preassigned
+
+from sgr3_ros.files import write_atomically
+from sgr3_ros.frame import Floats
+from sgr3_ros.retrieval.manifest import IndexPart, Manifest, SceneEntry
+from sgr3_ros.retrieval.scenes import Halves, SceneFiles, has_size
+
+log = logging.getLogger(__name__)
+
+FLAT_VECTORS = 50_000
+"""Up to here, exact search costs less than encoding the frame, and no index is built."""
+PART_VECTORS = 1_000_000
+_DIMENSIONS = 256
+_LIST_DIMENSIONS = 64
+"""Lists are chosen by the strongest directions alone, which makes filing four times cheaper."""
+_MAX_LISTS = 4096
+_SAMPLES_PER_LIST = 40
+
+
+def part_file(base: Path, part: IndexPart) -> Path:
+    return base / "index" / f"{part.stem}.faiss"
+
+
+def is_whole(base: Path, part: IndexPart) -> bool:
+    return has_size(part_file(base, part), part.size_bytes)
+
+
+def widened(halves: Halves) -> Floats:
+    """(n, D) float32. FAISS converts several times faster than NumPy."""
+    rows = np.ascontiguousarray(halves).reshape(-1, halves.shape[-1])
+    codec = faiss.ScalarQuantizer(rows.shape[1], faiss.ScalarQuantizer.QT_fp16)
+    return np.asarray(codec.decode(rows.view(np.uint8)), np.float32)
+
+
+def update_index(base: Path, manifest: Manifest) -> None:
+    """Write the parts that `manifest.scenes` lack, and list them in `manifest`."""
+    if manifest.frames * manifest.cells <= FLAT_VECTORS:
+        manifest.quantiser, manifest.parts = None, []
+        return
+    files = SceneFiles(base, manifest.cells)
+    sizes = {scene.stem: scene.frames * manifest.cells for scene in manifest.scenes}
+    quantiser = manifest.quantiser
+    learnt = sum(sizes.get(stem, 0) for stem in quantiser.scenes) if quantiser else 0
+    if quantiser is None or not is_whole(base, quantiser) or 2 * learnt < sum(sizes.values()):
+        log.info("Training the index on a sample of %d frames.", manifest.frames)
+        quantiser = _write(base, _trained(files, manifest.scenes), manifest.scenes)
+        manifest.quantiser, manifest.parts = quantiser, []
+    parts = [p for p in manifest.parts if is_whole(base, p) and sizes.keys() >= set(p.scenes)]
+    if sum(len(part.scenes) for part in parts) < len(sizes):
+        # Small parts are made again with the new scenes, or each addition would slow the search.
+        parts = [p for p in parts if 2 * sum(map(sizes.__getitem__, p.scenes)) > PART_VECTORS]
+    indexed = {stem for part in parts for stem in part.scenes}
+    for scenes in _groups([s for s in manifest.scenes if s.stem not in indexed], manifest.cells):
+        log.info("Indexing: %d of %d scenes done.", sum(len(p.scenes) for p in parts), len(sizes))
+        index = faiss.read_index(str(part_file(base, quantiser)))
+        for scene in scenes:
+            _add(index, widened(files.vectors(scene)[:, :-1]))
+        parts.append(_write(base, index, scenes, quantiser.stem))
+    manifest.parts = parts
+
+
+def remove_unused_parts(base: Path, manifest: Manifest) -> None:
+    used = {part_file(base, part) for part in (manifest.quantiser, *manifest.parts) if part}
+    for file in set((base / "index").glob("*.faiss*")) - used:
+        file.unlink()
+
+
+def _groups(scenes: Sequence[SceneEntry], cells: int) -> Iterator[list[SceneEntry]]:
+    group: list[SceneEntry] = []
+    for scene in scenes:
+        group.append(scene)
+        if scene is scenes[-1] or cells * sum(s.frames for s in group) >= PART_VECTORS:
+            yield group
+            group = []
+
+
+def _trained(files: SceneFiles, scenes: Sequence[SceneEntry]) -> Any:
+    total = files.cells * sum(scene.frames for scene in scenes)
+    lists = max(1, min(_MAX_LISTS, int(2 * math.sqrt(total)), total // _SAMPLES_PER_LIST))
+    sample = _sample(files, scenes, min(1, 1.1 * _SAMPLES_PER_LIST * lists / total))
+    # Not centred: the projection is to keep inner products, not distances.
+    axes = np.linalg.eigh(sample.T @ sample)[1].T[::-1][:_DIMENSIONS]
+    projection = faiss.LinearTransform(sample.shape[1], len(axes), False)
+    faiss.copy_array_to_vector(axes.astype(np.float32).ravel(), projection.A)
+    projection.is_trained = True
+    sample = projection.apply(sample)
+    leading = min(_LIST_DIMENSIONS, len(axes))
+    kmeans = faiss.Kmeans(leading, lists, niter=10, spherical=True, min_points_per_centroid=1)
+    kmeans.train(sample[:, :leading])
+    centroids = faiss.IndexFlatIP(len(axes))
+    centroids.add(np.pad(kmeans.centroids, ((0, 0), (0, len(axes) - leading))))
+    codes = faiss.ScalarQuantizer.QT_8bit
+    inverted = faiss.IndexIVFScalarQuantizer(
+        centroids, len(axes), lists, codes, faiss.METRIC_INNER_PRODUCT, False
+    )
+    inverted.train(sample)
+    return faiss.IndexPreTransform(projection, inverted)
+
+
+def _sample(files: SceneFiles, scenes: Sequence[SceneEntry], share: float) -> Floats:
+    random, rows = np.random.default_rng(0), []
+    for scene in scenes:
+        numbers = np.flatnonzero(random.random(scene.frames * files.cells) < share)
+        rows.append(files.patches(scene, numbers.tolist()))
+    return widened(np.frombuffer(b"".join(rows), "<f2").reshape(-1, scenes[0].dimensions))
+
+
+def _add(index: Any, vectors: Floats) -> None:
+    inverted = faiss.extract_index_ivf(index)
+    projected = index.chain.at(0).apply(vectors)
+    centroids = inverted.quantizer.reconstruct_n(0, inverted.nlist)[:, :_LIST_DIMENSIONS].copy()
+    blocks = np.array_split(projected[:, :_LIST_DIMENSIONS], len(projected) // 256 + 1)
+    lists = np.concatenate([(block @ centroids.T).argmax(axis=1) for block in blocks])
+    add_preassigned(inverted, projected, lists)
+    index.ntotal = inverted.ntotal
+
+
+def _write(base: Path, index: Any, scenes: Sequence[SceneEntry], parent: str = "") -> IndexPart:
+    stems = tuple(scene.stem for scene in scenes)
+    content = faiss.serialize_index(index)
+    stem = hashlib.sha256(" ".join((parent, *stems)).encode()).hexdigest()[:16]
+    part = IndexPart(stem=stem, size_bytes=len(content), scenes=stems)
+    (base / "index").mkdir(exist_ok=True)
+    write_atomically(part_file(base, part), content.data)
+    return part

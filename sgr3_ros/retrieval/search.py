@@ -1,0 +1,184 @@
+"""Nearest neighbours among a base's vectors: exact, or through its index."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+from sgr3_ros.errors import InputError
+from sgr3_ros.frame import Floats
+from sgr3_ros.retrieval.indexing import part_file, widened
+from sgr3_ros.retrieval.manifest import IndexPart, Manifest, SceneEntry
+from sgr3_ros.retrieval.scenes import SceneFiles
+from sgr3_ros.retrieval.voting import Ids
+from sgr3_ros.settings.retrieval import RetrievalSettings
+
+log = logging.getLogger(__name__)
+
+Hits = tuple[Floats, Ids]
+"""Cosines and vector numbers, both (queries, k), best first. A missing neighbour's is -1."""
+
+RESIDENT_BYTES = 4 << 30
+"""Exact search of more than this reads the vectors from disk for every window."""
+_GPU_MAX_K = 2048
+
+
+class Gpu:
+    """Copies indexes to the GPU, if the setting and the FAISS build allow one."""
+
+    def __init__(self, device: str) -> None:
+        self._number = int(device.partition(":")[2] or 0)
+        usable = device != "cpu" and self._number < faiss.get_num_gpus()
+        self._resources = faiss.StandardGpuResources() if usable else None
+        if self._resources:
+            self._resources.setTempMemory(256 << 20)  # the card is shared with the models
+        elif device.startswith("cuda"):
+            log.info("FAISS has no %s, and searches on the CPU. See faiss-gpu.", device)
+
+    def __bool__(self) -> bool:
+        return self._resources is not None
+
+    def copy(self, index: Any) -> Any:
+        return faiss.index_cpu_to_gpu(self._resources, self._number, index)
+
+
+class ExactSearch:
+    """Vectors are numbered through `scenes`: each frame's patches, or its one image vector."""
+
+    def __init__(
+        self, files: SceneFiles, scenes: Sequence[SceneEntry], settings: RetrievalSettings
+    ) -> None:
+        self._files, self._scenes, self._k = files, scenes, settings.neighbours
+        self._rows = slice(-1, None) if settings.vote == "image" else slice(-1)
+        self._per_frame = 1 if settings.vote == "image" else files.cells
+        self._gpu = Gpu(settings.device)
+        self._index = self._on_gpu() if self._gpu else None
+        size = 4 * self._per_frame * sum(scene.frames * scene.dimensions for scene in scenes)
+        if self._index is None and size <= RESIDENT_BYTES:
+            self._index = self._filled(faiss.IndexFlatIP(scenes[0].dimensions))
+        if self._index is None:
+            log.warning("Exact search reads the whole base for each window, which is slow.")
+
+    def search(self, queries: Floats) -> Hits:
+        if self._index is not None:
+            return _best([self._index.search(queries, self._k)], self._k)
+        found: list[Hits] = []
+        start = 0
+        for vectors in self._vectors():
+            cosines, ids = faiss.knn(queries, vectors, self._k, faiss.METRIC_INNER_PRODUCT)
+            found = [_best([*found, (cosines, np.where(ids < 0, -1, ids + start))], self._k)]
+            start += len(vectors)
+        return found[0]
+
+    def _vectors(self) -> Iterable[Floats]:
+        return (widened(self._files.vectors(scene)[:, self._rows]) for scene in self._scenes)
+
+    def _filled(self, index: Any) -> Any:
+        for vectors in self._vectors():
+            index.add(vectors)
+        return index
+
+    def _on_gpu(self) -> Any:
+        try:
+            return self._filled(self._gpu.copy(faiss.IndexFlatIP(self._scenes[0].dimensions)))
+        except RuntimeError as error:
+            log.warning("The base does not fit the GPU, and stays on the CPU: %.200s", error)
+            return None
+
+
+class IndexSearch:
+    """Searches the memory-mapped parts, then rescores the best from the stored vectors."""
+
+    def __init__(
+        self,
+        base: Path,
+        manifest: Manifest,
+        scenes: Sequence[SceneEntry],
+        settings: RetrievalSettings,
+    ) -> None:
+        self._files, self._scenes = SceneFiles(base, manifest.cells), scenes
+        self._settings = settings
+        self._starts = np.cumsum([0, *(scene.frames * manifest.cells for scene in scenes)])
+        # The GPU's indexes cannot leave scenes out.
+        self._gpu = Gpu(settings.device if len(scenes) == len(manifest.scenes) else "cpu")
+        starts = dict(zip((scene.stem for scene in scenes), self._starts.tolist(), strict=False))
+        sizes = {scene.stem: scene.frames * manifest.cells for scene in manifest.scenes}
+        self._parts = [
+            _Part(base, part, sizes, starts, settings.probes, self._gpu) for part in manifest.parts
+        ]
+
+    def search(self, queries: Floats) -> Hits:
+        k = self._settings.neighbours
+        fetch = min(k * max(self._settings.rerank, 1), _GPU_MAX_K)
+        cosines, ids = _best([part.search(queries, fetch) for part in self._parts], fetch)
+        if self._settings.rerank and (ids >= 0).any():
+            found, places = np.unique(ids[ids >= 0], return_inverse=True)
+            exact = queries @ self._stored(found).T
+            cosines[ids >= 0] = exact[np.nonzero(ids >= 0)[0], places]
+        return _best([(cosines, ids)], k)
+
+    def _stored(self, ids: Ids) -> Floats:
+        """The vectors with these ascending numbers."""
+        owners = np.searchsorted(self._starts, ids, side="right") - 1
+        numbers = ids - self._starts[owners]
+        rows = b"".join(
+            self._files.patches(self._scenes[owner], numbers[owners == owner].tolist())
+            for owner in np.unique(owners)
+        )
+        return widened(np.frombuffer(rows, "<f2").reshape(len(ids), -1))
+
+
+class _Part:
+    """One file of the index. It answers with the vector numbers of the scenes in `starts`."""
+
+    def __init__(
+        self,
+        base: Path,
+        part: IndexPart,
+        sizes: dict[str, int],
+        starts: dict[str, int],
+        probes: int,
+        gpu: Gpu,
+    ) -> None:
+        try:
+            flags = faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY
+            self._index = faiss.read_index(str(part_file(base, part)), flags)
+        except RuntimeError as error:
+            raise damaged_index(base, part) from error
+        faiss.extract_index_ivf(self._index).nprobe = probes
+        counts = [sizes[stem] for stem in part.scenes]
+        self._own_starts = np.cumsum([0, *counts])
+        self._starts = np.array([starts.get(stem, -1) for stem in part.scenes])
+        self._options = None
+        if (self._starts < 0).any():
+            self._wanted = np.packbits(np.repeat(self._starts >= 0, counts), bitorder="little")
+            selector = faiss.IDSelectorBitmap(self._wanted)
+            self._options = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
+        elif gpu:
+            try:
+                self._index = gpu.copy(self._index)
+            except RuntimeError as error:
+                log.warning("A part of the index stays on the CPU: %.200s", error)
+
+    def search(self, queries: Floats, k: int) -> Hits:
+        cosines, ids = self._index.search(queries, k, params=self._options)
+        owners = np.searchsorted(self._own_starts, ids, side="right") - 1
+        return cosines, np.where(ids < 0, -1, ids - self._own_starts[owners] + self._starts[owners])
+
+
+def damaged_index(base: Path, part: IndexPart) -> InputError:
+    return InputError(
+        f"The knowledge base's index is damaged: {part_file(base, part)} is missing or changed. "
+        "Delete it, and run the last `sgr3 kb build` or `sgr3 kb add` again."
+    )
+
+
+def _best(found: Sequence[Hits], k: int) -> Hits:
+    cosines, ids = (np.concatenate(arrays, axis=1) for arrays in zip(*found, strict=True))
+    order = np.lexsort((ids, -cosines))[:, :k]
+    return np.take_along_axis(cosines, order, 1), np.take_along_axis(ids, order, 1)
