@@ -1,0 +1,78 @@
+"""What TF says of the camera: where it is, which way is up, and how it is mounted."""
+
+from __future__ import annotations
+
+import logging
+
+from sgr3_ros.frame import Pose
+from sgr3_ros.recordings.geometry import Z_UP, Direction, unit, upright_turn
+from sgr3_ros.recordings.messages import Message, frame_of, stamp_of
+from sgr3_ros.recordings.transforms import TransformTree
+from sgr3_ros.settings.camera import CameraSettings
+
+log = logging.getLogger(__name__)
+
+LEVEL_SUFFIX = "_level"
+"""A world whose z axis is not up may say what is, by a frame such as `map_level`."""
+
+
+class Locator:
+    def __init__(self, camera: CameraSettings) -> None:
+        self.transforms = TransformTree()
+        self.world = camera.world_frame.lstrip("/")
+        self._camera = camera
+        self._rotation: int | None = None
+
+    def camera_frame(self, image: Message) -> str:
+        return self._camera.optical_frame.lstrip("/") or frame_of(image)
+
+    def pose(self, image: Message, *, guess: bool = True) -> Pose | None:
+        """world_from_camera when the image was taken."""
+        if not self.transforms:
+            return None
+        frame = self.camera_frame(image)
+        return self.transforms.lookup(self.world, frame, stamp_of(image) or None, guess=guess)
+
+    def why_no_pose(self, image: Message) -> str:
+        frame = self.camera_frame(image)
+        root = self.transforms.ancestors(frame)[-1]
+        if not self.transforms:
+            return "there is no TF"
+        if self.transforms.connects(self.world, frame):
+            return f"TF from {self.world} to {frame} does not cover the images' stamps"
+        if root == frame:
+            return f"TF does not know the camera's frame {frame!r} (set camera.optical_frame)"
+        return f"TF links {frame} to {root}, but not to {self.world} (set world_frame)"
+
+    def up(self) -> Direction:
+        level = self.transforms.lookup(self.world, self.world + LEVEL_SUFFIX, None)
+        return self._camera.up_vector or (Z_UP if level is None else unit(level[:3, 2]))
+
+    def rotation(self, image: Message, world_from_camera: Pose | None) -> int:
+        """The clockwise turn that makes the image upright."""
+        if self._camera.rotation != "auto":
+            return int(self._camera.rotation)
+        frame = self.camera_frame(image)
+        root = self.transforms.ancestors(frame)[-1]
+        if world_from_camera is not None:
+            self._follow(frame, world_from_camera, self.up())
+        elif root != frame and not self.transforms.connects(self.world, frame):
+            # Without a world, the robot's base tells as much.
+            root_from_camera = self.transforms.lookup(root, frame, None)
+            if root_from_camera is not None:
+                self._follow(frame, root_from_camera, self._camera.up_vector or Z_UP)
+        return self._rotation or 0
+
+    def _follow(self, frame: str, pose: Pose, up: Direction) -> None:
+        degrees, cosine = upright_turn(pose, up)
+        before = self._rotation
+        if before is None and pose[:3, 2] @ up > 0.95 and "optical" not in frame:
+            log.warning(
+                "By TF the camera looks straight up. If %s has x forward and z up, name a frame"
+                " with z forward and y down in camera.optical_frame.",
+                frame,
+            )
+        # A mount seldom changes, so it takes more to change the turn than to choose it.
+        self._rotation = degrees if cosine > (0.5 if before is None else 0.9) else before or 0
+        if self._rotation != (before or 0):
+            log.info("By TF, the images need a turn of %d°. camera.rotation overrides it.", degrees)
