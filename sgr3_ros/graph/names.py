@@ -25,3 +25,8 @@ def sentence_of(graph: SceneGraph, relation: SceneRelation) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def totals_of(graph: SceneGraph) -> str:
+    objects, relations = len(graph.objects), len(graph.relations)
+    return f"{counted(objects, 'object')} and {counted(relations, 'relation')}"

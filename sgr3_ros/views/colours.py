@@ -17,3 +17,7 @@ def colour_of(label: str) -> tuple[float, float, float]:
         return (0.68, 0.7, 0.73)
     turns, shade = divmod(zlib.crc32(kind.encode()), 3)
     return colorsys.hls_to_rgb(turns % 360 / 360, 0.58 + 0.07 * shade, 0.75)
+
+
+def hex_colour_of(label: str) -> str:
+    return "#" + bytes(round(255 * part) for part in colour_of(label)).hex()

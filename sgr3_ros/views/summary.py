@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sgr3_ros.graph.model import Changes, SceneGraph
-from sgr3_ros.graph.names import counted, name_of, one_line
+from sgr3_ros.graph.names import counted, name_of, one_line, totals_of
 from sgr3_ros.graph.support import support_tree
 
 MAX_TREE_LINES = 60
@@ -16,7 +16,7 @@ MAX_TREE_LINES = 60
 
 def summarise(graph: SceneGraph) -> str:
     """The totals, then each object under the one that holds it up."""
-    lines = [f"{_totals(graph)} from {counted(len(graph.keyframes), 'key frame')}."]
+    lines = [f"{totals_of(graph)} from {counted(len(graph.keyframes), 'key frame')}."]
     if not graph.objects:
         return lines[0]
     objects = graph.objects.values()
@@ -52,7 +52,7 @@ def describe_changes(graph: SceneGraph, changes: Changes, before: SceneGraph | N
     if gone:
         parts.append(f"removed: {_some(gone)}")
     parts += map(one_line, changes.events)
-    return "; ".join([f"Revision {graph.revision}: {_totals(graph)}", *parts])
+    return "; ".join([f"Revision {graph.revision}: {totals_of(graph)}", *parts])
 
 
 def pointer(map_dir: Path | str) -> str:
@@ -83,12 +83,6 @@ def _tree(graph: SceneGraph) -> list[str]:
         lines.append(f"{stems}{twig}{label} {_some(ids, 12)}{how}")
         continues = {level for level in continues if level < depth} | {depth}
     return lines[::-1]
-
-
-def _totals(graph: SceneGraph) -> str:
-    return (
-        f"{counted(len(graph.objects), 'object')} and {counted(len(graph.relations), 'relation')}"
-    )
 
 
 def _tally(words: Iterable[str]) -> str:
