@@ -22,3 +22,5 @@ class GenerationSettings(Section):
     """The most objects that `in_view` lists."""
     in_flight: int = Field(1, ge=1, le=32)
     """Windows sent to the generator at once, so that a server can batch them."""
+    outage_s: float = Field(600.0, ge=0)
+    """How long `sgr3 run` waits for a server that is away. The nodes wait for ever."""

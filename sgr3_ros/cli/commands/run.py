@@ -1,0 +1,113 @@
+"""`sgr3 run`: map a recording or a webcam, without ROS."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sgr3_ros.cli.console import err, out
+from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
+from sgr3_ros.errors import Sgr3Error
+
+if TYPE_CHECKING:
+    from sgr3_ros.pipeline import Pipeline
+    from sgr3_ros.recordings import Recording
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(run)
+
+
+def run(
+    source: Annotated[
+        str,
+        typer.Argument(metavar="INPUT", help="A video, folder of images, bag, scan or webcam:0."),
+    ],
+    map_dir: Annotated[
+        Path,
+        typer.Option("--map", metavar="DIR", help="The map's folder. An old map is continued."),
+    ],
+    rgb_only: Annotated[bool, typer.Option("--rgb-only", help="Ignore depth and poses.")] = False,
+    profile: Profile = "embedded",
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Map a recording or a webcam, without ROS."""
+    from sgr3_ros.pipeline import Pipeline
+    from sgr3_ros.recordings import open_recording
+    from sgr3_ros.views.summary import pointer, summarise
+
+    settings = settings_from(profile, config, assignments)
+    recording = open_recording(source, settings, rgb_only=rgb_only)
+    with Pipeline(settings, map_dir) as pipeline:
+        if known := len(pipeline.graph.objects):
+            err.print(f"Continuing the map in {map_dir}, which has {known} objects.", style="dim")
+        set_aside_before = len(pipeline.mapper.set_aside)
+        with _stop_on_interrupt() as stop:
+            _play(recording, pipeline, stop)
+    counts = pipeline.mapper.counts
+    if recording.skipped:
+        err.print(f"Skipped {recording.skipped} corrupt frames.", style="yellow")
+    if reasons := list(pipeline.mapper.set_aside.values())[set_aside_before:]:
+        message = f"{len(reasons)} key frames failed and were set aside. The last: {reasons[-1]}"
+        if not counts.get("keyframes"):
+            raise Sgr3Error(message)
+        err.print(message, style="yellow")
+    err.print(f"Frames: {_listed(pipeline.filter.counts)}. Map: {_listed(counts)}.", style="dim")
+    out.print(summarise(pipeline.graph))
+    err.print(pointer(map_dir))
+    if stop.is_set() and not recording.live:
+        raise typer.Exit(128 + signal.SIGINT)
+
+
+def _play(recording: Recording, pipeline: Pipeline, stop: threading.Event) -> None:
+    from rich import progress
+
+    columns = (
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.description}"),
+    )
+    with progress.Progress(*columns, console=err, refresh_per_second=4) as bar:
+        task = bar.add_task("", total=recording.length)
+        for frame in recording:
+            for event in (event for changes in pipeline.add(frame) for event in changes.events):
+                err.print(event)
+            graph = pipeline.graph
+            found = f"{len(graph.objects)} objects, {len(graph.relations)} relations"
+            bar.update(task, advance=1, description=found)
+            if stop.is_set():
+                err.print("Stopping, and keeping the map so far.")
+                break
+        pipeline.flush()
+
+
+@contextmanager
+def _stop_on_interrupt() -> Iterator[threading.Event]:
+    """The first Ctrl-C finishes the frames at hand. A second stops at the last revision."""
+    stop = threading.Event()
+
+    def interrupted(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    before = {
+        number: signal.signal(number, interrupted) for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{n} {name.replace('_', ' ')}" for name, n in counts.items() if n) or "none"

@@ -1,0 +1,1 @@
+"""The only code that changes a map: from observations, optimised paths and users' corrections."""

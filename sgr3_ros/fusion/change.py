@@ -1,0 +1,131 @@
+"""Notices that an object has gone from its place, or has turned up in another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sgr3_ros.frame import KeyFrame
+from sgr3_ros.fusion.affinity import Group, likeness
+from sgr3_ros.fusion.correspondence import Correspondence, area, intersection
+from sgr3_ros.fusion.evidence import Mark, Track, View
+from sgr3_ros.fusion.geometry import Points, back_project, level_axes, project, transform
+from sgr3_ros.fusion.linking import boxes_of, is_cut
+from sgr3_ros.fusion.regrouping import merge
+from sgr3_ros.fusion.state import MapState
+from sgr3_ros.graph.vocabulary import STRUCTURE
+
+_REMEMBERED = 64
+_SAME_THING = 0.7
+_UNLIKE = 0.55
+
+
+def note_absences(
+    state: MapState,
+    keyframe: KeyFrame,
+    view: View,
+    pairs: Mapping[int, Correspondence],
+    drift: Points | None,
+    after_s: float,
+) -> None:
+    """Remove the objects whose places this view, and those before it, show to be empty."""
+    unseen = state.tracks_in(pairs) - state.tracks_in([view.id])
+    for key in sorted(unseen & state.objects.keys()):
+        track = state.tracks[key]
+        last = state.views[state.marks[track.marks[-1]].view]
+        recent = last.run == view.run and 0 <= view.stamp_ns - last.stamp_ns < after_s * 1e9
+        if recent or track.gone or state.objects[key].label in STRUCTURE:
+            continue
+        empty = _seen_through(state, track, keyframe, view, drift)
+        if empty is None:
+            marks = [mark for mark in state.marks_of(track) if mark.view in pairs]
+            nearest = max(marks, key=lambda mark: len(pairs[mark.view].here_patches))
+            empty = _looks_empty(state, nearest, view, pairs[nearest.view].reversed())
+        if not empty:
+            continue
+        track.absences = [*track.absences, (view.id, empty)] if empty > 0 else []
+        state.tracks.touch(key)
+        if sum(weight for _, weight in track.absences) >= 1:
+            track.gone = True
+            state.header.gone.append(key)
+            state.events.append(f"{state.objects[key].label} {key} is gone")
+
+
+def _seen_through(
+    state: MapState, track: Track, keyframe: KeyFrame, view: View, drift: Points | None
+) -> float | None:
+    """Above 0 if depth reaches past the object, below if it still meets it; None if unsure."""
+    extent = state.extent(track)
+    if extent is None or view.pose is None or keyframe.depth_m is None or not keyframe.intrinsics:
+        return None
+    level = extent.points if drift is None else extent.points + drift
+    points = transform(np.linalg.inv(view.pose), level @ level_axes(state.header.up).T)
+    xy = project(keyframe, points)
+    in_view = (points[:, 2] > 0.3) & ((xy > 0.02) & (xy < 0.98)).all(axis=1)
+    if in_view.mean() < 0.6:
+        return 0.0
+    past = back_project(keyframe, xy[in_view])[:, 2] - points[in_view, 2]
+    tolerance = 0.03 + 0.015 * points[in_view, 2]
+    through, met = (past > tolerance).mean(), (np.abs(past) <= tolerance).mean()
+    if through + met < 0.5:  # hidden, or no readings
+        return 0.0
+    # Depth cannot tell a book from the table under it, nor hit a thin frame: colour decides.
+    return (
+        0.5 if through > 0.6 and met < 0.25 and not _still_there(state, track, view, xy) else None
+    )
+
+
+def _still_there(state: MapState, track: Track, view: View, xy: Points) -> bool:
+    patches = state.patches(view.id)
+    box = np.concatenate(np.quantile(xy, [0.05, 0.95], axis=0))
+    there = patches.tokens[patches.within(box, 1)]
+    return bool(len(there) and (there @ Group.of(state, track).appearances.T).max() > 0.75)
+
+
+def _looks_empty(state: MapState, mark: Mark, view: View, pair: Correspondence) -> float:
+    """The same, from colour: all around the place is as it was, and nothing in it is."""
+    box = boxes_of([mark])
+    place, pinned = pair.carry(box, surroundings_only=True)
+    around = pair.here.within(mark.box, 3) & ~pair.here.within(mark.box, 0.5)
+    if pair.trust < 0.8 or pinned[0] < 0.5 or is_cut(place)[0] or area(place) < 0.5 * area(box):
+        return 0.0
+    inside = pair.there.within(place[0], 1)
+    if not inside.any() or not around.any():
+        return 0.0
+    if pair.cosines[mark.patches][:, inside].max(axis=1).mean() > _UNLIKE:
+        return -1.0
+    if np.isin(np.flatnonzero(around), pair.here_patches).mean() < 0.25:
+        return 0.0
+    # Whatever was not at that spot before may only be standing in the way.
+    before = state.tracks_in([mark.view])
+    newcomers = [m for m in state.marks_in_view(view.id) if state.track_of[m.id] not in before]
+    in_front = boxes_of([m for m in newcomers if m.labels[0][0] not in STRUCTURE])
+    return 0.0 if (intersection(place, in_front) > 0.5 * area(place)).any() else 0.5
+
+
+def reunite(state: MapState) -> None:
+    """An object that went and its look-alike that came after are one object, moved."""
+    header = state.header
+    header.young = [key for key in header.young if key in state.tracks][-_REMEMBERED:]
+    for key in [key for key in header.gone if key in state.tracks]:
+        gone = Group.of(state, old := state.tracks[key])
+        found = []
+        for track in (state.tracks[young] for young in header.young if young in state.tracks):
+            if not track.gone and not track.deleted and track.marks[0] > old.marks[-1]:
+                group = Group.of(state, track)
+                if group.kind == gone.kind and (alike := likeness(gone, group)) > _SAME_THING:
+                    found.append((alike, track.id))
+        if found:
+            for mark in gone.marks:
+                state.drop_mark(mark)
+            old.gone, old.moved, old.misses, old.relation_edits = False, True, [], []
+            merge(state, state.tracks[max(found)[1]], into=old)
+            header.gone.remove(key)
+            state.events.append(
+                f"{old.label or state.marks_of(old)[0].labels[0][0]} {key} has moved"
+            )
+    for key in header.gone[:-_REMEMBERED]:
+        if key in state.tracks:
+            state.drop_track(state.tracks[key])
+    header.gone = header.gone[-_REMEMBERED:]

@@ -1,0 +1,103 @@
+"""Turns a generator's observation into marks, trusting nothing about its form."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from sgr3_ros.frame import KeyFrame
+from sgr3_ros.fusion.correspondence import overlap
+from sgr3_ros.fusion.evidence import Claim, Mark
+from sgr3_ros.fusion.geometry import surface_points
+from sgr3_ros.fusion.linking import boxes_of
+from sgr3_ros.fusion.patches import Patches
+from sgr3_ros.fusion.state import MapState
+from sgr3_ros.graph.model import Box, Ranking
+from sgr3_ros.graph.observation import Observation
+from sgr3_ros.graph.vocabulary import MAX_WORD_LENGTH, STRUCTURE
+
+_SAME_BOX = 0.9
+_MAX_DESCRIPTION = 300
+
+
+def make_marks(
+    state: MapState,
+    observation: Observation,
+    place: int,
+    keyframe: KeyFrame,
+    view_id: int,
+    patches: Patches,
+) -> dict[int, Mark]:
+    """The marks of the window's key frame at `place`, by their places in the observation."""
+    marks = {}
+    for number, seen in enumerate(observation.objects):
+        box = _box(seen.boxes[place]) if place in seen.boxes else None
+        labels = _ranking(seen.label, seen.score, seen.alternatives)
+        if box is None or not labels:
+            continue
+        on = patches.foreground(box)
+        points = surface_points(keyframe, patches, box, on, solid=labels[0][0] not in STRUCTURE)
+        marks[number] = Mark(
+            id=state.next_id("mark"),
+            view=view_id,
+            box=box,
+            labels=labels,
+            description=_text(seen.description, _MAX_DESCRIPTION),
+            patches=on.astype(np.uint16),
+            appearance=patches.mean(on).astype(np.float16),
+            points=None if points is None else points.astype(np.float16),
+            known_id=None if seen.known_id is None else int(seen.known_id),
+        )
+    return marks
+
+
+def fold_repeats(marks: Mapping[int, Mark]) -> dict[int, Mark]:
+    """One box that was reported twice is one mark."""
+    kept: list[Mark] = []
+    folded = {}
+    for number, mark in sorted(marks.items(), key=lambda item: -item[1].score):
+        same = overlap(boxes_of([mark]), boxes_of(kept))[0] > _SAME_BOX
+        surface = mark.labels[0][0] in STRUCTURE
+        twins = (m for m, s in zip(kept, same, strict=True) if s)
+        twin = next((m for m in twins if (m.labels[0][0] in STRUCTURE) == surface), None)
+        if twin is None or (surface and twin.labels[0][0] != mark.labels[0][0]):
+            kept.append(twin := mark)
+        folded[number] = twin
+    return dict(sorted(folded.items()))
+
+
+def add_claims(state: MapState, observation: Observation, marks: Mapping[int, list[Mark]]) -> None:
+    """Hang each relation on its subject's marks: those in views that show both ends, if any do."""
+    for relation in observation.relations:
+        subjects, targets = marks.get(relation.subject, []), marks.get(relation.object, [])
+        predicates = _ranking(relation.predicate, relation.score, relation.alternatives)
+        if not subjects or not targets or not predicates:
+            continue
+        together = [(s, t) for s in subjects for t in targets if s.view == t.view]
+        for subject, target in together or [(subjects[0], targets[0])]:
+            claim = Claim(mark=target.id, track=state.track_of[target.id], predicates=predicates)
+            subject.claims.append(claim)
+
+
+def _box(box: Box) -> Box | None:
+    if not all(map(math.isfinite, box)):
+        return None
+    x1, y1, x2, y2 = (round(min(max(float(value), 0.0), 1.0), 4) for value in box)
+    return (min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)) if x1 != x2 and y1 != y2 else None
+
+
+def _ranking(word: str, score: float, alternatives: Iterable[tuple[str, float]]) -> Ranking:
+    """Empty if the leading word is unusable."""
+    ranking: dict[str, float] = {}
+    for text, chance in ((word, score), *alternatives):
+        if (clean := _text(text, MAX_WORD_LENGTH)) and chance > 0:
+            ranking.setdefault(clean, round(min(max(float(chance), 1e-4), 1.0), 4))
+        elif not ranking:
+            break
+    return tuple(ranking.items())
+
+
+def _text(text: str, limit: int) -> str:
+    return " ".join(text.encode(errors="replace").decode().replace("\0", " ").split())[:limit]

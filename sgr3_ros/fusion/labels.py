@@ -1,0 +1,52 @@
+"""Settles what a thing is called, by the vote of its marks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from sgr3_ros.fusion.evidence import Mark
+from sgr3_ros.graph.model import Ranking
+from sgr3_ros.graph.vocabulary import kind_of
+
+_MAX_RANKED = 10
+
+
+def vote(rankings: Iterable[Ranking]) -> Ranking:
+    """Shares that add up to 1. Near-synonyms pool their votes, and their best word leads."""
+    words: defaultdict[str, float] = defaultdict(float)
+    kinds: defaultdict[str, float] = defaultdict(float)
+    for ranking in rankings:
+        for word, score in ranking:
+            words[word] += score
+            kinds[_kind(word)] += score
+    if not words:
+        return ()
+    winner = max(words, key=lambda word: (kinds[_kind(word)], words[word]))
+    order = sorted(words, key=lambda word: (word != winner, -words[word]))[:_MAX_RANKED]
+    total = sum(words.values()) or 1.0
+    return tuple((word, round(words[word] / total, 4)) for word in order)
+
+
+def kind_shares(marks: Sequence[Mark]) -> dict[str, float]:
+    shares: defaultdict[str, float] = defaultdict(float)
+    for mark in marks:
+        for word, score in mark.labels:
+            shares[_kind(word)] += score
+    total = sum(shares.values()) or 1.0
+    return {kind: score / total for kind, score in shares.items()}
+
+
+def kind(marks: Sequence[Mark]) -> str:
+    shares = kind_shares(marks)
+    return max(shares, key=shares.__getitem__)
+
+
+def label_agreement(a: Sequence[Mark], b: Sequence[Mark]) -> float:
+    """From 0 to 1: how much of their votes two groups of marks have in common."""
+    theirs = kind_shares(b)
+    return sum(min(share, theirs.get(kind, 0.0)) for kind, share in kind_shares(a).items())
+
+
+_kind = lru_cache(maxsize=4096)(kind_of)

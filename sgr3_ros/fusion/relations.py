@@ -1,0 +1,167 @@
+"""From the relations that generators claimed to those that the graph states."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sgr3_ros.fusion.evidence import Track
+from sgr3_ros.fusion.labels import vote
+from sgr3_ros.fusion.layout import verdict
+from sgr3_ros.fusion.objects import combined
+from sgr3_ros.fusion.state import MapState
+from sgr3_ros.graph.model import Ranking, SceneRelation
+from sgr3_ros.graph.vocabulary import SUPPORTS, VIEW_DEPENDENT
+
+Claims = dict[tuple[int, str], dict[int, Ranking]]
+"""By object and predicate, then by the view that made the claim."""
+
+_MIN_CONFIDENCE = 0.4
+_PAIRS = (
+    ("left", "right"), ("front", "behind"), ("higher than", "lower than"),
+    ("bigger than", "smaller than"),
+)  # fmt: skip
+OPPOSITES = {a: b for pair in _PAIRS for a, b in (pair, pair[::-1])}
+_ONE_WAY = frozenset({*OPPOSITES, "part of", "belonging to", "cover"})
+
+
+def slot(predicate: str) -> str:
+    """All kinds of support between two objects are one relation, named by vote."""
+    return "support" if predicate in SUPPORTS else predicate
+
+
+def claims_of(state: MapState, track: Track, *, pooled: bool = True) -> Claims:
+    """What was claimed from a track to other objects of the graph."""
+    claims: Claims = defaultdict(dict)
+    for mark in state.marks_of(track):
+        for claim in mark.claims:
+            target = state.resolve(state.track_of.get(claim.mark, claim.track))
+            if target and target is not track and target.id in state.objects:
+                predicate = claim.predicates[0][0]
+                key = target.id, slot(predicate) if pooled else predicate
+                claims[key].setdefault(mark.view, claim.predicates)
+    return dict(claims)
+
+
+def as_claimed(state: MapState, track: Track) -> list[SceneRelation]:
+    """Every claim, unchecked, as in the paper."""
+    claims = claims_of(state, track, pooled=False).items()
+    relations = [
+        _relation(track, target, views, max(r[0][1] for r in views.values()), views[max(views)])
+        for (target, _), views in claims
+    ]
+    return _corrected(state, track, relations)
+
+
+def coherent(state: MapState, track: Track) -> list[SceneRelation]:
+    """The relations that the evidence bears out. Of the supports, at most one will be stated."""
+    claims = claims_of(state, track)
+    relations = [*_supports(state, track, claims), *_others(state, track, claims)]
+    sure = [relation for relation in relations if relation.confidence >= _MIN_CONFIDENCE]
+    return sorted(_corrected(state, track, sure), key=lambda relation: -relation.confidence)
+
+
+def _supports(state: MapState, track: Track, claims: Claims) -> Iterator[SceneRelation]:
+    """The things claimed to hold it up compete, and geometry weighs in."""
+    weighed = []
+    for (target, name), views in claims.items():
+        if name == "support":
+            predicates = vote(views.values())
+            check = _verdict(state, track, predicates[0][0], target)
+            scores = [ranking[0][1] for ranking in views.values()] + [1.0] * (2 * check)
+            if check >= 0:
+                weighed.append((target, views, predicates, scores, sum(scores) * (1 + 2 * check)))
+    total = sum(weight for *_, weight in weighed) or 1.0
+    for target, views, predicates, scores, weight in weighed:
+        sureness = combined(scores) * min(1.0, weight / total / 0.7)
+        yield _relation(track, target, views, sureness, predicates)
+
+
+def _others(state: MapState, track: Track, claims: Claims) -> Iterator[SceneRelation]:
+    theirs: dict[int, Claims] = {}
+    for (target, name), all_views in claims.items():
+        if name == "support" or (check := _verdict(state, track, name, target)) < 0:
+            continue
+        views = all_views
+        if name in _ONE_WAY:
+            if target not in theirs:
+                theirs[target] = claims_of(state, state.tracks[target])
+            opposite, back = OPPOSITES.get(name, ""), theirs[target]
+            agree = [views, back.get((track.id, opposite), {})]
+            differ = [claims.get((target, opposite), {}), back.get((track.id, name), {})]
+            only = None
+            if name in VIEW_DEPENDENT:  # true of one view: the latest that speaks of the pair
+                only = max(view for side in (*agree, *differ) for view in side)
+                views = {only: views[only]} if only in views else {}
+            if not views or (not check and _weight(agree, only) <= _weight(differ, only)):
+                continue
+        scores = [ranking[0][1] for ranking in views.values()] + [1.0] * check
+        together = sum(target in state.tracks_in([m.view]) for m in state.marks_of(track))
+        fading = (
+            1.0 if check or name in VIEW_DEPENDENT else min(1, 4 * len(views) / (together or 1))
+        )
+        others = tuple(entry for entry in vote(views.values()) if entry[0] != name)
+        lead = (name, round(1 - sum(share for _, share in others), 4))
+        yield _relation(track, target, views, combined(scores) * fading, (lead, *others))
+
+
+def _weight(sides: list[dict[int, Ranking]], only: int | None) -> float:
+    return sum(r[0][1] for side in sides for view, r in side.items() if only in (None, view))
+
+
+def _verdict(state: MapState, track: Track, predicate: str, target: int) -> int:
+    here, there = state.extent(track), state.extent(state.tracks[target])
+    if here is None or there is None or state.header.up is None:
+        return 0
+    return verdict(here, predicate, there, state.objects[target].label)
+
+
+def _relation(
+    track: Track, target: int, views: dict[int, Ranking], sureness: float, predicates: Ranking
+) -> SceneRelation:
+    return _framed(
+        SceneRelation(
+            id=0,
+            subject_id=track.id,
+            predicate=predicates[0][0],
+            object_id=target,
+            confidence=round(min(sureness, 0.999), 3),
+            predicates=predicates,
+            keyframes=tuple(sorted(views)),
+        )
+    )
+
+
+def _framed(relation: SceneRelation) -> SceneRelation:
+    if relation.predicate not in VIEW_DEPENDENT:
+        return relation
+    frame = {"frame_of_reference": f"keyframe {relation.keyframes[-1]}"}
+    return replace(relation, attributes=relation.attributes | frame)
+
+
+def _corrected(
+    state: MapState, track: Track, relations: list[SceneRelation]
+) -> list[SceneRelation]:
+    """Users' corrections overrule the evidence, and later ones overrule earlier ones."""
+    for edit in track.relation_edits:
+        target = state.resolve(edit.object)
+        if target is None or target is track or target.id not in state.objects:
+            continue
+        ruled_out = {slot(edit.predicate), OPPOSITES.get(edit.predicate) if edit.holds else None}
+        relations = [
+            r for r in relations if r.object_id != target.id or slot(r.predicate) not in ruled_out
+        ]
+        if edit.holds:
+            kept = tuple(view for view in edit.keyframes if view in state.views)
+            stated = SceneRelation(
+                id=0,
+                subject_id=track.id,
+                predicate=edit.predicate,
+                object_id=target.id,
+                predicates=((edit.predicate, 1.0),),
+                keyframes=kept or (state.marks[track.marks[-1]].view,),
+                attributes={"corrected": "true"},
+            )
+            relations.insert(0, _framed(stated))
+    return relations

@@ -1,0 +1,95 @@
+"""The generation stage's models: the generator, and the encoders that fusion needs."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
+
+import cv2
+import numpy as np
+
+from sgr3_ros.errors import InputError
+from sgr3_ros.frame import Floats, Image, Window
+from sgr3_ros.fusion.fuser import Encoded
+from sgr3_ros.fusion.patches import unit
+from sgr3_ros.interfaces import Generator, load_plugin
+from sgr3_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from sgr3_ros.generation.describing import Describer
+
+log = logging.getLogger(__name__)
+
+_PIXELS = 448 * 336
+
+
+class GridEncoder(Protocol):
+    def encode(self, images: Sequence[Image]) -> list[Floats]:
+        """For each image, (rows, columns, channels) with unit vectors."""
+
+
+class Perception:
+    def __init__(self, settings: Settings, generator: Generator | None = None) -> None:
+        self._settings = settings
+        self.generator = generator or make_generator(settings)
+        self._encoder = _make_encoder(settings)
+
+    @cached_property
+    def describer(self) -> Describer:
+        from sgr3_ros.generation.describing import Describer
+
+        return Describer(self._settings)
+
+    def encode(self, window: Window, places: Sequence[int]) -> dict[int, Encoded]:
+        """The window's key frames at these places."""
+        grids = self._encoder.encode([window.keyframes[place].image for place in places])
+        return {
+            place: Encoded(
+                window.keyframes[place],
+                grid,
+                self.describer.room(window.tokens[place]) if window.tokens else (),
+            )
+            for place, grid in zip(places, grids, strict=True)
+        }
+
+
+def make_generator(settings: Settings) -> Generator:
+    name = settings.generation.generator
+    if name == "vlm" or (name == "auto" and settings.vlm.url):
+        from sgr3_ros.generation.vlm import VlmGenerator
+
+        log.info("Generator: the VLM.")
+        return VlmGenerator(settings)
+    if name in ("auto", "embedded"):
+        from sgr3_ros.generation.embedded import EmbeddedGenerator
+
+        log.info("Generator: embedded, with %s.", settings.embedded.detector)
+        return EmbeddedGenerator(settings)
+    if ":" not in name:
+        raise InputError(
+            f"Setting generation.generator: {name!r} is not auto, embedded, vlm or module:Class."
+        )
+    log.info("Generator: %s.", name)
+    plugin: Generator = load_plugin(name, settings, ["observe"])
+    return plugin
+
+
+def _make_encoder(settings: Settings) -> GridEncoder:
+    name = settings.fusion.encoder
+    if ":" in name:
+        plugin: GridEncoder = load_plugin(name, settings, ["encode"])
+        return plugin
+    if settings.fusion.merge == "model_ids" and settings.generation.known == "whole_graph":
+        return _Thumbnails()
+    from sgr3_ros.models.dino import Dino
+
+    return Dino(name, settings.generation.device, settings.runtime, _PIXELS)
+
+
+class _Thumbnails:
+    """The paper's method never compares key frames after the filter, so it needs no DINOv2."""
+
+    def encode(self, images: Sequence[Image]) -> list[Floats]:
+        return [unit(np.asarray(cv2.resize(image, (4, 4))) + 1.0) for image in images]

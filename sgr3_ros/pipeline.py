@@ -1,0 +1,127 @@
+"""The whole method in one process: filter, group, retrieve, observe and fuse."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from sgr3_ros.errors import Sgr3Error, UnavailableError
+from sgr3_ros.frame import Frame, Window
+from sgr3_ros.graph.model import Changes, SceneGraph
+from sgr3_ros.interfaces import Generator
+from sgr3_ros.keyframes import KeyFrameFilter
+from sgr3_ros.mapper import Job, Mapper
+from sgr3_ros.retrieval import RetrievalStage, check_base
+from sgr3_ros.settings import Settings
+from sgr3_ros.windows import Windower
+
+log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    """Time is the frames' own, so the same recording gives the same graph at any speed."""
+
+    def __init__(
+        self, settings: Settings, map_dir: Path | str, generator: Generator | None = None
+    ) -> None:
+        check_base(settings)
+        self._settings = settings.generation
+        self.mapper = Mapper(settings, map_dir, generator)
+        try:
+            self.mapper.load()
+            self.filter = KeyFrameFilter(settings)
+            self._retrieval = RetrievalStage(settings)
+        except BaseException:
+            self.mapper.close()
+            raise
+        self._windower = Windower(settings)
+        self._in_flight: deque[tuple[Job, Future[None] | None]] = deque()
+        self._observers = ThreadPoolExecutor(self._settings.in_flight)
+
+    @property
+    def graph(self) -> SceneGraph:
+        return self.mapper.graph
+
+    def add(self, frame: Frame) -> list[Changes]:
+        """Returns what changed in each revision that the frame led to."""
+        now_s = frame.stamp_ns / 1e9
+        windows = self._windower.poll(now_s)
+        if keyframe := self.filter.offer(frame):
+            windows += self._windower.add(keyframe, now_s)
+        changes = self._map(windows, leave_in_flight=self._settings.in_flight - 1)
+        self.mapper.tick()
+        return changes
+
+    def flush(self) -> list[Changes]:
+        """Bring every frame so far into the map, and write `graph.json`."""
+        changes = self._map(self._windower.flush(), leave_in_flight=0)
+        self.mapper.save()
+        return changes
+
+    def close(self) -> None:
+        self._observers.shutdown(wait=False, cancel_futures=True)
+        self.mapper.close()
+
+    def __enter__(self) -> Pipeline:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None:
+                self.flush()
+        finally:
+            self.close()
+
+    def _map(self, windows: Iterable[Window], leave_in_flight: int) -> list[Changes]:
+        changes = []
+        for window in windows:
+            if len(self._in_flight) == self._settings.in_flight:
+                changes.append(self._land())
+            job = self.mapper.prepare(self._retrieval.process(window))
+            several = self._settings.in_flight > 1
+            future = self._observers.submit(self.mapper.observe, job) if several else None
+            self._in_flight.append((job, future))
+        while len(self._in_flight) > leave_in_flight:
+            changes.append(self._land())
+        return changes
+
+    def _land(self) -> Changes:
+        """Commit the oldest window, waiting out a server that is away."""
+        job, future = self._in_flight.popleft()
+        started, pause_s = time.monotonic(), 0.5
+        while True:
+            try:
+                if future:
+                    future.result()
+                elif job.observation is None:
+                    self.mapper.observe(job)
+                changes = self.mapper.commit(job)
+                break
+            except UnavailableError as error:
+                waited_s, future = time.monotonic() - started, None
+                if waited_s >= self._settings.outage_s:
+                    raise Sgr3Error(
+                        f"{error} Gave up after {waited_s:.0f} s (generation.outage_s). The map "
+                        "so far is saved."
+                    ) from error
+                log.warning("%s Trying again.", error)
+                time.sleep(pause_s := min(2 * pause_s, 15, self._settings.outage_s - waited_s))
+        for key in self.mapper.set_aside.keys() & {frame.key for frame in job.window.keyframes}:
+            self.filter.forget(key)
+        return changes
+
+
+def map_recording(
+    recording: Iterable[Frame],
+    settings: Settings,
+    map_dir: Path | str,
+    generator: Generator | None = None,
+) -> SceneGraph:
+    with Pipeline(settings, map_dir, generator) as pipeline:
+        for frame in recording:
+            pipeline.add(frame)
+    return pipeline.graph
