@@ -121,7 +121,7 @@ def _plain_calibration(
                 folder,
             )
         return Calibration(up=_up(files, shots))
-    k = _read_camera_matrix(file)
+    k = read_camera_matrix(file)
     if k[0, 0] == _KINECT_DEPTH_FOCAL_PX:
         log.info(
             "%s describes a Kinect's depth camera. If the depth images are not registered to"
@@ -132,13 +132,13 @@ def _plain_calibration(
 
 
 def _scannet_calibration(files: Files, shots: list[Shot], width: int, height: int) -> Calibration:
-    k = _read_camera_matrix(files["intrinsic_color.txt"])
+    k = read_camera_matrix(files["intrinsic_color.txt"])
     colour, depth = stored.as_intrinsics(k, width, height), None
     if abs(2 * colour.cx / width - 1) > 0.3 and abs(2 * colour.cx / 1296 - 1) < 0.1:
         # The exporter can shrink the images, but leaves the matrices as they were.
         return Calibration(stored.as_intrinsics(k, 1296, 968), up=Z_UP)
     if "intrinsic_depth.txt" in files:
-        k = _read_camera_matrix(files["intrinsic_depth.txt"])
+        k = read_camera_matrix(files["intrinsic_depth.txt"])
         for read in filter(None, (shot.depth for shot in shots)):
             with suppress(InputError):
                 depth = stored.as_intrinsics(k, *read().shape[::-1])
@@ -183,7 +183,7 @@ def _read_pose(file: File) -> Pose | None:
     return stored.as_pose(stored.read_numbers(file, 16, 12), str(file))
 
 
-def _read_camera_matrix(file: File) -> NDArray[np.float64]:
+def read_camera_matrix(file: File) -> NDArray[np.float64]:
     return stored.as_camera_matrix(stored.read_numbers(file, 9, 16), str(file))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Floats, Frame, Image, Intrinsics
+from sgr3_ros.frame import Floats, Frame, Image, Intrinsics, Pose
 from sgr3_ros.recordings.geometry import colour_intrinsics, registered, turned
 from sgr3_ros.recordings.locating import Locator
 from sgr3_ros.recordings.messages import (
@@ -52,6 +52,7 @@ class FramePairer:
         *,
         source: str = "",
         live: bool = True,
+        rgb_only: bool = False,
         accept: Callable[[Image, int], bool] = lambda image, stamp_ns: True,
     ) -> None:
         self.topics = topics
@@ -62,6 +63,7 @@ class FramePairer:
         """Whether positions are on and, if not, why. It is logged when it changes."""
         self._camera = settings.camera
         self._source, self._live, self._accept = source, live, accept
+        self._rgb_only = rgb_only
         self._locator = Locator(settings.camera)
         self.transforms = self._locator.transforms
         self._images: deque[_Arrival] = deque()
@@ -131,25 +133,27 @@ class FramePairer:
             return None
         if not self._accept(image, arrival.stamp_ns):
             return None
-        height, width = image.shape[:2]
+        self.counts["frames"] += 1
+        source, index = self._source or self.topics.image, None if self._live else arrival.index
+        frame = Frame(image=image, stamp_ns=arrival.stamp_ns, source=source, index=index)
+        pose = self._locator.pose(arrival.message)
+        if not self._rgb_only:
+            frame = self._with_geometry(frame, arrival, pose)
+        return turned(frame, self._locator.rotation(arrival.message, pose))
+
+    def _with_geometry(self, frame: Frame, arrival: _Arrival, pose: Pose | None) -> Frame:
+        height, width = frame.image.shape[:2]
         intrinsics = colour_intrinsics(self._info, width, height, self._camera.focal_px)
         depth_m, depth_problem = self._depth(arrival, intrinsics)
-        frame = Frame(
-            image=image,
-            stamp_ns=arrival.stamp_ns,
-            source=self._source or self.topics.image,
-            index=None if self._live else arrival.index,
-            intrinsics=intrinsics,
-            depth_m=depth_m,
-        )
-        pose = self._locator.pose(arrival.message)
-        if pose is not None:
-            world, up = self._locator.world, self._locator.up()
-            frame = replace(frame, world_from_camera=pose, world_frame=world, up=up)
-        self.counts.update(frames=1, with_depth=depth_m is not None, with_pose=pose is not None)
         pose_problem = self._locator.why_no_pose(arrival.message) if pose is None else ""
         self._tell([problem for problem in (depth_problem, pose_problem) if problem])
-        return turned(frame, self._locator.rotation(arrival.message, pose))
+        self.counts["with_depth"] += depth_m is not None
+        self.counts["with_pose"] += pose is not None
+        frame = replace(frame, intrinsics=intrinsics, depth_m=depth_m)
+        if pose is None:
+            return frame
+        world, up = self._locator.world, self._locator.up()
+        return replace(frame, world_from_camera=pose, world_frame=world, up=up)
 
     def _depth(self, image: _Arrival, colour: Intrinsics | None) -> tuple[Floats | None, str]:
         """The registered depth image, or why there is none."""
@@ -187,7 +191,7 @@ class FramePairer:
         return registered(depth_m, own, colour, colour_from_depth), ""
 
     def _tell(self, problems: list[str]) -> None:
-        """Log the state at first, and then a change once it has lasted, as single misses are many."""
+        """Log the state at first, and a change once it has lasted: single misses are common."""
         status = f"Positions are off: {'; '.join(problems)}."
         if not problems:
             status = f"Positions are on, in the frame {self._locator.world}."

@@ -39,6 +39,8 @@ def read_bytes(file: File, max_bytes: int = MAX_FILE_BYTES) -> bytes:
             return stream.read(size)
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+    except KeyError as error:
+        raise InputError(f"{file} is not in the archive.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{file} is damaged. Download the archive again.") from error
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 
 from sgr3_ros.errors import InputError
 from sgr3_ros.settings.camera import CameraSettings
@@ -119,7 +119,8 @@ def _originals(names: list[str]) -> list[str]:
 
 def _depth_beside(image: str, depths: list[str]) -> str:
     def closeness(name: str) -> tuple[int, bool, bool]:
-        shared = len(commonprefix([image.split("/"), name.split("/")]))
+        pairs = zip(image.split("/"), name.split("/"), strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
         return shared, bool(_REGISTERED_NAME.search(name)), "rect" in name
 
     best = max(map(closeness, depths), default=None)

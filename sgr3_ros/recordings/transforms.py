@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -21,7 +22,8 @@ _MAX_FRAMES = 10_000
 _JUMP_BACK_NS = 10**9
 # How far a pose may be guessed: between two samples, and past the last one. A link that hardly
 # moves, such as SLAM's slowly published correction of odometry, is trusted for longer.
-_BETWEEN_NS, _PAST_NS, _STEADY_NS = 1_100_000_000, 50_000_000, 5 * 10**9
+_SHORT_GAP_NS, _LONG_GAP_NS = 250_000_000, 1_500_000_000
+_PAST_NS, _STEADY_NS = 50_000_000, 5 * 10**9
 _STEADY_M, _STEADY_RAD = 0.05, 0.03
 
 
@@ -73,19 +75,21 @@ class Track:
         at = bisect_left(stamps, stamp_ns)
         if stamps[at : at + 1] == [stamp_ns]:
             return pose_of(samples[at])
-        if 0 < at < len(stamps):
-            gap_ns = stamps[at] - stamps[at - 1]
-            if gap_ns <= (_STEADY_NS if self._is_steady(at) else _BETWEEN_NS):
-                return interpolated(*samples[at - 1 : at + 1], (stamp_ns - stamps[at - 1]) / gap_ns)
-        near = min(
-            range(len(stamps))[max(at - 1, 0) : at + 1], key=lambda i: abs(stamps[i] - stamp_ns)
-        )
-        reach_ns = _PAST_NS
+        if 0 < at < len(stamps) and (gap_ns := stamps[at] - stamps[at - 1]) <= self._bridge_ns(at):
+            return interpolated(samples[at - 1], samples[at], (stamp_ns - stamps[at - 1]) / gap_ns)
+        around = range(len(stamps))[max(at - 1, 0) : at + 1]
+        near, reach_ns = min(around, key=lambda i: abs(stamps[i] - stamp_ns)), _PAST_NS
         if at == len(stamps) and self._is_steady(near):  # until it has missed two of its turns
             reach_ns = max(reach_ns, min(3 * (stamps[near] - stamps[near - 1]), _STEADY_NS))
-        return (
-            pose_of(samples[near]) if guess and abs(stamps[near] - stamp_ns) <= reach_ns else None
-        )
+        within = abs(stamps[near] - stamp_ns) <= reach_ns
+        return pose_of(samples[near]) if guess and within else None
+
+    def _bridge_ns(self, at: int) -> float:
+        """The longest gap before sample `at` that is the link's rate, and not lost tracking."""
+        period_ns = min(b - a for a, b in pairwise(self.stamps_ns[max(at - 2, 0) : at + 2]))
+        usual_ns = min(max(1.5 * period_ns, _SHORT_GAP_NS), _LONG_GAP_NS)
+        gap_ns = self.stamps_ns[at] - self.stamps_ns[at - 1]
+        return _STEADY_NS if gap_ns > usual_ns and self._is_steady(at) else usual_ns
 
     def _is_steady(self, at: int) -> bool:
         if at == 0:
