@@ -9,8 +9,9 @@ from typing import NamedTuple
 from sgr3_ros.graph.query_words import Link, plain, singular
 
 _OPENING = re.compile(
-    r"^(?:(?:where|what|which|how many|is|are|there|do|does|did|can|could|you|i|we|see|have|need"
-    r"|want|find|show|list|locate|get|bring|look for|go to|tell|me|all|every|of)(?: |$))+"
+    r"^(?:(?:where|what|which|how many|is|are|there|do|does|did|can (?:i|you|we)|could|you|i|we|see"
+    r"|have|need|want|find|show|list|locate|get|bring|look for|go to|tell|me|all|every|of)"
+    r"(?: |$))+"
 )
 _FILLER = re.compile(
     r"\b(?:(?:that |which )?(?:is|are)(?: there)?|(?:on|in) (?:it|them)$|in (?:map|room|house)$)\b"

@@ -59,7 +59,9 @@ class MarkerLayout:
             self._map_id, self._diagram = graph.map_id, Diagram()
         places = {i: item.position for i, item in graph.objects.items() if item.position}
         if places:
-            markers = [*_boxes(graph, places), *_lines(graph, places)]
+            # A line to the middle of a floor or a wall would point at the wrong spot.
+            ends = {i: at for i, at in places.items() if graph.objects[i].label not in STRUCTURE}
+            markers = [*_boxes(graph, places), *_lines(graph, ends)]
             return Drawing(graph.frame_id or self._diagram_frame, True, markers)
         places = self._diagram.places(graph)
         return Drawing(self._diagram_frame, False, [*_tiles(graph, places), *_lines(graph, places)])
@@ -91,15 +93,15 @@ def _tiles(graph: SceneGraph, places: dict[int, Vector]) -> Iterator[Marker]:
     for id_, (x, y, _) in places.items():
         item = graph.objects[id_]
         red, green, blue = (0.5 * part for part in colour_of(item.label))
-        size = (0.92 * CELL_WIDTH, 0.56, 0.02)
+        size = (0.92 * CELL_WIDTH, 0.62, 0.02)
         yield Marker("objects", id_, "cube", (x, y, 0.02), size, (red, green, blue, 1.0))
         name = _name(item)
-        yield _text("labels", id_, (x, y + 0.06, 0.12), name, _fitting(name, 0.2))
+        yield _text("labels", id_, (x, y + 0.09, 0.12), name, _fitting(name, 0.24))
         if support := forest.get(id_):
             how = one_line(support.predicate).split(" ")[-1]
             how = {"to": "on", "by": "on"}.get(how, how)
             caption = f"{how} {_name(graph.objects[support.object_id])}"
-            yield _text("captions", id_, (x, y - 0.19, 0.12), caption, _fitting(caption, 0.14))
+            yield _text("captions", id_, (x, y - 0.16, 0.12), caption, _fitting(caption, 0.16))
 
 
 def _lines(graph: SceneGraph, places: dict[int, Vector]) -> Iterator[Marker]:
@@ -130,7 +132,7 @@ def _name(item: SceneObject) -> str:
 
 def _fitting(words: str, height: float) -> float:
     """A letter is a little under half as wide as its line is high."""
-    return min(height, 0.88 * CELL_WIDTH / (0.46 * len(words)))
+    return min(height, 0.88 * CELL_WIDTH / (0.44 * len(words)))
 
 
 def _moved(point: Vector, direction: Vector, distance: float) -> Vector:

@@ -47,7 +47,7 @@ function layOut(objects) {
   const stacked = (o) => !o.structure && o.holder !== null && !objects.get(o.holder).structure;
   const held = groupBy(sorted.filter(stacked), (o) => o.holder);
   const stack = (o) =>
-    above(pack((held.get(o.id) ?? []).map(stack), 9), { ...CELL, id: o.id, parts: [] }, 50);
+    above(pack((held.get(o.id) ?? []).map(stack), 9), { ...CELL, id: o.id, parts: [] }, 80);
   const rooms = [...groupBy(sorted.filter((o) => !stacked(o)), (o) => o.room)].map(([room, bases]) => {
     const things = pack(bases.filter((o) => !o.structure).map(stack), 2.4, 16);
     const structure = bases.filter((o) => o.structure).map(stack);

@@ -1,0 +1,39 @@
+import pytest
+from support.graphs import home
+
+from sgr3_ros.errors import InputError
+from sgr3_ros.graph import edits
+from sgr3_ros.graph.edit_requests import plan_edit
+
+
+@pytest.mark.parametrize(
+    ("request_", "edit"),
+    [
+        (("Rename", "", 20, " Tea_Cup\n"), edits.RenameObject(6, "tea cup")),
+        (("merge", "object", 12, "", 20), edits.MergeObjects(12, 6)),
+        (("delete", "object", 9), edits.DeleteObject(9)),
+        (("rename", "relation", 5, "lying on"), edits.RenameRelation(5, "lying on")),
+        (("merge", "relation", 13, "", 12), edits.DeleteRelation(13)),
+        (("delete", "relation", 5), edits.DeleteRelation(5)),
+    ],
+)
+def test_a_request_becomes_an_edit(request_, edit):
+    assert plan_edit(home(), *request_)[0] == edit
+
+
+@pytest.mark.parametrize(
+    ("request_", "reason"),
+    [
+        (("move", "", 6), "no action"),
+        (("delete", "room", 6), "no target"),
+        (("delete", "", 99), "no object 99"),
+        (("delete", "relation", 99), "no relation 99"),
+        (("rename", "", 6, " _ "), "Give a new name"),
+        (("rename", "", 6, "x" * 81), "Give a new name"),
+        (("merge", "", 20, "", 6), "already name cup 6"),
+        (("merge", "relation", 5, "", 6), "same two objects"),
+    ],
+)
+def test_a_wrong_request_is_explained(request_, reason):
+    with pytest.raises(InputError, match=reason):
+        plan_edit(home(), *request_)
