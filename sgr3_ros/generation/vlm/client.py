@@ -34,7 +34,7 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _CONTEXT = re.compile(
-    r"(?:(?:context|model) length (?:is|of)|n_ctx\W+|max_model_len\D+) ?(\d{3,9})"
+    r"(?:(?:context|model) length (?:is|of)|n_ctx\W+|max_model_len\D{1,20}) ?(\d{3,9})"
 )
 _IMAGE_LIMIT = re.compile(r"at most (\d{1,4}) image", re.IGNORECASE)
 _BLIND = re.compile(r"not a multimodal|at most 0 image|image input is not supp", re.IGNORECASE)
