@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +23,7 @@ from sgr3_ros.graph.folder import MapFolder
 from sgr3_ros.graph.ledger import Ledger
 from sgr3_ros.graph.model import Changes, SceneGraph
 from sgr3_ros.graph.observation import Known, Observation
-from sgr3_ros.graph.store import FILE, StoreError, damaged
+from sgr3_ros.graph.store import StoreError
 from sgr3_ros.interfaces import Generator
 from sgr3_ros.perception import Perception
 from sgr3_ros.settings import Settings
@@ -36,6 +35,7 @@ _MAX_ATTEMPTS = 5
 """A frame that raises is set aside at its first try alone. One that was merely at hand when the
 process died gets more, since a power cut says nothing against it."""
 _GRAPH_JSON_EVERY_S = 1.0
+_LASTING_SETTINGS = ("fusion.merge", "fusion.encoder", "generation.known", "retrieval.model")
 _NOT_THE_FRAMES_FAULT = (UnavailableError, InputError, StoreError, KeyboardInterrupt)
 
 
@@ -45,7 +45,6 @@ class Job:
 
     window: Window
     map_id: str
-    charged: list[FrameKey] = field(default_factory=list)
     frames: dict[int, Encoded] = field(default_factory=dict)
     known: Known = field(default_factory=Known)
     observation: Observation | None = None
@@ -62,10 +61,11 @@ class Mapper:
         self._settings, self._generator = settings, generator
         self._perception: Perception | None = None
         self._counts: Counter[str] = Counter()
-        self._ledger_lock = threading.Lock()
         self._saved = (-1, 0.0)
         self._folder = MapFolder(Path(map_dir))
         try:
+            with self._folder.reading():
+                self._ledger = Ledger(self._folder.store)
             self._read()
             self.save()
         except BaseException:
@@ -74,7 +74,9 @@ class Mapper:
 
     def load(self) -> Perception:
         """Load the models now, and not at the first window."""
-        self._perception = self._perception or Perception(self._settings, self._generator)
+        if self._perception is None:
+            self._check_continuable()
+            self._perception = Perception(self._settings, self._generator)
         return self._perception
 
     @property
@@ -91,7 +93,7 @@ class Mapper:
         }
 
     def has(self, key: FrameKey) -> bool:
-        """Whether a key frame is in the map or was set aside. Either way, it is not needed again."""
+        """Whether a key frame is in the map or was set aside, and so is not needed again."""
         return self._ledger.has(key)
 
     def process(self, window: Window) -> Changes:
@@ -103,13 +105,13 @@ class Mapper:
         """Record the attempt, and find what the map knows of the window."""
         self.load()
         job = Job(_without(window, self.set_aside.__contains__), self.graph.map_id)
-        if self._attempts(job.window) < _WINDOW_ATTEMPTS:
+        if self._failures(job.window) < _WINDOW_ATTEMPTS:
             self._begin(job)
         return job
 
     def observe(self, job: Job) -> None:
         """Raises `UnavailableError` in an outage, which uses no attempt: call it again later."""
-        if job.frames and job.error is None:
+        if job.frames and job.error is None and job.map_id == self.graph.map_id:
             with self._attempt(job):
                 job.observation = self.load().generator.observe(job.window, job.known)
 
@@ -119,7 +121,7 @@ class Mapper:
             return Changes()
         if (changes := self._fuse(job)) is not None:
             return changes
-        if self._attempts(job.window) < _WINDOW_ATTEMPTS:
+        if self._failures(job.window) < _WINDOW_ATTEMPTS:
             return self.process(job.window)
         before = self.graph
         alone = [self._alone(job.window, place) for place in self._lacking(job.window)]
@@ -128,14 +130,14 @@ class Mapper:
     def edit(self, edit: Edit) -> Changes:
         with self._transaction():
             correct(self._state, edit)
-            return self._store(revise(self._state, self._settings.fusion))
+            return self._store(revise(self._state))
 
     def move_keyframes(self, stamps_ns: Sequence[int], poses: Sequence[Pose]) -> Changes | None:
         """Follow an optimised path of the camera. None if nothing moved."""
         with self._transaction():
             if not follow_path(self._state, stamps_ns, poses):
                 return None
-            return self._store(revise(self._state, self._settings.fusion))
+            return self._store(revise(self._state))
 
     def save(self) -> None:
         self._folder.write_graph(self.graph)
@@ -151,36 +153,41 @@ class Mapper:
         """Start a new map, and return the folder in which the old one is kept."""
         self.save()
         kept = self._folder.archive(self.graph.map_id)
-        with self._ledger_lock:
-            self._folder.store.write(new_map_rows(), clear=True)
+        self._ledger.restart(new_map_rows())
         self._read()
         self.save()
         return kept
 
     def close(self) -> None:
         try:
+            self._ledger.withdraw()
             if self._saved[0] != self.graph.revision:
                 self.save()
         finally:
             self._folder.close()
 
     def _read(self) -> None:
-        try:
+        with self._folder.reading():
             self._state = MapState(self._folder.store)
-            with self._ledger_lock:
-                self._ledger = Ledger(self._folder.store)
-        except (ValueError, KeyError, TypeError) as error:
-            raise damaged(self._folder.path / FILE, type(error).__name__) from error
         self._fuser = Fuser(self._state, self._settings.fusion)
         self.graph: SceneGraph = self._state.snapshot()
+
+    def _check_continuable(self) -> None:
+        """Patches and vectors from two encoders cannot be compared."""
+        for key, used in self._state.header.made_with.items():
+            if (given := self._settings.flat()[key]) != used:
+                raise InputError(
+                    f"The map in {self._folder.path} was made with {key}={used}, so it cannot be "
+                    f"continued with {given}. Use that setting, or another folder."
+                )
 
     def _lacking(self, window: Window) -> list[int]:
         """Windows may overlap or come twice, but a key frame counts once."""
         places = {frame.key: i for i, frame in enumerate(window.keyframes)}
         return [place for key, place in places.items() if not self.has(key)]
 
-    def _attempts(self, window: Window) -> int:
-        return max((self._ledger.attempts(frame.key) for frame in window.keyframes), default=0)
+    def _failures(self, window: Window) -> int:
+        return max((self._ledger.failures(frame.key) for frame in window.keyframes), default=0)
 
     def _begin(self, job: Job) -> None:
         if not (places := self._lacking(job.window)):
@@ -205,6 +212,7 @@ class Mapper:
                 view_id = self._state.view_by_key[frame.keyframe.key]
                 self._folder.write_image(view_id, frame.keyframe.jpeg)
                 self._describe(job.window, place, view_id)
+            self._state.header.made_with = {k: self._settings.flat()[k] for k in _LASTING_SETTINGS}
             self._state.header.windows += 1
             self._state.header.seconds += job.seconds + time.monotonic() - started
             self._store(changes, [frame.keyframe.key for frame in frames.values()])
@@ -231,42 +239,34 @@ class Mapper:
     def _alone(self, window: Window, place: int) -> Changes:
         key = window.keyframes[place].key
         job = Job(_without(window, key.__ne__), self.graph.map_id)
-        if self._ledger.attempts(key) < _MAX_ATTEMPTS:
+        if self._ledger.failures(key) < _MAX_ATTEMPTS:
             self._begin(job)
             self.observe(job)
             if (changes := self._fuse(job)) is not None:
                 return changes
         reason = f"{type(job.error).__name__}: {job.error}" if job.error else "the process died"
-        with self._ledger_lock:
-            self._ledger.put_aside(key, reason[:300])
+        self._ledger.put_aside(key, reason[:300])
         log.error("Key frame %d failed again on its own, and is set aside: %s", key.seq, reason)
         return Changes()
 
     @contextmanager
     def _attempt(self, job: Job) -> Iterator[None]:
         """Count the work against the job's frames, and keep their failure on the job."""
-        started = time.monotonic()
+        keys, started = [frame.key for frame in job.window.keyframes], time.monotonic()
         try:
-            if not job.charged:
-                job.charged = [frame.key for frame in job.window.keyframes]
-                self._charge(job, 1)
+            self._ledger.begin(keys)
             yield
         except _NOT_THE_FRAMES_FAULT:
             with suppress(StoreError):
-                self._charge(job, -1)
-            job.charged = []
+                self._ledger.withdraw(keys)
             raise
         except Exception as error:
+            self._ledger.fail(keys)
             job.error = error
             self._counts["failures"] += 1
             log.warning("A window failed: %s: %s", type(error).__name__, error)
             log.debug("The failure in full:", exc_info=True)
         job.seconds += time.monotonic() - started
-
-    def _charge(self, job: Job, amount: int) -> None:
-        with self._ledger_lock:
-            if job.map_id == self.graph.map_id:
-                self._ledger.charge(job.charged, amount)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -278,8 +278,7 @@ class Mapper:
             raise
 
     def _store(self, changes: Changes, keys: Sequence[FrameKey] = ()) -> Changes:
-        with self._ledger_lock:
-            self._ledger.finish(keys, self._state.take_rows())
+        self._ledger.finish(keys, self._state.take_rows())
         self.graph = self._state.snapshot()
         return changes
 

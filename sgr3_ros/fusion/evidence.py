@@ -39,6 +39,11 @@ class Header:
     up: Vector | None = None
     counters: dict[str, int] = field(default_factory=dict)
     """The last id given out, by kind."""
+    made_with: dict[str, str] = field(default_factory=dict)
+    """The settings that cannot change during a map's life."""
+    checked: bool = True
+    min_confidence: float = 0.6
+    """These two are as at the last window, so that an edit needs no settings."""
     windows: int = 0
     seconds: float = 0.0
     """Spent on observing and fusing those windows."""

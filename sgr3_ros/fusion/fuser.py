@@ -56,6 +56,8 @@ class Fuser:
     ) -> Changes:
         """`frames` are the window's key frames that the map lacks, by their places in it."""
         state = self._state
+        state.header.checked = self._settings.merge == "evidence"
+        state.header.min_confidence = self._settings.min_confidence
         for key in state.views.keys() & state.header.latest_views:
             state.views.touch(key)  # they were kept to be shown, and may now go
         seen: defaultdict[int, list[Mark]] = defaultdict(list)
@@ -85,7 +87,7 @@ class Fuser:
                     retire_view(state, state.view_by_key[old])
             prune(state, self._settings.max_sightings, set(views))
         state.header.latest_views = views
-        return revise(state, self._settings)
+        return revise(state)
 
     def _trust_ids(
         self, view: View, marks: Mapping[int, Mark], seen: Mapping[int, list[Mark]]

@@ -13,23 +13,22 @@ from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.folder import image_name
 from sgr3_ros.graph.model import Changes, SceneKeyFrame, SceneRelation
 from sgr3_ros.graph.vocabulary import SUPPORTS
-from sgr3_ros.settings.fusion import FusionSettings
 
 _HYSTERESIS = 0.75
 
 
-def revise(state: MapState, settings: FusionSettings) -> Changes:
-    checked = settings.merge == "evidence"
+def revise(state: MapState) -> Changes:
+    checked = state.header.checked
     if checked:
         state.header.young += [
             track.id
             for track in state.touched_tracks()
-            if not track.was_published and _belongs(state, track, settings)
+            if not track.was_published and _belongs(state, track)
         ]
         reunite(state)
     for key in sorted(state.tracks.changed):
         track = state.tracks.get(key)
-        if track and _belongs(state, track, settings):
+        if track and _belongs(state, track):
             track.was_published = True
             state.objects.put(key, describe(state, track, by_vote=checked))
         else:
@@ -51,12 +50,12 @@ def revise(state: MapState, settings: FusionSettings) -> Changes:
     )
 
 
-def _belongs(state: MapState, track: Track, settings: FusionSettings) -> bool:
+def _belongs(state: MapState, track: Track) -> bool:
     if track.gone or track.deleted:
         return False
-    if settings.merge == "model_ids" or track.corrected:
+    if not state.header.checked or track.corrected:
         return True
-    bar = settings.min_confidence * (_HYSTERESIS if track.id in state.objects else 1)
+    bar = state.header.min_confidence * (_HYSTERESIS if track.id in state.objects else 1)
     return confidence(track, state.marks_of(track)) >= bar
 
 

@@ -84,6 +84,14 @@ class MapFolder:
         self._lock.close()
 
     @contextmanager
+    def reading(self) -> Iterator[None]:
+        """For code that parses the store's rows."""
+        try:
+            yield
+        except (ValueError, KeyError, TypeError) as error:
+            raise damaged(self.path / FILE, "a row cannot be read") from error
+
+    @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield

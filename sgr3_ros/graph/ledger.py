@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Sequence
 
 from sgr3_ros.frame import FrameKey
 from sgr3_ros.graph.store import Rows, Store
 
 
 class Ledger:
+    """Safe to share between threads."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._lock = threading.Lock()
+        self._under_way: set[FrameKey] = set()
         # Spans of sequence numbers, so that the ledger grows with runs and not with frames.
         self._done: dict[str, list[list[int]]] = {
             run: json.loads(spans) for run, spans in store.all("done").items()
@@ -22,26 +27,53 @@ class Ledger:
     def has(self, key: FrameKey) -> bool:
         return any(first <= key.seq <= last for first, last in self._done.get(key.run, ()))
 
-    def attempts(self, key: FrameKey) -> int:
-        return self._attempts.get(key, 0)
+    def failures(self, key: FrameKey) -> int:
+        """The attempts that ended badly, or with the death of an earlier process."""
+        return self._attempts.get(key, 0) - (key in self._under_way)
 
-    def charge(self, keys: Iterable[FrameKey], amount: int = 1) -> None:
-        """Record an attempt before the work, so that a crash counts too; -1 takes it back."""
-        counts = {key: max(0, self.attempts(key) + amount) for key in keys if not self.has(key)}
-        self._store.write({("attempts", _text(key)): b"%d" % n for key, n in counts.items()})
-        self._attempts |= counts
+    def begin(self, keys: Iterable[FrameKey]) -> None:
+        """Record an attempt before the work, so that a crash counts too."""
+        with self._lock:
+            fresh = {key for key in keys if not self.has(key)} - self._under_way
+            self._count(fresh, 1)
+            self._under_way |= fresh
 
-    def finish(self, keys: Iterable[FrameKey], rows: Rows) -> None:
+    def fail(self, keys: Iterable[FrameKey]) -> None:
+        with self._lock:
+            self._under_way.difference_update(keys)
+
+    def withdraw(self, keys: Iterable[FrameKey] | None = None) -> None:
+        """Take back attempts, or all of them, that ended through no fault of their frames."""
+        with self._lock:
+            blameless = self._under_way.intersection(self._under_way if keys is None else keys)
+            self._count(blameless, -1)
+            self._under_way -= blameless
+
+    def finish(self, keys: Sequence[FrameKey], rows: Rows) -> None:
         """Mark key frames as done, in the transaction that stores their outcome."""
-        done: dict[str, list[list[int]]] = {}
-        cleared: dict[tuple[str, int | str], bytes | None] = {}
-        for key in keys:
-            done[key.run] = _with(done.get(key.run) or self._done.get(key.run, []), key.seq)
-            cleared["attempts", _text(key)] = None
-            cleared["done", key.run] = json.dumps(done[key.run]).encode()
-        self._store.write({**rows, **cleared})
-        self._done |= done
-        self._attempts = {key: n for key, n in self._attempts.items() if not self.has(key)}
+        with self._lock:
+            done: dict[str, list[list[int]]] = {}
+            entries = dict(rows)
+            for key in keys:
+                done[key.run] = _with(done.get(key.run) or self._done.get(key.run, []), key.seq)
+                entries["attempts", _text(key)] = None
+                entries["done", key.run] = json.dumps(done[key.run]).encode()
+            self._store.write(entries)
+            self._done |= done
+            self._under_way.difference_update(keys)
+            self._attempts = {key: n for key, n in self._attempts.items() if key not in keys}
+
+    def restart(self, rows: Rows) -> None:
+        """Empty the store but for these rows."""
+        with self._lock:
+            self._store.write(rows, clear=True)
+            self._done, self._attempts, self.set_aside, self._under_way = {}, {}, {}, set()
+
+    def _count(self, keys: set[FrameKey], amount: int) -> None:
+        counts = {key: self._attempts.get(key, 0) + amount for key in keys}
+        if counts:
+            self._store.write({("attempts", _text(k)): b"%d" % n for k, n in counts.items()})
+            self._attempts |= counts
 
     def put_aside(self, key: FrameKey, reason: str) -> None:
         self.finish([key], {("aside", _text(key)): reason.encode(errors="replace")})

@@ -118,6 +118,12 @@ def read_timing(folder: Path) -> tuple[int, float]:
     return header.get("windows", 0), header.get("seconds", 0.0)
 
 
+def read_vector_model(folder: Path) -> str:
+    """The checkpoint that made the map's vectors; empty if there is none."""
+    header = json.loads(_read(folder, "header").get(0, b"{}"))
+    return str(header.get("made_with", {}).get("retrieval.model", ""))
+
+
 def _read(folder: Path, kind: str) -> dict[Any, bytes]:
     if not (folder / FILE).is_file():
         return {}
