@@ -44,7 +44,7 @@ def decode_picture(data: bytes, name: str, *, exif: bool = False) -> Image:
 
 def decode_depth_picture(data: bytes, name: str) -> NDArray[np.uint16]:
     # OpenCV reads the values: Pillow would rescale those of a PGM file to its stated maximum.
-    with _opened(data, name, MAX_DEPTH_PIXELS):
+    with _opened(data, name, MAX_DEPTH_PIXELS), quiet_opencv():
         units = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if units is None:
         raise InputError(f"{name} is cut short or damaged.")
@@ -65,6 +65,16 @@ def to_8_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
     brightest = int(values.max())
     shift = 2 if brightest < 1 << 10 else 4 if brightest < 1 << 12 else 8
     return (values >> shift).astype(np.uint8)
+
+
+@contextmanager
+def quiet_opencv() -> Iterator[None]:
+    """For calls whose failure is reported in plainer words than OpenCV prints."""
+    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    try:
+        yield
+    finally:
+        cv2.utils.logging.setLogLevel(level)
 
 
 @contextmanager

@@ -79,7 +79,7 @@ class Video(Recording):
                             self._skip(f"Frame {index - 1} of {self.name}: {error.strerror}.")
                     yield from enumerate(pictures, start=index)
                     index += len(pictures)
-                whole = packets >= (self.length or 0)
+                whole = packets >= 0.9 * (self.length or 0)  # an edit list may hide a few
             except av.FFmpegError:
                 whole = False
         if not whole and not quiet:

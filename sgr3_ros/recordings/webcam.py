@@ -10,6 +10,7 @@ import cv2
 from sgr3_ros.errors import InputError, Sgr3Error
 from sgr3_ros.frame import Frame
 from sgr3_ros.recordings.geometry import turned
+from sgr3_ros.recordings.pictures import quiet_opencv
 from sgr3_ros.recordings.recording import Recording
 from sgr3_ros.settings.camera import CameraSettings
 
@@ -42,7 +43,8 @@ class Webcam(Recording):
         raise Sgr3Error(f"{self.name} has stopped giving pictures. Is it still plugged in?")
 
     def _open(self) -> cv2.VideoCapture:
-        capture = cv2.VideoCapture(self._number)
+        with quiet_opencv():
+            capture = cv2.VideoCapture(self._number)
         if not capture.isOpened():
             raise InputError(
                 f"Cannot open {self.name}. Check that it is plugged in, that no other program uses"
