@@ -15,33 +15,33 @@ from sgr3_ros.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_FILES = ["*.json", "*.txt", "*.safetensors"]
-
 
 def needed_models(settings: Settings) -> list[str]:
     """The models that the pipeline loads itself with these settings."""
-    names = [
-        getattr(settings.keyframes, "model", "facebook/dinov2-small"),
-        settings.retrieval.model,
-        settings.embedded.detector,
-    ]
-    return list(dict.fromkeys(names))
+    generator, fusion = settings.generation.generator, settings.fusion
+    names = [settings.keyframes.checkpoint]
+    if settings.retrieval.encoder == "siglip":
+        names.append(settings.retrieval.model)
+    if fusion.merge == "evidence" or settings.generation.known == "in_view":
+        names.append(fusion.encoder)
+    if generator == "embedded" or (generator == "auto" and not settings.vlm.url):
+        names += [fusion.encoder, settings.embedded.detector, settings.embedded.open_detector]
+    return [name for name in dict.fromkeys(names) if name and ":" not in name]
 
 
 def is_cached(name: str) -> bool:
     """Whether the model loads without a network."""
-    return _local_folder(name) is not None
+    folder = _local_folder(name)
+    return folder is not None and all(map(_local_folder, _bases(folder)))
 
 
 def download(name: str) -> Path:
     """The model's folder. Only a model that is not here yet touches the network."""
-    if folder := _local_folder(name):
-        return folder
-    from huggingface_hub import snapshot_download
-
-    log.info("Downloading %s, once.", name)
     with loading(name):
-        return Path(snapshot_download(name, allow_patterns=_FILES))
+        folder = _local_folder(name) or _fetch(name)
+        for base in _bases(folder):
+            _local_folder(base) or _fetch(base)
+    return folder
 
 
 def read_config(name: str, file: str = "config.json") -> dict[str, Any]:
@@ -57,8 +57,14 @@ def loading(name: str) -> Iterator[None]:
     except Sgr3Error:
         raise
     except Exception as error:
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise Sgr3Error(f"Cannot load the model {name}: {reason}") from error
+        raise Sgr3Error(f"Cannot load the model {name}: {_reason(error)}") from error
+
+
+def _bases(folder: Path) -> list[str]:
+    """The checkpoint that an adapter is laid over, if this is one."""
+    if (folder / "config.json").exists() or not (folder / "adapter_config.json").exists():
+        return []
+    return [json.loads(read_text(folder / "adapter_config.json"))["base_model_name_or_path"]]
 
 
 def _local_folder(name: str) -> Path | None:
@@ -66,10 +72,39 @@ def _local_folder(name: str) -> Path | None:
         return folder
     from huggingface_hub import try_to_load_from_cache
 
-    try:
-        config = try_to_load_from_cache(name, "config.json")
-    except ValueError as error:
-        raise InputError(f"The model {name!r} is neither a folder nor a model's name.") from error
-    if isinstance(config, str) and any(Path(config).parent.glob("*.safetensors")):
-        return Path(config).parent
+    for file in ("model.safetensors", "adapter_model.safetensors", "model.safetensors.index.json"):
+        try:
+            found = try_to_load_from_cache(name, file)
+        except ValueError as error:
+            raise InputError(f"The model {name} is neither a folder nor a hub name.") from error
+        if isinstance(found, str) and _is_whole(Path(found).parent):
+            return Path(found).parent
     return None
+
+
+def _is_whole(folder: Path) -> bool:
+    """An interrupted download leaves some files, and `_fetch` takes the weights last."""
+    index = folder / "model.safetensors.index.json"
+    shards = json.loads(read_text(index))["weight_map"].values() if index.exists() else ()
+    return all((folder / file).exists() for file in {"preprocessor_config.json", *shards})
+
+
+def _fetch(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    log.info("Downloading %s, once.", name)
+    try:
+        snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.jinja"])
+        folder = Path(snapshot_download(name, allow_patterns=["*.safetensors"]))
+    except Exception as error:
+        raise Sgr3Error(
+            f"Cannot download the model {name}: {_reason(error)} Check the name and the network, "
+            "or give a folder that holds the model."
+        ) from error
+    if not any(folder.glob("*.safetensors")):
+        raise InputError(f"The model {name} has no weights in the safetensors format.")
+    return folder
+
+
+def _reason(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".") + "."

@@ -56,7 +56,14 @@ class SiglipHead:
         values = tokens @ self._values.T + self._value_bias
         by_head = values.reshape(len(tokens), len(logits), -1).transpose(1, 0, 2)
         mixed = (weights @ by_head).transpose(1, 0, 2).reshape(len(masks), values.shape[1])
-        x = self._linear("attention.out_proj", mixed)
+        return self._project(mixed)
+
+    def each(self, tokens: Floats) -> Floats:
+        """A unit vector for each patch, as if the head attended to that patch alone."""
+        return self._project(tokens @ self._values.T + self._value_bias)
+
+    def _project(self, values: Floats) -> Floats:
+        x = self._linear("attention.out_proj", values)
         y = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-6)
         y = y * self._weights["layernorm.weight"] + self._weights["layernorm.bias"]
         y = self._linear("mlp.fc1", y)

@@ -43,9 +43,27 @@ def _detections(model: Any, pixels: Any) -> tuple[Any, ...]:
     return output.logits, output.pred_boxes
 
 
+def _owl_boxes(model: Any, pixels: Any) -> tuple[Any, ...]:
+    """What does not depend on the words: for each patch, a box and how to score a word on it."""
+    tokens = model.vision(pixel_values=pixels, interpolate_pos_encoding=True).last_hidden_state
+    tokens = model.vision.post_layernorm(tokens)
+    features = model.layer_norm(tokens[:, 1:] * tokens[:, :1])
+    head = model.class_head
+    scale = head.elu(head.logit_scale(features)) + 1
+    return head.dense0(features), head.logit_shift(features), scale, model.box_head(features)
+
+
+def _owl(folder: Path) -> Part:
+    model = load(transformers.OwlViTForObjectDetection, folder)
+    model.vision = model.owlvit.vision_model
+    del model.owlvit
+    return Part(model, _owl_boxes)
+
+
 MODULES: dict[str, Callable[[Path], Part]] = {
     "dino": lambda folder: Part(load(transformers.AutoModel, folder), _tokens),
     "siglip": lambda folder: Part(load(transformers.SiglipVisionModel, folder), _tokens),
+    "owl": _owl,
     "detector": lambda folder: Part(
         load(transformers.AutoModelForObjectDetection, folder), _detections
     ),
@@ -75,4 +93,14 @@ def siglip_texts(folder: Path, texts: list[str]) -> Floats:
     ).input_ids
     with torch.inference_mode():
         vectors: Floats = torch.cat([model(part).pooler_output for part in ids.split(16)]).numpy()
+    return vectors
+
+
+def owl_texts(folder: Path, texts: list[str]) -> Floats:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = load(transformers.OwlViTForObjectDetection, folder).owlvit
+    ids = tokenizer(texts, padding=True, max_length=16, truncation=True, return_tensors="pt")
+    with torch.inference_mode():
+        parts = [model.text_model(part).pooler_output for part in ids.input_ids.split(64)]
+        vectors: Floats = model.text_projection(torch.cat(parts)).numpy()
     return vectors

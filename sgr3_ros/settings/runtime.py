@@ -9,6 +9,6 @@ from sgr3_ros.settings.section import Section
 
 class RuntimeSettings(Section):
     backend: Literal["auto", "torch"] = "auto"
-    """auto is the fastest way that the device has; torch is plain float32, with no approximation."""
+    """auto is int8 on a CPU and float16 on a GPU; torch is plain float32 on either."""
     threads: int = Field(0, ge=0, le=256)
     """CPU threads for each model; 0 chooses."""

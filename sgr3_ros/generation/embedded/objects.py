@@ -1,0 +1,87 @@
+"""From scored candidates to the objects of one image, each once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from sgr3_ros.frame import Floats
+from sgr3_ros.generation.boxes import inside, overlap
+from sgr3_ros.generation.embedded.evidence import Evidence
+from sgr3_ros.generation.embedded.label_map import LabelMap
+from sgr3_ros.graph.model import Ranking
+from sgr3_ros.graph.vocabulary import STRUCTURE
+
+_SAME_KIND_OVERLAP = 0.45
+_ANY_KIND_OVERLAP = 0.7
+_PART = 0.8
+_MIN_ALTERNATIVE = 0.05
+_MAX_OBJECTS = 60
+
+
+class Found(NamedTuple):
+    kind: str
+    labels: Ranking
+    box: Floats
+
+    @property
+    def score(self) -> float:
+        return self.labels[0][1]
+
+
+def find_objects(evidence: Evidence, min_score: float) -> list[Found]:
+    labels = evidence.label_map.labels
+    boxes, chances = evidence.chances()
+    chances[:, np.isin(labels.kinds, list(STRUCTURE))] = 0
+    kinds, scores = chances.argmax(1), chances.max(1)
+    rows = np.argsort(-scores, kind="stable")[: (scores >= min_score).sum()]
+    rows = rows[distinct(boxes[rows], kinds[rows], scores[rows])]
+    things = [
+        Found(labels.kinds[kinds[row]], _ranking(evidence, boxes[row], chances[row]), boxes[row])
+        for row in rows[labels.wanted_kinds[kinds[rows]]][:_MAX_OBJECTS]
+    ]
+    return [*(s for s in _surfaces(evidence.label_map) if s.score >= min_score), *things]
+
+
+def distinct(boxes: Floats, kinds: Floats, scores: Floats) -> list[int]:
+    """Of boxes sorted best first, those that are no repeat, part or group of another."""
+    overlaps, within = overlap(boxes, boxes), inside(boxes, boxes)
+    same = kinds[:, None] == kinds
+    nested = same & (np.maximum(within, within.T) > _PART)
+    repeats = overlaps > np.where(same, _SAME_KIND_OVERLAP, _ANY_KIND_OVERLAP)
+    kept: list[int] = []
+    for row in range(len(boxes)):
+        if not (repeats | nested)[row, kept].any():
+            kept.append(row)
+    return kept
+
+
+def _ranking(evidence: Evidence, box: Floats, chances: Floats) -> Ranking:
+    """The likely kinds, each by the word that suits this box best."""
+    label_map, labels = evidence.label_map, evidence.label_map.labels
+    weights = label_map.weights(box[None])[0] ** 2
+    fits = weights @ label_map.names / weights.sum() + 0.01
+    if evidence.named:
+        near = overlap(box[None], evidence.named.boxes)[0] > 0.5
+        fits *= (evidence.named.scores[near].max(0, initial=0) + 0.01) ** 2
+    ranking = []
+    for kind in np.argsort(-chances * labels.wanted_kinds, kind="stable")[:4]:
+        if labels.wanted_kinds[kind] and chances[kind] >= _MIN_ALTERNATIVE:
+            name = (fits * (labels.wanted & (labels.kind_of_name == kind))).argmax()
+            ranking.append((labels.names[name], round(float(chances[kind]), 3)))
+    return tuple(ranking)
+
+
+def _surfaces(label_map: LabelMap) -> Iterator[Found]:
+    """One box for all the floor in view, one for the walls and one for the ceiling."""
+    labels = label_map.labels
+    for kind in sorted(STRUCTURE):
+        chances = label_map.of_kind(*(("floor", "carpet") if kind == "floor" else (kind,)))
+        parts = label_map.parts(chances > 0.4)
+        if parts and labels.wanted[labels.names.index(kind)]:
+            mask = np.any(parts, axis=0)
+            score = expit(1.5 * np.log((chances * mask).mean() / 0.015))
+            yield Found(kind, ((kind, round(float(score), 3)),), label_map.box(mask))
