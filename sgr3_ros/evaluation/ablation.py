@@ -52,12 +52,12 @@ class Ablation:
     out: Path
     rgb_only: bool = False
 
-    def run(self, shard: int = 0, shards: int = 1) -> list[str]:
+    def run(self, shard: slice) -> list[str]:
         """Do what is left of one shard. Gives a line for each scan that failed."""
         self._check_base()
         done = self.results()
         failures = []
-        truths = self.truths[shard::shards]
+        truths = self.truths[shard]
         for place, truth in enumerate(truths, start=1):
             scan = truth.graph.scan
             left = [variant for variant in self.variants if scan not in done[variant]]

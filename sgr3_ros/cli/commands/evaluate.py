@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sgr3_ros.cli.console import err, out
+from sgr3_ros.cli.kb_build import _part as parse_shard
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
 from sgr3_ros.errors import InputError, Sgr3Error
 
@@ -103,9 +103,7 @@ def ablate(
     from sgr3_ros.evaluation.ablation import Ablation, choose_variants
     from sgr3_ros.evaluation.truth import truths_of_split
 
-    numbers = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", shard.strip())
-    if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]):
-        raise InputError(f"--shard {shard} is not a part. Give 1/4 to 4/4 for four parts.")
+    part = parse_shard(shard)
     if judge is _Judges.ids:
         raise InputError("A map's ids are its own. Use --judge boxes or --judge vlm.")
     base = [f"retrieval.kb={kb.expanduser().resolve()}"] if kb else []
@@ -114,7 +112,7 @@ def ablate(
     truths = truths_of_split(scans, graphs, split)
     chosen = _judge(judge, judge_url, judge_model, settings)
     ablation = Ablation(truths, variants, settings, profile, chosen, folder, rgb_only)
-    failures = ablation.run(int(numbers[1]) - 1, int(numbers[2]))
+    failures = ablation.run(part)
     out.print(ablation.report())
     err.print(f"The maps, tables and plot are in {folder}.")
     if failures:

@@ -1,0 +1,1 @@
+"""How true the maps are, against the targets: `python -m benchmarks.quality`."""

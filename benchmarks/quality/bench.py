@@ -1,0 +1,86 @@
+"""What every row shares: the settings, the inputs, and a folder of maps."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from sgr3_ros.evaluation.truth import Truth
+from sgr3_ros.frame import Frame
+from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.pipeline import map_recording
+from sgr3_ros.recordings import open_recording
+from sgr3_ros.settings import Settings, load_settings
+from tools.rooms import default_root
+from tools.rooms.dataset import SCANS, Scan, make_scans
+
+log = logging.getLogger(__name__)
+
+NO_BASE, WITH_BASE = "Without retrieval", "With retrieval"
+MODES = {"colour": "colour only", "depth": "with depth and poses"}
+_DAY_NS = 86_400 * 10**9
+
+
+@dataclass
+class Bench:
+    settings: Settings
+    data: Path
+    """The real footage."""
+    maps: Path
+    split: str
+    rooms: list[str] = field(default_factory=list)
+    """The kinds of room to use; empty takes all of the split."""
+    kb: str = ""
+    """The base for the columns with retrieval; `none` leaves them out, and empty is the starter."""
+    _graphs: dict[Path, SceneGraph] = field(default_factory=dict)
+
+    @cached_property
+    def bases(self) -> dict[str, str]:
+        """The value of `retrieval.kb` for each column."""
+        if self.kb == "none":
+            return {NO_BASE: ""}
+        from sgr3_ros.demo.starter import starter_base
+
+        return {NO_BASE: "", WITH_BASE: self.kb or str(starter_base(self.settings))}
+
+    @property
+    def scans(self) -> list[Scan]:
+        of_split = [scan for scan in SCANS if scan.split == self.split and not scan.rescan_of]
+        return [scan for scan in of_split if scan.kind in (self.rooms or [scan.kind])]
+
+    def truth(self, scan: Scan) -> Truth:
+        (folder,) = make_scans([scan], default_root())
+        return Truth.of(folder, default_root() / "3DSSG")
+
+    def changed(self, overrides: Mapping[str, object]) -> Settings:
+        return load_settings(overrides={**self.settings.flat(), "retrieval.kb": "", **overrides})
+
+    def frames(self, source: Path | None, mode: str, days_later: int = 0) -> Iterable[Frame]:
+        recording = open_recording(str(source), self.settings, rgb_only=mode == "colour")
+        return (replace(f, stamp_ns=f.stamp_ns + days_later * _DAY_NS) for f in recording)
+
+    def folder(self, name: str, mode: str, kb: str = "") -> Path:
+        return self.maps / f"{name}-{mode}{'-retrieval' * bool(kb)}"
+
+    def map_once(self, name: str, source: Path | None, mode: str, kb: str = "") -> SceneGraph:
+        """As `sgr3 run` would. Rows that ask for the same map share it."""
+        folder = self.folder(name, mode, kb)
+        if folder not in self._graphs:
+            settings, frames = self.changed({"retrieval.kb": kb}), self.frames(source, mode)
+            self._graphs[folder] = map_recording(frames, settings, emptied(folder))
+        return self._graphs[folder]
+
+    def copy_of(self, name: str, mode: str, purpose: str) -> Path:
+        """A map to go on with, after `map_once`."""
+        copy = emptied(self.folder(f"{name}-{purpose}", mode))
+        return shutil.copytree(self.folder(name, mode), copy)
+
+
+def emptied(folder: Path) -> Path:
+    log.info("Mapping %s", folder.name)
+    shutil.rmtree(folder, ignore_errors=True)
+    return folder
