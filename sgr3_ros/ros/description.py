@@ -1,0 +1,137 @@
+"""Which processes to start, for the launch file and `sgr3 online` alike.
+
+`ros2 launch` imports this with the system's Python, so it needs only the standard library.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import json
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from sgr3_ros.errors import InputError
+from sgr3_ros.ros.environment import config_file
+
+
+class Argument(NamedTuple):
+    default: str
+    help: str
+    setting: str = ""
+    """The setting that it stands for. Left empty, the argument leaves that setting alone."""
+
+
+ARGUMENTS = {
+    "image_topic": Argument("", "Colour images, raw or compressed.", "camera.image_topic"),
+    "depth_topic": Argument("", "Depth images, or none.", "camera.depth_topic"),
+    "camera_info_topic": Argument("", "The colour CameraInfo.", "camera.camera_info_topic"),
+    "world_frame": Argument("", "The TF frame of positions; map if empty.", "camera.world_frame"),
+    "path_topic": Argument("", "An optimised nav_msgs/Path from SLAM.", "nodes.path_topic"),
+    "profile": Argument("embedded", "embedded, qwen, paper or a YAML file."),
+    "params_file": Argument("", "A YAML file of settings."),
+    "kb": Argument("", "The knowledge base's folder.", "retrieval.kb"),
+    "vlm_url": Argument("", "A VLM server's address, ending in /v1.", "vlm.url"),
+    "map_dir": Argument("", "The map to start or continue.", "nodes.map_dir"),
+    "bag": Argument("", "A recording to map in place of the camera.", "nodes.bag"),
+    "exit_at_end": Argument("", "true stops when the bag is mapped.", "nodes.exit_at_end"),
+    "rviz": Argument("false", "true also starts RViz."),
+    "nodes": Argument("all", "Some of camera,keyframes,windows,retrieval,generation."),
+    "namespace": Argument("", "The namespace of all nodes and topics."),
+    "use_sim_time": Argument("false", "true stamps the output with /clock."),
+}
+EXECUTABLES = {
+    "camera": "camera_node",
+    "keyframes": "keyframe_node",
+    "windows": "window_node",
+    "retrieval": "retrieval_node",
+    "generation": "generation_node",
+}
+RESPAWN_DELAY_S = 1.0
+FINISHED = 3
+"""The exit status of a camera node whose recording is all in the map."""
+CRASHED = 70
+FINAL = {FINISHED: 0, 1: 1, 2: 2}
+"""A node's exit statuses that end all nodes, with the whole run's. After any other it respawns."""
+
+
+@dataclass(frozen=True)
+class Process:
+    package: str
+    executable: str
+    namespace: str
+    parameters: dict[str, str | bool]
+    arguments: tuple[str, ...] = ()
+
+    @property
+    def is_stage(self) -> bool:
+        return self.package == "sgr3_ros"
+
+
+def describe(given: Mapping[str, str]) -> list[Process]:
+    """`given` holds launch arguments, and any settings as `section.key`."""
+    for name in given:
+        if name not in ARGUMENTS and "." not in name:
+            nearest = difflib.get_close_matches(name, ARGUMENTS, n=1, cutoff=0)[0]
+            raise InputError(f"Unknown argument {name!r}. Did you mean {nearest}?")
+    values = {name: argument.default for name, argument in ARGUMENTS.items()}
+    values |= {name: value for name, value in given.items() if value or "." in name}
+    namespace = checked_namespace(values.pop("namespace"))
+    stages = _stages(values.pop("nodes"))
+    rviz = _flag("rviz", values.pop("rviz"))
+    clock: dict[str, str | bool] = {
+        "use_sim_time": _flag("use_sim_time", values.pop("use_sim_time"))
+    }
+    parameters: dict[str, str | bool] = {
+        name: value for name, value in values.items() if value or "." in name
+    }
+    parameters |= {"launch_id": new_launch_id(), **clock}
+    processes = [Process("sgr3_ros", EXECUTABLES[stage], namespace, parameters) for stage in stages]
+    if rviz:
+        layout = ("-d", str(config_file("scene_graph.rviz")), "-f", _fixed_frame(values))
+        tf = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")
+        processes.append(Process("rviz2", "rviz2", namespace, clock, (*layout, *tf)))
+    return processes
+
+
+def new_launch_id() -> str:
+    """What a respawned node needs to find its map, and its place in the recording."""
+    return time.strftime("%Y-%m-%d_%H-%M-%S_") + secrets.token_hex(2)
+
+
+def _stages(text: str) -> list[str]:
+    names = {"all": list(EXECUTABLES)}
+    for stage, executable in EXECUTABLES.items():
+        names |= {word: [stage] for word in (stage, executable, executable.removesuffix("_node"))}
+    words = re.findall(r"[^\s,\[\]'\"]+", text.lower())
+    if not words or not set(words) <= names.keys():
+        raise InputError(f"nodes:={text} is not all, nor some of {','.join(EXECUTABLES)}.")
+    return [stage for stage in EXECUTABLES if any(stage in names[word] for word in words)]
+
+
+def checked_namespace(text: str) -> str:
+    name = text.strip("/")
+    if not re.fullmatch(r"([A-Za-z_]\w*(/|$))*", name, re.ASCII):
+        raise InputError(f"namespace:={text} is not a ROS name. Use letters, digits, _ and /.")
+    return f"/{name}" if name else ""
+
+
+def _flag(name: str, text: str) -> bool:
+    if text.lower() not in ("true", "false", "1", "0"):
+        raise InputError(f"{name}:={text} is neither true nor false.")
+    return text.lower() in ("true", "1")
+
+
+def _fixed_frame(values: Mapping[str, str]) -> str:
+    """A saved map's own frame, since no TF may be running to relate it to another."""
+    if values["map_dir"]:
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            saved = Path(values["map_dir"], "graph.json").expanduser().read_bytes()
+            if frame := json.loads(saved)["frame_id"]:
+                return str(frame)
+    return values["world_frame"] or "map"

@@ -1,0 +1,104 @@
+"""The five executables: start a node, run it until it is told to stop, and say how it ended."""
+
+from __future__ import annotations
+
+import logging
+import os
+import pkgutil
+import signal
+import sys
+import threading
+from typing import TYPE_CHECKING, NoReturn
+
+from sgr3_ros.errors import InputError, Sgr3Error
+from sgr3_ros.ros.description import CRASHED
+from sgr3_ros.ros.environment import prepare_dds, why_no_ros
+
+if TYPE_CHECKING:
+    from sgr3_ros.ros.nodes.stage import StageNode
+
+log = logging.getLogger(__name__)
+PARENT_VARIABLE = "_SGR3_PARENT_PID"
+_FINISH_WORK_S = 10.0
+
+
+def camera_node() -> NoReturn:
+    _run("camera:CameraNode")
+
+
+def keyframe_node() -> NoReturn:
+    _run("keyframes:KeyFrameNode")
+
+
+def window_node() -> NoReturn:
+    _run("windows:WindowNode")
+
+
+def retrieval_node() -> NoReturn:
+    _run("retrieval:RetrievalNode")
+
+
+def generation_node() -> NoReturn:
+    _run("generation:GenerationNode")
+
+
+def _run(name: str) -> NoReturn:
+    stop = threading.Event()
+    asked: list[int] = []  # a list, since a signal handler must take no lock
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: asked.append(number))
+    try:
+        if problem := why_no_ros():
+            raise InputError(problem)
+        status = _run_node(name, stop, asked)
+    except Exception as error:
+        status = _explain(error, started=False)
+    sys.stdout.flush()
+    os._exit(status)  # a model that is loading, or a server that hangs, must not hold up the exit
+
+
+def _run_node(name: str, stop: threading.Event, asked: list[int]) -> int:
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    node_class = pkgutil.resolve_name(f"sgr3_ros.ros.nodes.{name}")
+    prepare_dds()
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node: StageNode = node_class(stop)
+    statuses: list[int] = []
+
+    def guarded(task: str) -> None:
+        try:
+            statuses.append(getattr(node, task)())
+        except Exception as error:
+            statuses.append(_explain(error, started=node.ready))
+        stop.set()
+
+    threads = [threading.Thread(target=guarded, args=[task]) for task in ("work", "spin")]
+    for thread in threads:
+        thread.start()
+    parent = os.environ.get(PARENT_VARIABLE)
+    while not (stop.wait(0.25) or asked or parent not in (None, str(os.getppid()))):
+        pass
+    node.stop()
+    for thread in threads:
+        thread.join(_FINISH_WORK_S if node.ready else 0.5)
+    if not any(thread.is_alive() for thread in threads):
+        node.destroy_node()  # tells the other nodes at once, and frees the shared memory
+    return max(statuses, default=0)
+
+
+def _explain(error: Exception, *, started: bool) -> int:
+    """Log a failure, and give the exit status. Only a crash after the start is worth a respawn."""
+    if isinstance(error, Sgr3Error):
+        log.error("%s", error)
+        return 2 if isinstance(error, InputError) else 1
+    if isinstance(error, ImportError):
+        log.error(
+            "%s cannot import %s (%s). Run `./sgr3 setup` in the package's folder with ROS "
+            "sourced, or set SGR3_PYTHON to an interpreter that has it.",
+            *(sys.executable, error.name or "a package", error),
+        )
+        return 1
+    log.error("%s", error, exc_info=None if isinstance(error, OSError) else error)
+    return CRASHED if started else 1

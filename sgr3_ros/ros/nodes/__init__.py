@@ -1,0 +1,1 @@
+"""The five nodes. Each converts messages, calls its stage and publishes."""

@@ -1,0 +1,155 @@
+"""The camera node: frames from topics or from a recording, handed to the filter one at a time."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import math
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.frame import Frame, FrameKey, Window
+from sgr3_ros.keyframes import packing
+from sgr3_ros.keyframes.gate import MotionGate
+from sgr3_ros.msg import StageMessage
+from sgr3_ros.recordings import Recording, open_recording
+from sgr3_ros.ros.delivery.attempts import SET_ASIDE_AFTER
+from sgr3_ros.ros.delivery.handover import Handover
+from sgr3_ros.ros.delivery.wire import pack
+from sgr3_ros.ros.description import FINISHED, new_launch_id
+from sgr3_ros.ros.feed import CameraFeed
+from sgr3_ros.ros.nodes.stage import LATCHED, StageNode, private
+from sgr3_ros.ros.slam_path import SlamPath
+
+log = logging.getLogger(__name__)
+_DISCOVERY_S = 1.0
+_JPEG_QUALITY = 97
+"""High, since the filter compresses once more what it keeps."""
+
+
+class CameraNode(StageNode):
+    stage = "camera"
+    listens_to = ("keyframes",)
+
+    def __init__(self, stop: threading.Event) -> None:
+        super().__init__(stop)
+        self._gate = MotionGate(self.settings)
+        self._gated_for = ("", "")
+        self._packing = self.settings.keyframes.model_copy(update={"jpeg_quality": _JPEG_QUALITY})
+        self._handover = Handover(self.peers["keyframes"])
+        self._feed: CameraFeed | None = None
+        self._recording: Recording | None = None
+        self._finished = False
+
+    def work(self) -> int:
+        own = self.settings.nodes
+        if not own.bag:
+            self._follow_camera()
+            return 0
+        self._recording = recording = open_recording(own.bag, self.settings)
+        self.ready = True
+        try:
+            self._play(recording)
+        finally:  # what came before a damaged part belongs in the map too
+            self._drain()
+        if self.running:
+            log.info("All of %s is in the map.", recording.name)
+        while self.running and not own.exit_at_end:
+            self.wait()
+        return FINISHED if self.running else 0
+
+    def _follow_camera(self) -> None:
+        self.pause(_DISCOVERY_S)  # or the first topic to turn up would pass for the only one
+        self._feed = feed = CameraFeed(self, self.settings, self._gate.passes)
+        self.ready = True
+        path = SlamPath(self.settings.nodes.path_frame)
+        paths = self.create_publisher(StageMessage, private("camera/path"), LATCHED)
+        run, connected_s = new_launch_id(), -math.inf
+        while self.running:
+            now_s = time.monotonic()
+            if now_s - connected_s >= (_DISCOVERY_S if feed.newest else 0):
+                feed.connect()
+                connected_s = now_s
+                if poses := path.camera_poses(list(feed.take("path"))):
+                    paths.publish(StageMessage(fields=poses))
+            if frame := feed.poll(decode=self._may_send()):
+                path.note_mounting(frame, feed.pairer.transforms)
+                self._hand_over(frame, FrameKey(run, feed.counts["received"] + self.counts["sent"]))
+            self.pause(now_s + 1 / self.settings.nodes.max_rate_hz - time.monotonic())
+
+    def _play(self, recording: Recording) -> None:
+        while self.running and not self._may_send():
+            self.wait()
+        run = self.launch_id if self.launch_id and not recording.live else new_launch_id()
+        taken = self.peers["keyframes"].status.taken
+        first = taken.seq + 1 if taken and taken.run == run else 0  # after a respawn
+        frames = itertools.islice(recording, first, None)
+        for key in (FrameKey(run, number) for number in itertools.count(first)):
+            failures = self.attempts.failures([key])
+            if failures >= 2 * SET_ASIDE_AFTER:
+                raise Sgr3Error(f"{recording.name} cannot be read past frame {key.seq}.")
+            with self.attempts.at([key]):
+                frame = next(frames, None) if self.running else None
+                if frame is None:
+                    return
+                self.counts["received"] += 1
+                if failures >= SET_ASIDE_AFTER:
+                    log.error("Frame %d keeps failing and is set aside.", key.seq)
+                    self.counts.update(dropped=1, set_aside=1)
+                    continue
+                if recording.live and not self._may_send():
+                    self.counts["dropped"] += 1
+                    continue
+                if not self._gate.passes(frame.image, frame.stamp_ns):
+                    continue
+            while self.running and not self._may_send():
+                self.wait()
+            self._hand_over(frame, key)
+
+    def _drain(self) -> None:
+        """Wait until every frame is taken, and then until the last key frame is in the map."""
+        door = self.peers["keyframes"]
+        while self.running and not self._may_send():
+            self.wait()
+        self._finished = True
+        self.report()
+        while self.running and door.status.backlog:
+            self.wait()
+
+    def _may_send(self) -> bool:
+        """Whether the filter is ready for another frame. Sends the last one again if need be."""
+        now_s, door = time.monotonic(), self.peers["keyframes"].status
+        if self._gated_for != (door.instance, door.map_id):  # its buffer is empty: show it all
+            self._gated_for = door.instance, door.map_id
+            self._gate.reset()
+        if packet := self._handover.take_due(now_s):
+            self.send(door.map_id, packet, frames=0)
+        return self._handover.is_free(now_s) and self.is_linked
+
+    def _hand_over(self, frame: Frame, key: FrameKey) -> None:
+        number = key.seq if self._feed is None else self._feed.counts["received"] - 1
+        packet = pack(Window(keyframes=(packing.pack(frame, self._packing, key, number, None),)))
+        self._handover.give(key, packet, time.monotonic())
+        self.send(self.peers["keyframes"].status.map_id, packet)
+
+    def status(self) -> dict[str, Any]:
+        return {"finished": self._finished}
+
+    def figures(self) -> Mapping[str, object]:
+        figures: dict[str, object] = {
+            **self._gate.counts,
+            "backlog": int(self._handover.is_pending),
+        }
+        if self._recording:
+            figures |= self._recording.faults
+        if feed := self._feed:
+            figures |= {**feed.pairer.counts, "positions": feed.pairer.status}
+            figures |= {"received": feed.counts["received"], "dropped": feed.counts["skipped"]}
+        return figures
+
+    def problem(self) -> str:
+        no_images = self._feed.problem() if self._feed else ""
+        return no_images or self.missing("keyframes")

@@ -1,0 +1,177 @@
+"""The key-frame node: the door through which views enter, and the keeper of those under way."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+from std_srvs.srv import Trigger
+
+from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.frame import Capture, Frame, FrameKey, KeyFrame, Window
+from sgr3_ros.keyframes import KeyFrameFilter
+from sgr3_ros.ros.delivery.attempts import SET_ASIDE_AFTER
+from sgr3_ros.ros.delivery.spool import Spool
+from sgr3_ros.ros.delivery.status import Status
+from sgr3_ros.ros.delivery.wire import Packet, pack, unpack
+from sgr3_ros.ros.nodes.stage import StageNode
+
+log = logging.getLogger(__name__)
+_LATER = ("windows", "retrieval", "generation")
+_RETRY_S = 5.0
+
+
+class KeyFrameNode(StageNode):
+    stage = "keyframes"
+    listens_to = ("camera", *_LATER)
+
+    def __init__(self, stop: threading.Event) -> None:
+        super().__init__(stop)
+        self._spool = Spool(self.state_dir / "spool-1.sqlite", self.launch_id)
+        self._lock = threading.Condition()  # guards the spool, and tells a flush of its progress
+        self._taken = self._spool.last_source
+        self._offered: Packet | None = None
+        self._outcomes: deque[Status] = deque(maxlen=1000)
+        self._flushes: list[list[FrameKey]] = []
+        self._accepted_s: dict[FrameKey, float] = {}
+        self._latency_s = 0.0
+        self._disk_problem = ""
+        self.serve(Trigger, "flush", self._flush)
+
+    def load(self) -> None:
+        self._filter = KeyFrameFilter(self.settings)
+        if len(self._spool):
+            log.info("%d key frames from before wait in the spool.", len(self._spool))
+
+    def receive(self, map_id: str, packet: Packet) -> None:
+        self._offered = packet  # the camera sends one at a time, and again until it is taken
+
+    def heard(self, stage: str, status: Status) -> None:
+        with self._lock:
+            self._spool.see(status.held, time.monotonic())
+        if status.stored or status.set_aside:
+            self._outcomes.append(status)
+
+    def step(self) -> None:
+        try:
+            self._keep_books()
+            if self._offered is None or self._is_full():
+                self.wait()
+                return
+            offered, self._offered = self._offered, None
+            self._consider(unpack(offered).keyframes[0])
+            self._disk_problem = ""
+        except sqlite3.Error as error:
+            self._disk_problem = f"Cannot write in {self.state_dir}: {error}. Free some space."
+            self.pause(_RETRY_S)
+        self.report()
+
+    def _keep_books(self) -> None:
+        """Follow the map, drop what has been acknowledged, and send what is due."""
+        with self._lock:
+            before = len(self._spool), self._spool.map_id
+            map_id = self.peers["generation"].status.map_id
+            if map_id and self._spool.adopt(map_id):
+                self._filter.reset()
+                self._accepted_s.clear()
+            while self._outcomes:
+                self._settle(self._outcomes.popleft())
+            later = [self.peers[stage] for stage in _LATER]
+            for packet in self._spool.take_due(later, time.monotonic()) if self.is_linked else []:
+                self.send(self._spool.map_id, packet)
+            changed = before != (len(self._spool), self._spool.map_id)
+            self._lock.notify_all()
+        if changed:
+            self.report()
+
+    def _settle(self, status: Status) -> None:
+        now_s = time.monotonic()
+        for key in self._spool.remove(status.stored):
+            self.counts["acknowledged"] += 1
+            self._latency_s = now_s - self._accepted_s.pop(key, now_s)
+        for key in self._spool.remove(status.set_aside):
+            self.counts.update(dropped=1, set_aside=1)
+            self._accepted_s.pop(key, None)
+            self._filter.forget(key)
+
+    def _consider(self, offered: KeyFrame) -> None:
+        source = offered.key
+        if self._taken and source.run == self._taken.run and source.seq <= self._taken.seq:
+            return
+        self.counts["received"] += 1
+        keyframe = self._judge(offered)
+        if keyframe is not None:
+            keyframe = dataclasses.replace(keyframe, frame_number=offered.frame_number)
+            packet = pack(Window(keyframes=(keyframe,)))
+            try:
+                with self._lock:
+                    self._spool.add(keyframe.key, packet, source)
+            except sqlite3.Error:
+                self._filter.forget(keyframe.key)
+                raise
+            self._accepted_s[keyframe.key] = time.monotonic()
+            self.counts["accepted"] += 1
+        self._taken = source
+
+    def _judge(self, offered: KeyFrame) -> KeyFrame | None:
+        while self.attempts.failures([offered.key]) < SET_ASIDE_AFTER:
+            with self.surviving(), self.attempts.at([offered.key]):
+                known = {f.name: getattr(offered, f.name) for f in dataclasses.fields(Capture)}
+                return self._filter.offer(Frame(image=offered.image, **known), gated=True)
+        log.error("Frame %d keeps failing and is set aside.", offered.frame_number)
+        self.counts.update(dropped=1, set_aside=1)
+        return None
+
+    def _is_full(self) -> bool:
+        return len(self._spool) >= self.backlog_limit
+
+    def _flush(self, request: Any, response: Any) -> str:
+        timeout_s = self.settings.nodes.flush_timeout_s
+        with self._lock:
+            keys = self._spool.keys()
+            self._flushes.append(keys)
+        self.report()
+        with self._lock:
+            self._lock.wait_for(lambda: set(keys).isdisjoint(self._spool.keys()), timeout_s)
+            self._flushes.remove(keys)
+            left = len(set(keys).intersection(self._spool.keys()))
+        if left:
+            raise Sgr3Error(
+                f"After {timeout_s:g} s, {left} of {len(keys)} key frames are not in the map yet. "
+                "They are kept and will follow; /diagnostics says what holds them up."
+            )
+        return f"Flushed {len(keys)} key frames."
+
+    def status(self) -> dict[str, Any]:
+        taken = self._taken  # read first: whatever was taken by now is in the backlog below
+        with self._lock:
+            awaited = set().union(*self._flushes)
+            finished = self.peers["camera"].status.finished
+            return {
+                "map_id": self._spool.map_id,
+                "taken": taken,
+                "backlog": len(self._spool),
+                "full": self._is_full(),
+                "closing": [key for key in self._spool.keys() if finished or key in awaited],  # noqa: SIM118
+            }
+
+    def figures(self) -> Mapping[str, object]:
+        own = self._filter.counts if self.ready else {}
+        return {**own, "backlog": len(self._spool), "latency_s": round(self._latency_s, 3)}
+
+    def problem(self) -> str:
+        if problem := self._disk_problem or self.missing(*self.listens_to):
+            return problem
+        if self._is_full() and not self.settings.nodes.bag:
+            return (
+                f"The backlog is full at {self.backlog_limit} key frames, so no new view is "
+                "admitted until the map catches up. Check the generator, or lower "
+                "keyframes.threshold to keep fewer frames."
+            )
+        return ""

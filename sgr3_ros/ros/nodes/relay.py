@@ -1,0 +1,63 @@
+"""What the stages after the filter share: an inbox that belongs to one map."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from sgr3_ros.frame import Window
+from sgr3_ros.ros.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER
+from sgr3_ros.ros.delivery.inbox import Inbox, keys_of, part_of
+from sgr3_ros.ros.delivery.status import Status
+from sgr3_ros.ros.delivery.wire import Packet, pack, unpack
+from sgr3_ros.ros.nodes.stage import StageNode
+
+log = logging.getLogger(__name__)
+
+
+class RelayNode(StageNode):
+    """A new map gets a new inbox, so work that is under way for the old one goes nowhere."""
+
+    def __init__(self, stop: threading.Event) -> None:
+        self.inbox = Inbox()
+        self.latency_s = 0.0
+        super().__init__(stop)
+
+    def receive(self, map_id: str, packet: Packet) -> None:
+        window = unpack(packet)
+        taken = self.inbox.put(map_id, window)
+        self.counts.update(received=taken, stale_or_repeated=len(window.keyframes) - taken)
+
+    def heard(self, stage: str, status: Status) -> None:
+        if stage == "generation" and status.map_id not in ("", self.inbox.map_id):
+            self.inbox = Inbox(status.map_id)
+
+    def status(self) -> dict[str, Any]:
+        return self.inbox.report()
+
+    def figures(self) -> Mapping[str, object]:
+        return {"backlog": len(self.inbox), "latency_s": round(self.latency_s, 3)}
+
+    def next_window(self, inbox: Inbox) -> Window | None:
+        """The next one that is worth an attempt. Those that keep failing are split or set aside."""
+        while window := inbox.get():
+            keys = keys_of(window)
+            failures = self.attempts.failures(keys)
+            if failures >= SPLIT_AFTER and len(keys) > 1:
+                inbox.put_back(part_of(window, [key]) for key in keys)
+            elif failures >= SET_ASIDE_AFTER:
+                log.error("Key frame %d failed %d times and is set aside.", keys[0].seq, failures)
+                self.counts.update(dropped=1, set_aside=1)
+                inbox.release(keys, set_aside=True)
+                self.report()
+            else:
+                return window
+        return None
+
+    def pass_on(self, inbox: Inbox, window: Window, since_s: float) -> None:
+        self.send(inbox.map_id, pack(window), len(window.keyframes))
+        inbox.release(keys_of(window))
+        self.latency_s = time.monotonic() - since_s

@@ -1,0 +1,48 @@
+"""The retrieval node."""
+
+from __future__ import annotations
+
+import time
+
+from sgr3_ros.errors import UnavailableError
+from sgr3_ros.frame import Window
+from sgr3_ros.retrieval import RetrievalStage
+from sgr3_ros.ros.delivery.inbox import keys_of
+from sgr3_ros.ros.nodes.relay import RelayNode
+
+_RETRY_S = 2.0
+
+
+class RetrievalNode(RelayNode):
+    stage = "retrieval"
+    listens_to = ("generation",)
+
+    def load(self) -> None:
+        self._outage = ""
+        self._retrieval = RetrievalStage(self.settings)
+
+    def step(self) -> None:
+        inbox, since_s = self.inbox, time.monotonic()
+        window = self.next_window(inbox)
+        if window is None:
+            self.wait()
+            return
+        done = None
+        with self.surviving(), self.attempts.at(keys_of(window)):
+            done = self._process(window)
+        if done:
+            self.pass_on(inbox, done, since_s)
+        else:
+            inbox.put_back([window])
+            self.pause(_RETRY_S if self._outage else 0)
+
+    def _process(self, window: Window) -> Window | None:
+        """None during an outage of a user's retriever, which uses up no attempt."""
+        try:
+            done, self._outage = self._retrieval.process(window), ""
+        except UnavailableError as error:
+            done, self._outage = None, str(error)
+        return done
+
+    def problem(self) -> str:
+        return self._outage

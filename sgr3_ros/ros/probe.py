@@ -1,0 +1,65 @@
+"""Listens to the camera as the camera node would, for `sgr3 doctor`."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+from sgr3_ros.recordings.messages import encoding_of
+from sgr3_ros.ros.session import temporary_node
+from sgr3_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from sgr3_ros.frame import Frame
+    from sgr3_ros.ros.feed import CameraFeed
+
+_DISCOVERY_S = 2.0
+
+
+class Finding(NamedTuple):
+    ok: bool
+    what: str
+    text: str
+    """What was found and, if it is not ok, the fix."""
+
+
+def probe_camera(settings: Settings, seconds: float = 3.5, namespace: str = "") -> list[Finding]:
+    with temporary_node("sgr3_doctor", namespace) as node:
+        from sgr3_ros.ros.feed import CameraFeed
+
+        feed = CameraFeed(node, settings, lambda image, stamp_ns: True)
+        time.sleep(_DISCOVERY_S)
+        feed.connect()
+        if not feed.pairer.topics.image:
+            return [Finding(False, "camera topics", feed.problem())]
+        frame, arrivals = None, {}
+        end_s = time.monotonic() + seconds
+        while time.monotonic() < end_s:
+            time.sleep(0.1)
+            feed.connect()
+            frame = feed.poll(decode=True) or frame
+            if feed.newest:
+                arrivals.setdefault(feed.counts["received"], time.monotonic())
+        topics = Finding(True, "camera topics", feed.pairer.topics.describe())
+        return [topics, *_findings(feed, frame, arrivals)]
+
+
+def _findings(feed: CameraFeed, frame: Frame | None, arrivals: dict[int, float]) -> list[Finding]:
+    """`arrivals` tells when each count of images was reached."""
+    if not arrivals:
+        silence = feed.problem() or f"No image arrived on {feed.pairer.topics.image}."
+        return [Finding(False, "camera images", silence)]
+    encoding = encoding_of(feed.newest)
+    if frame is None:
+        fix = "Have the camera publish rgb8, bgr8, mono8, Bayer, YUYV, UYVY, NV12 or JPEG."
+        return [Finding(False, "camera images", f"The {encoding!r} images do not decode. {fix}")]
+    first, last = min(arrivals), max(arrivals)
+    rate_hz = (last - first) / max(arrivals[last] - arrivals[first], 0.1)
+    height, width = frame.image.shape[:2]
+    qos = "reliable" if feed.is_reliable else "best effort"
+    # Colour alone is a fine set-up. Depth that gives no positions is not what its owner meant.
+    as_meant = not feed.pairer.topics.depth or feed.pairer.status.startswith("Positions are on")
+    return [
+        Finding(True, "camera images", f"{width}×{height}, {encoding}, {rate_hz:.1f} Hz, {qos}."),
+        Finding(as_meant, "depth and TF", feed.pairer.status),
+    ]

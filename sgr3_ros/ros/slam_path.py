@@ -1,0 +1,68 @@
+"""Turns a SLAM system's path, which is of the robot's base, into poses of the camera."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from sgr3_ros.frame import Frame, Pose
+from sgr3_ros.recordings.messages import Message, frame_of, stamp_of
+from sgr3_ros.recordings.recording import Faults
+from sgr3_ros.recordings.transforms import TransformTree, is_valid, pose_of, sample_of
+
+_FIXED_WITHIN = 0.02
+"""Metres, and about radians."""
+
+
+class SlamPath:
+    def __init__(self, base_frame: str) -> None:
+        self._base_frame = base_frame.lstrip("/")
+        self._world_frame = ""
+        self._base_from_camera: Pose | None = None
+        self._camera_moves = False
+        self._faults = Faults()
+
+    def note_mounting(self, frame: Frame, transforms: TransformTree) -> None:
+        """Learnt from frames and not from TF alone, since their poses are turned with the image."""
+        if frame.world_from_camera is None or not frame.world_frame:
+            return
+        base_from_world = transforms.lookup(self._base_frame, frame.world_frame, frame.stamp_ns)
+        if base_from_world is not None:
+            before, now = self._base_from_camera, base_from_world @ frame.world_from_camera
+            if before is not None:  # turning the image upright leaves these two columns alone
+                self._camera_moves |= not np.allclose(before[:, 2:], now[:, 2:], atol=_FIXED_WITHIN)
+            self._base_from_camera, self._world_frame = now, frame.world_frame
+
+    def camera_poses(self, paths: Sequence[Message]) -> str:
+        """The last of these paths for `read_poses`, or an empty string."""
+        if not paths:
+            return ""
+        if problem := self._problem(frame_of(paths[-1])):
+            self._faults.report("path", f"The path is not used: {problem}.")
+            return ""
+        samples = {}
+        for stamped in paths[-1].poses:
+            at, turn = stamped.pose.position, stamped.pose.orientation
+            samples[stamp_of(stamped)] = (at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w)
+        if len(samples) < len(paths[-1].poses) / 2:
+            self._faults.report("path", "The path is not used: its poses need stamps of their own.")
+            return ""
+        valid = sorted((stamp_ns, s) for stamp_ns, s in samples.items() if is_valid(s))
+        return json.dumps([(ns, sample_of(pose_of(s) @ self._base_from_camera)) for ns, s in valid])
+
+    def _problem(self, path_frame: str) -> str:
+        if self._base_from_camera is None:
+            return f"TF has not yet placed the camera on {self._base_frame} (nodes.path_frame)"
+        if self._camera_moves:
+            return f"the camera moves on {self._base_frame}; nodes.path_frame must be fixed to it"
+        if path_frame != self._world_frame:
+            return f"it is in the frame {path_frame!r}, and world_frame is {self._world_frame}"
+        return ""
+
+
+def read_poses(text: str) -> tuple[list[int], list[Pose]]:
+    """The stamps in nanoseconds, and world_from_camera at each."""
+    rows = json.loads(text)
+    return [stamp_ns for stamp_ns, _ in rows], [pose_of(sample) for _, sample in rows]

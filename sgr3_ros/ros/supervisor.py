@@ -1,0 +1,173 @@
+"""Starts, respawns and stops the nodes where there is no `ros2 launch`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from sgr3_ros.errors import InputError, Sgr3Error
+from sgr3_ros.ros.description import FINAL, RESPAWN_DELAY_S, Process, describe
+from sgr3_ros.ros.environment import prepare_dds
+from sgr3_ros.ros.main import PARENT_VARIABLE
+from sgr3_ros.ros.parameters import settings_from_parameters
+from sgr3_ros.ros.session import require_ros, temporary_node
+
+if TYPE_CHECKING:
+    from sgr3_ros.graph.model import Changes, SceneGraph
+
+log = logging.getLogger(__name__)
+_POLL_S = 0.25
+_STOP_S = 15.0
+
+
+class Supervisor:
+    """As a context manager, it runs the nodes. Bad arguments are refused before any starts."""
+
+    def __init__(self, arguments: Mapping[str, str], output: IO[Any] | None = None) -> None:
+        require_ros()
+        self.processes = {process.executable: process for process in describe(arguments)}
+        _check(list(self.processes.values()))
+        self.children: dict[str, subprocess.Popen[bytes]] = {}
+        self._output = output or sys.stderr
+        self._respawn_s: dict[str, float] = {}
+
+    def __enter__(self) -> Supervisor:
+        prepare_dds()
+        self._folder = tempfile.TemporaryDirectory(prefix="sgr3-")
+        for name in self.processes:
+            self._start(name)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for child in self.children.values():
+            child.terminate()
+        deadline_s = time.monotonic() + _STOP_S
+        try:
+            for child in self.children.values():
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(max(0, deadline_s - time.monotonic()))
+        finally:  # also after a second Ctrl-C
+            for child in self.children.values():
+                child.kill()
+                child.wait()
+            self._folder.cleanup()
+
+    def is_finished(self) -> bool:
+        """Respawns what has died. True once `bag` is mapped; raises if a node cannot go on."""
+        for name, child in self.children.items():
+            status = child.poll()
+            if status is None or not self.processes[name].is_stage:
+                continue
+            if FINAL.get(status):
+                error = InputError if FINAL[status] == 2 else Sgr3Error
+                raise error(f"{name} cannot go on; its last message says why.")
+            if status in FINAL:
+                return True
+            if name not in self._respawn_s:
+                log.warning("%s ended with status %d, and is started again.", name, status)
+                self._respawn_s[name] = time.monotonic() + RESPAWN_DELAY_S
+            elif time.monotonic() >= self._respawn_s[name]:
+                del self._respawn_s[name]
+                self._start(name)
+        return False
+
+    def _start(self, name: str) -> None:
+        process = self.processes[name]
+        file = Path(self._folder.name, f"{name}.yaml")
+        # JSON is YAML, and its quotes keep a folder named 2024 from becoming a number.
+        content = {"/**": {"ros__parameters": process.parameters}}
+        file.write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
+        program = [sys.executable, "-c", f"from sgr3_ros.ros.main import {name}; {name}()"]
+        remap = ["-r", f"__ns:={process.namespace}"] if process.namespace else []
+        self.children[name] = subprocess.Popen(
+            [
+                *(program if process.is_stage else [name]),
+                *process.arguments,
+                *("--ros-args", "--params-file", str(file), *remap),
+            ],
+            stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=self._output,
+            env={**os.environ, PARENT_VARIABLE: str(os.getpid())},
+        )
+
+
+def _check(processes: list[Process]) -> None:
+    settings = settings_from_parameters(processes[0].parameters)
+    names = {process.executable for process in processes}
+    if "rviz2" in names and not shutil.which("rviz2"):
+        raise InputError("rviz:=true needs rviz2, from a sourced ROS. `sgr3 view` needs none.")
+    if settings.nodes.exit_at_end and not settings.nodes.bag:
+        raise InputError("exit_at_end:=true needs a recording. Give bag:=PATH.")
+    if "camera_node" in names and settings.nodes.bag:
+        from sgr3_ros.recordings import open_recording
+
+        open_recording(settings.nodes.bag, settings)
+    if "retrieval_node" in names and settings.retrieval.kb:
+        from sgr3_ros.retrieval import check_base
+
+        check_base(settings)
+
+
+@contextlib.contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """Also where SIGINT is ignored, as it is in a script's background job."""
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+def run_nodes(arguments: Mapping[str, str]) -> None:
+    """Until Ctrl-C or, with exit_at_end, until the recording is mapped."""
+    supervisor = Supervisor(arguments)
+    with _terminate_as_interrupt(), contextlib.suppress(KeyboardInterrupt), supervisor:
+        while not supervisor.is_finished():
+            time.sleep(_POLL_S)
+
+
+def map_with_nodes(
+    recording: str,
+    map_dir: Path,
+    arguments: Mapping[str, str],
+    on_revision: Callable[[SceneGraph, Changes], None],
+    log_file: Path | None = None,
+) -> None:
+    """Map a recording through the five nodes, and tell of each message on /scene_graph."""
+    require_ros()
+    from rclpy.qos import DurabilityPolicy, QoSProfile
+
+    from sgr3_ros import msg
+    from sgr3_ros.ros.graph_messages import read_message
+
+    whole = {"bag": recording, "map_dir": str(map_dir), "exit_at_end": "true", **arguments}
+    qos = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    with contextlib.ExitStack() as stack:
+        output = stack.enter_context(log_file.open("w")) if log_file else None
+        supervisor = Supervisor(whole, output)
+        node = stack.enter_context(temporary_node("sgr3_listener", whole.get("namespace", "")))
+        node.create_subscription(
+            msg.SceneGraph, "scene_graph", lambda message: on_revision(*read_message(message)), qos
+        )
+        stack.enter_context(supervisor)
+        try:
+            while not supervisor.is_finished():
+                node.executor.spin_once(_POLL_S)
+        except Sgr3Error as error:
+            lines = log_file.read_text().splitlines() if log_file else []
+            causes = [line.partition("]: ")[2] or line for line in lines if "[ERROR]" in line]
+            raise type(error)(causes[-1] if causes else str(error)) from error
