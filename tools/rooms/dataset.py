@@ -44,10 +44,9 @@ def _scans() -> list[Scan]:
         Scan(f"base-{kind}-{n // 6 + 1}", "base", kind, 101 + n, frames=20, laps=0.95)
         for n, kind in enumerate(kinds * 2)
     ]
-    for split, seed, changed in (("tuning", 201, 0), ("reporting", 301, 3)):
+    for split, seed in (("tuning", 201), ("reporting", 301)):
         rooms = [Scan(f"{split}-{kind}", split, kind, seed + n) for n, kind in enumerate(kinds[:4])]
-        first = rooms[changed]
-        scans += [*rooms, replace(first, name=f"{first.name}-rescan", rescan_of=first)]
+        scans += [*rooms, replace(rooms[0], name=f"{split}-living-rescan", rescan_of=rooms[0])]
     return scans
 
 

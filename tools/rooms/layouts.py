@@ -100,7 +100,9 @@ class _Furnisher:
     def _pillows(self, seat: Thing, front: float = -1) -> None:
         for _ in range(2):
             pillow = props.pillow(self.rng)
-            self.room.put_on(seat, "pillow", pillow, "lying on", uneven_m=0.05, front=front)
+            self.room.put_on(
+                seat, "pillow", pillow, "lying on", uneven_m=0.05, front=front, highest_m=0.72
+            )
 
     def _bookshelf(self) -> None:
         boards = int(self.rng.integers(3, 6))

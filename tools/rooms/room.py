@@ -130,6 +130,7 @@ class Room:
         twist: float = 30,
         uneven_m: float = 0.01,
         front: float = -1,
+        highest_m: float = np.inf,
     ) -> Thing | None:
         """Drop a thing on a level, free spot of `support` from the height `below`, if any.
 
@@ -146,6 +147,7 @@ class Room:
             heights = [top_height(surface, x, y, below) for x, y, _ in spots]
             position[2] = min(heights)
             space = _bounds_at(local, position, yaw)
-            if np.ptp(heights) < uneven_m and not any(_overlap(space, other) for other in others):
+            is_level = np.ptp(heights) < uneven_m and position[2] < highest_m
+            if is_level and not any(_overlap(space, other) for other in others):
                 return self.add(label, shape, position, yaw, predicate, support)
         return None

@@ -74,13 +74,13 @@ def write_sequence(path: Path, shots: Iterator[Shot], rng: np.random.Generator) 
             depth = (depth * rng.normal(1, 0.003, depth.shape)).astype(np.uint16)
             store(f"{name}.color.jpg", jpeg(np.rot90(shot.image), 85))
             store(f"{name}.depth.pgm", cv2.imencode(".pgm", depth)[1].tobytes())
-            store(f"{name}.pose.txt", _table(shot.world_from_camera @ _UPRIGHT_FROM_STORED, "%.6f"))
+            store(f"{name}.pose.txt", table(shot.world_from_camera @ _UPRIGHT_FROM_STORED, "%.6f"))
             shown |= shown_ids(shot)
         store("_info.txt", _info(index + 1))
     return shown
 
 
-def _table(rows: np.ndarray, form: str) -> str:
+def table(rows: np.ndarray, form: str) -> str:
     text = io.StringIO()
     np.savetxt(text, rows, form)
     return text.getvalue()
@@ -132,8 +132,8 @@ def write_labels(
         f"element face {sum(map(len, face_rows))}",
         "property list uchar uint vertex_indices",
     ]
-    body = _table(np.vstack(vertex_rows), "%.3f %.3f %.3f" + " %d" * 8)
-    body += _table(np.vstack(face_rows), "3 %d %d %d")
+    body = table(np.vstack(vertex_rows), "%.3f %.3f %.3f" + " %d" * 8)
+    body += table(np.vstack(face_rows), "3 %d %d %d")
     (folder / MESH_NAME).write_text("\n".join([*header, "end_header", body]))
     groups = [_group(thing) for thing in labelled]
     (folder / "semseg.v2.json").write_text(json.dumps({"scan_id": scan, "segGroups": groups}))

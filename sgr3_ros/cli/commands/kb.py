@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from sgr3_ros.cli.console import out
+from sgr3_ros.cli.kb_build import build
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
 from sgr3_ros.errors import InputError
 
@@ -18,6 +19,7 @@ Base = Annotated[
 
 def register(app: typer.Typer) -> None:
     kb = typer.Typer(help="Make, grow and inspect a knowledge base.", no_args_is_help=True)
+    kb.command()(build)
     kb.command()(add)
     kb.command()(info)
     app.add_typer(kb, name="kb")
