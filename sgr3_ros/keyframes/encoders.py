@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
+import numpy as np
+
 from sgr3_ros.frame import Floats, Image
 from sgr3_ros.interfaces import load_plugin
+from sgr3_ros.keyframes.buffer import HostStore, TokenStore
 from sgr3_ros.settings import Settings
 
 _DINO_PIXELS = 224 * 168
@@ -33,3 +36,16 @@ def load_encoder(settings: Settings) -> Encoder:
     else:
         encoder = load_plugin(own.encoder, settings, ["encode"])
     return encoder
+
+
+def tokens_of(encoder: Encoder, image: Image) -> Floats:
+    """(T, D), whatever grid the encoder lays its tokens out in."""
+    tokens = np.asarray(encoder.encode([image])[0], np.float32)
+    return tokens.reshape(-1, tokens.shape[-1])
+
+
+def new_store(encoder: Encoder | None, *, compact: bool) -> TokenStore:
+    """On the encoder's device, if it offers that."""
+    own = getattr(encoder, "new_store", None)
+    store: TokenStore = own() if own else HostStore(compact=compact)
+    return store

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 import uuid
 from collections import Counter
 
-import numpy as np
-
 from sgr3_ros.frame import Floats, Frame, FrameKey, KeyFrame
-from sgr3_ros.keyframes.buffer import HostStore, ViewBuffer
+from sgr3_ros.keyframes.buffer import ViewBuffer
 from sgr3_ros.keyframes.clock import StreamClock
-from sgr3_ros.keyframes.encoders import Encoder, load_encoder
+from sgr3_ros.keyframes.encoders import Encoder, load_encoder, new_store, tokens_of
 from sgr3_ros.keyframes.gate import MotionGate
 from sgr3_ros.keyframes.packing import pack
+from sgr3_ros.keyframes.watch import ThresholdWatch
 from sgr3_ros.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class KeyFrameFilter:
@@ -29,11 +31,12 @@ class KeyFrameFilter:
     def reset(self, run: str = "") -> None:
         """Start a run with an empty buffer. Its id is random unless given."""
         own = self._settings
-        new_store = getattr(self._encoder, "new_store", None)
-        store = new_store() if new_store else HostStore(compact=own.shortlist > 0)
+        store = new_store(self._encoder, compact=own.shortlist > 0)
         self._buffer = ViewBuffer(store, bound=own.buffer, shortlist=own.shortlist)
         self._clock = StreamClock()
         self._gate.reset()
+        self._watch = ThresholdWatch()
+        self._has_warned = False
         self._next_key = FrameKey(run or uuid.uuid4().hex[:12], 0)
         self._frame_number = -1
 
@@ -50,9 +53,17 @@ class KeyFrameFilter:
             return self._accept(frame)
         if not (gated or self._gate.passes(frame.image, frame.stamp_ns)):
             return None
-        tokens = np.asarray(self._encoder.encode([frame.image])[0], np.float32)
+        keyframe = self._judge(frame, tokens_of(self._encoder, frame.image), now_ns)
         self._counts["encoded"] += 1
-        return self._judge(frame, tokens.reshape(-1, tokens.shape[-1]), now_ns)
+        self._watch.note(frame.image, is_new_view=keyframe is not None and not keyframe.replaces)
+        if not self._has_warned and self._watch.complaint:
+            log.warning("%s", self._watch.complaint)
+            self._has_warned = True
+        return keyframe
+
+    def hint(self) -> str:
+        """Why key frames may be too few or too many at present; empty if all is well."""
+        return self._gate.hint() or self._watch.complaint
 
     def forget(self, key: FrameKey) -> None:
         """This key frame never reached the map, so its view may be admitted again."""

@@ -8,7 +8,7 @@ _MODELS = {"dino": "facebook/dinov2-small", "colqwen": "vidore/colqwen2-v1.0"}
 
 
 class KeyFrameSettings(Section):
-    threshold: float = Field(0.8, gt=0, le=1)
+    threshold: float = Field(0.83, gt=0, le=1)
     """σ: a frame more similar than this to a buffered one is dropped. 1 keeps every frame."""
     encoder: str = Field("dino", pattern=r"^(dino|colqwen|[\w.]+:[\w.]+)$")
     """dino, colqwen, or your own module:Class. Each needs its own threshold."""
@@ -20,7 +20,7 @@ class KeyFrameSettings(Section):
     """ColQwen: count the prompt's tokens in the score, as the paper's authors did."""
     max_tokens: int = Field(768, ge=4, le=16384)
     """ColQwen: the most tokens for one image."""
-    min_motion: float = Field(0.3, ge=0, le=2)
+    min_motion: float = Field(0.25, ge=0, le=2)
     """How much the picture must change before it is encoded again. 0 encodes every frame."""
     drop_unusable: bool = True
     """Drop black, blown-out and badly blurred frames."""
