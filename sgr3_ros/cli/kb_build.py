@@ -55,7 +55,7 @@ def build(
     settings = settings_from(profile, config, assignments)
     if not (kb or settings.retrieval.kb or check):
         raise InputError("No knowledge base is named. Give --kb DIR.")
-    part = _part(shard)
+    part = parse_shard(shard)
     found = read_source(source, graphs, split, every)
     scenes = found.scenes[part]
     lacking = [f"  {scene.name}: {'; '.join(scene.missing)}" for scene in scenes if scene.missing]
@@ -75,7 +75,7 @@ def build(
         _report(_index(ready, folder, settings), len(lacking), folder)
 
 
-def _part(shard: str) -> slice:
+def parse_shard(shard: str) -> slice:
     numbers = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard.strip())
     if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]):
         raise InputError(f"--shard {shard} is not I/N, with I from 1 to N, such as 2/4.")
