@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Floats, Image, Window
+from sgr3_ros.frame import Floats, KeyFrame, Window
 from sgr3_ros.fusion.fuser import Encoded
 from sgr3_ros.fusion.patches import unit
 from sgr3_ros.interfaces import Generator, load_plugin
+from sgr3_ros.models.dino import shared_dino
 from sgr3_ros.settings import Settings
 
 if TYPE_CHECKING:
@@ -22,19 +23,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_PIXELS = 448 * 336
-
-
-class GridEncoder(Protocol):
-    def encode(self, images: Sequence[Image]) -> list[Floats]:
-        """For each image, (rows, columns, channels) with unit vectors."""
-
 
 class Perception:
     def __init__(self, settings: Settings, generator: Generator | None = None) -> None:
         self._settings = settings
         self.generator = generator or make_generator(settings)
-        self._encoder = _make_encoder(settings)
+        self._encode = _make_encoder(settings)
 
     @cached_property
     def describer(self) -> Describer:
@@ -44,7 +38,7 @@ class Perception:
 
     def encode(self, window: Window, places: Sequence[int]) -> dict[int, Encoded]:
         """The window's key frames at these places."""
-        grids = self._encoder.encode([window.keyframes[place].image for place in places])
+        grids = self._encode([window.keyframes[place] for place in places])
         return {
             place: Encoded(
                 window.keyframes[place],
@@ -76,20 +70,17 @@ def make_generator(settings: Settings) -> Generator:
     return plugin
 
 
-def _make_encoder(settings: Settings) -> GridEncoder:
+def _make_encoder(settings: Settings) -> Callable[[Sequence[KeyFrame]], list[Floats]]:
+    """It gives each key frame as (rows, columns, channels), with unit vectors."""
     name = settings.fusion.encoder
     if ":" in name:
-        plugin: GridEncoder = load_plugin(name, settings, ["encode"])
-        return plugin
+        plugin = load_plugin(name, settings, ["encode"])
+        return lambda keyframes: list(plugin.encode([keyframe.image for keyframe in keyframes]))
     if settings.fusion.merge == "model_ids" and settings.generation.known == "whole_graph":
-        return _Thumbnails()
-    from sgr3_ros.models.dino import Dino
-
-    return Dino(name, settings.generation.device, settings.runtime, _PIXELS)
+        return _thumbnails
+    return shared_dino(name, settings.generation.device, settings.runtime).encode_keyframes
 
 
-class _Thumbnails:
+def _thumbnails(keyframes: Sequence[KeyFrame]) -> list[Floats]:
     """The paper's method never compares key frames after the filter, so it needs no DINOv2."""
-
-    def encode(self, images: Sequence[Image]) -> list[Floats]:
-        return [unit(np.asarray(cv2.resize(image, (4, 4))) + 1.0) for image in images]
+    return [unit(np.asarray(cv2.resize(keyframe.image, (4, 4))) + 1.0) for keyframe in keyframes]
