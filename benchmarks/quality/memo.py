@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,7 +37,7 @@ def remembered_networks(folder: Path) -> Iterator[None]:
                 if recipe not in loaded:
                     load(network := object.__new__(Network), *self.recipe[0], **self.recipe[1])
                     loaded[recipe] = network
-                partial = file.with_suffix(".partial.npz")
+                partial = file.with_suffix(f".{os.getpid()}.npz")
                 np.savez(partial, *run(loaded[recipe], [image], [size])[0])
                 partial.replace(file)
             with np.load(file) as arrays:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import json
 import logging
 import shutil
@@ -10,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from sgr3_ros.errors import InputError, Sgr3Error, UnavailableError
@@ -93,28 +95,28 @@ class Ablation:
             for variant in self.variants
         }
 
-    @property
+    @cached_property
     def protocol(self) -> Protocol:
         values = json.loads(json.dumps(self.settings.flat()))
+        shared = {key: value for key, value in values.items() if not key.endswith(_MACHINE_KEYS)}
+        # By its scenes and not its path, which may differ between machines.
+        base = hashlib.sha256(repr(sorted(self._base_scenes)).encode()).hexdigest()[:12]
         return Protocol(
             truth=describe_truth(truth.graph for truth in self.truths),
             judge=self.judge.name,
             profile=self.profile,
-            settings={
-                key: value for key, value in values.items() if not key.endswith(_MACHINE_KEYS)
-            }
-            | {"rgb_only": self.rgb_only},
+            settings=shared | {"retrieval.kb": base, "rgb_only": self.rgb_only},
         )
 
+    @cached_property
+    def _base_scenes(self) -> set[str]:
+        kb = self.settings.retrieval.kb
+        return {scene.id for scene in read_manifest(Path(kb).expanduser()).scenes} if kb else set()
+
     def _check_base(self) -> None:
-        if not self.settings.retrieval.kb:
-            if set(self.variants) - {"full", "no_filter", "no_retrieval"}:
-                raise InputError(
-                    "These ablations vary the retrieval, so they need a base: --kb DIR."
-                )
-            return
-        folder = Path(self.settings.retrieval.kb).expanduser()
-        held = {scene.id for scene in read_manifest(folder).scenes}
+        folder, held = self.settings.retrieval.kb, self._base_scenes
+        if not folder and set(self.variants) - {"full", "no_filter"}:
+            raise InputError("These ablations vary the retrieval, so they need a base: --kb DIR.")
         if leaked := [truth.graph.scan for truth in self.truths if truth.graph.scan in held]:
             raise InputError(
                 f"The base {folder} holds {len(leaked)} of the scans to be scored, such as "

@@ -89,7 +89,7 @@ def _figure(attention: Attention, title: str) -> Figure:
     mean.legend(loc="upper center", ncols=2, frameon=False)
     heat = rows.imshow(weights, aspect="auto", norm=LogNorm(), interpolation="nearest")
     shares = _shares(attention)
-    names = [f"{attention.predicates[n]} ({shares[n]:.0%})" for n in range(len(weights))]
+    names = [f"{attention.predicates[n]} ({shares[n]:.1%})" for n in range(len(weights))]
     rows.set_yticks(range(len(weights)), names, parse_math=False)
     rows.set_xlabel("Prompt token. In brackets: the share of the attention on the references.")
     figure.colorbar(heat, ax=rows, pad=0.01)

@@ -135,7 +135,7 @@ class Prediction:
         depth = max(RELATION_KS) * max(len(self._true.get(pair, ())), 1)
         parts = (*(self._labels.get(end, {}) for end in pair), self._predicates(pair))
         subjects, targets, predicates = (np.array([*part.values()][:depth]) for part in parts)
-        return np.multiply.outer(np.outer(subjects, targets), predicates)
+        return np.asarray(np.multiply.outer(np.outer(subjects, targets), predicates))
 
     def _count_precision(self, tally: Tally) -> None:
         """What the truth says nothing about is left out. Duplicates count in redundancy only."""

@@ -79,8 +79,8 @@ class VlmJudge:
         for _ in range(_TRIES):
             reply = self._client.ask([jpeg, prompt], _schema(names, [0, *boxes]), 64 + 16 * _BATCH)
             answers = dict(_ANSWER.findall(without_reasoning(reply.text)))
-            chosen = [answers.get(name.removeprefix("object_")) for name in names]
-            if reply.complete and None not in chosen:
+            chosen = [answers.get(name.removeprefix("object_"), "") for name in names]
+            if reply.complete and all(chosen):
                 instances = {str(instance): instance for instance in boxes}
                 return {i.id: Match(instances.get(c)) for i, c in zip(items, chosen, strict=True)}
         # Counting its silence as "no match" would pass a judge's fault off as the graph's.

@@ -99,11 +99,13 @@ def test_a_half_made_map_is_begun_again(ablate, out):
     assert after["objects"] == before["objects"]
 
 
-def test_results_of_another_protocol_are_not_mixed_in(ablate):
+def test_results_of_another_protocol_are_not_mixed_in(ablate, tmp_path):
     ablate(*TWO, "--shard", "1/2")
     status, _, err = ablate(*TWO, "--set", "windows.size=3")
     assert status == 2
     assert "windows.size was" in err
+    add_scene(tmp_path / "kb", "one more")
+    assert "retrieval.kb was" in ablate(*TWO)[2]
 
 
 def test_a_broken_scan_is_skipped_and_named(ablate, download):

@@ -1,4 +1,4 @@
-from collections import Counter, defaultdict
+from collections import Counter
 from statistics import fmean
 
 import pytest
@@ -9,6 +9,7 @@ from support.true_graphs import graph_of
 from sgr3_ros.evaluation.matching import Match, match_by_ids
 from sgr3_ros.evaluation.metrics import Prediction
 from sgr3_ros.evaluation.tally import Tally, pool
+from sgr3_ros.generation.embedded.priors import pair_counts
 from sgr3_ros.graph.model import SceneKeyFrame, SceneObject, SceneRelation
 from sgr3_ros.recordings.ssg_graphs import ScanGraph, Triplet, read_graphs
 
@@ -79,19 +80,16 @@ def test_losing_the_walls_costs_what_touches_a_wall(validation):
     assert found["object_precision"] == found["relation_precision"] == found["redundancy"] == 1
 
 
-def test_class_pair_counts_reach_a_predicate_recall_of_071(data, validation):
-    counts, overall = defaultdict(Counter), Counter()
-    for scan in read_graphs(data / "3dssg/relationships_train.json").values():
-        for subject, predicate, target in scan.triplets:
-            counts[scan.objects[subject], scan.objects[target]][predicate] += 1
-            overall[predicate] += 1
+def test_the_shipped_class_pair_counts_reach_a_predicate_recall_of_071(validation):
+    counts = pair_counts()
+    overall = sum((Counter(seen) for row in counts.values() for seen in row.values()), Counter())
 
     def guess(scan):
         pairs = dict.fromkeys((t.subject, t.object) for t in scan.triplets)
         return graph_of(scan.objects, [relation(a, b, *ranking(scan, a, b)) for a, b in pairs])
 
     def ranking(scan, subject, target):
-        seen = counts[scan.objects[subject], scan.objects[target]]
+        seen = Counter(counts.get(scan.objects[subject], {}).get(scan.objects[target]))
         scores = Counter({word: seen[word] + n / overall.total() for word, n in overall.items()})
         return scores.most_common()
 

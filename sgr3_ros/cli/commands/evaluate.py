@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sgr3_ros.cli.console import err, out
-from sgr3_ros.cli.kb_build import _part as parse_shard
+from sgr3_ros.cli.kb_build import parse_shard
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
 from sgr3_ros.errors import InputError, Sgr3Error
 
