@@ -9,10 +9,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from sgr3_ros.errors import Sgr3Error
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.frame import Frame
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.pipeline import map_recording
+from sgr3_ros.pipeline import Pipeline
 from sgr3_ros.recordings import open_recording
 from sgr3_ros.settings import Settings, load_settings
 from tools.rooms import default_root
@@ -71,13 +72,25 @@ class Bench:
         folder = self.folder(name, mode, kb)
         if folder not in self._graphs:
             settings, frames = self.changed({"retrieval.kb": kb}), self.frames(source, mode)
-            self._graphs[folder] = map_recording(frames, settings, emptied(folder))
+            self._graphs[folder] = fill(Pipeline(settings, emptied(folder)), frames)
         return self._graphs[folder]
 
     def copy_of(self, name: str, mode: str, purpose: str) -> Path:
         """A map to go on with, after `map_once`."""
         copy = emptied(self.folder(f"{name}-{purpose}", mode))
         return shutil.copytree(self.folder(name, mode), copy)
+
+
+def fill(pipeline: Pipeline, frames: Iterable[Frame]) -> SceneGraph:
+    """The pipeline outlives a failing window, but figures from such a map would mislead."""
+    with pipeline:
+        for frame in frames:
+            pipeline.add(frame)
+            if pipeline.mapper.counts.get("failures"):
+                break
+    if pipeline.mapper.counts.get("failures"):
+        raise Sgr3Error("A window failed, as logged above, so this map cannot be scored.")
+    return pipeline.graph
 
 
 def emptied(folder: Path) -> Path:

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from math import dist
 from pathlib import Path
 
-from benchmarks.quality.bench import MODES, Bench
+from benchmarks.quality.bench import MODES, Bench, fill
 from benchmarks.quality.figures import Figure, Section
 from sgr3_ros.evaluation.fidelity import examine
 from sgr3_ros.evaluation.matching import Match, TrueBoxes, match_by_boxes
 from sgr3_ros.evaluation.scoring import score_graph
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.graph.model import SceneGraph, SceneObject, Vector
-from sgr3_ros.pipeline import map_recording
+from sgr3_ros.pipeline import Pipeline
 from tools.rooms import default_root
 from tools.rooms.dataset import SCANS
 
@@ -37,7 +37,7 @@ def measure(bench: Bench) -> list[Section]:
     for mode, title in MODES.items():
         before = bench.map_once(first.name, old.folder, mode)
         folder = bench.copy_of(first.name, mode, "changed")
-        after = map_recording(bench.frames(new.folder, mode, 1), bench.changed({}), folder)
+        after = fill(Pipeline(bench.changed({}), folder), bench.frames(new.folder, mode, 1))
         columns[title.capitalize()] = check(before, after, old, new, change)
     note = f"The rendered room {first.name}, then its rescan a day later; without retrieval."
     return [Section("A room that has changed", note, columns)]

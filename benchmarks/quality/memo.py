@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,37 +12,31 @@ from unittest.mock import patch
 
 import numpy as np
 
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.frame import Floats
 from sgr3_ros.models.network import Network
+
+Runner = Callable[[Floats], list[Floats]]
 
 
 @contextmanager
 def remembered_networks(folder: Path) -> Iterator[None]:
     """A network's output follows from its arguments and the pixels, so the maps are unchanged."""
     folder.mkdir(parents=True, exist_ok=True)
-    load, run = Network.__init__, Network.__call__
-    loaded: dict[str, Network] = {}
+    load = Network._runner
+    loaded: dict[str, Runner] = {}
 
-    def defer(self: Any, *arguments: Any, **options: Any) -> None:
-        self.recipe = arguments, options
-
-    def recall(
-        self: Any, images: Sequence[Image], sizes: Sequence[tuple[int, int]]
-    ) -> list[list[Floats]]:
-        recipe, outputs = repr(self.recipe), []
-        for image, size in zip(images, sizes, strict=True):
-            key = hashlib.sha1(f"{recipe}{image.shape}{size}".encode() + image.tobytes())
-            file = folder / f"{key.hexdigest()}.npz"
-            if not file.exists():
-                if recipe not in loaded:
-                    load(network := object.__new__(Network), *self.recipe[0], **self.recipe[1])
-                    loaded[recipe] = network
-                partial = file.with_suffix(f".{os.getpid()}.npz")
-                np.savez(partial, *run(loaded[recipe], [image], [size])[0])
+    def remembering(network: Network, *arguments: Any) -> Runner:
+        def run(pixels: Floats) -> list[Floats]:
+            recipe = repr((arguments, network.device, pixels.shape))
+            key = hashlib.sha1(recipe.encode() + pixels.tobytes()).hexdigest()
+            if not (file := folder / f"{key}.npz").exists():
+                loaded[recipe] = loaded.get(recipe) or load(network, *arguments)
+                np.savez(partial := folder / f"{os.getpid()}.npz", *loaded[recipe](pixels))
                 partial.replace(file)
             with np.load(file) as arrays:
-                outputs.append(list(arrays.values()))
-        return outputs
+                return list(arrays.values())
 
-    with patch.object(Network, "__init__", defer), patch.object(Network, "__call__", recall):
+        return run
+
+    with patch.object(Network, "_runner", remembering):
         yield

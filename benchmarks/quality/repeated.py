@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from benchmarks.quality import kitchen
-from benchmarks.quality.bench import Bench
+from benchmarks.quality.bench import Bench, fill
 from benchmarks.quality.figures import Figure, Section
 from sgr3_ros.frame import Frame
 from sgr3_ros.graph.model import SceneGraph
@@ -38,9 +38,8 @@ def measure(bench: Bench) -> list[Section]:
 
     columns = {"First pass": figures(first, max(first.keyframes, default=0), "")}
     for day, (title, (crop, gain)) in enumerate(_PASSES.items(), start=1):
-        with Pipeline(bench.changed({}), folder) as pipeline:
-            for frame in bench.frames(source, "colour", day):
-                pipeline.add(altered(frame, crop, gain))
+        pipeline = Pipeline(bench.changed({}), folder)
+        fill(pipeline, (altered(f, crop, gain) for f in bench.frames(source, "colour", day)))
         target = "< 0.05" if day == len(_PASSES) else ""
         columns[title] = figures(pipeline.graph, pipeline.filter.counts["kept"], target)
     note = (

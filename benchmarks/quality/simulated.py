@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from random import Random
 
-from benchmarks.quality.bench import Bench, emptied
+from benchmarks.quality.bench import Bench, emptied, fill
 from benchmarks.quality.figures import Section
 from benchmarks.quality.rooms import by_kind, protocol, score
 from sgr3_ros.evaluation.matching import match_by_boxes
 from sgr3_ros.evaluation.tally import pool
 from sgr3_ros.evaluation.truth import Truth
-from sgr3_ros.frame import Window
+from sgr3_ros.frame import Frame, Window
 from sgr3_ros.generation.vlm.reply import SCORE
 from sgr3_ros.graph.model import Box, SceneGraph
 from sgr3_ros.graph.observation import Known, Observation, ObservedObject, ObservedRelation
 from sgr3_ros.graph.vocabulary import VIEW_DEPENDENT, labels_3dssg
 from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.settings import Settings
 
 FORGETS, MISUSES = 1 / 3, 0.1
 """Of the objects that it could name by a known id."""
@@ -102,11 +104,8 @@ def measure(bench: Bench) -> list[Section]:
         for scan in bench.scans:
             truth = bench.truth(scan)
             folder = bench.folder(f"{scan.name}-simulated-{settings.fusion.merge}", "colour")
-            vlm = SimulatedVlm(truth, lambda: pipeline.graph)
-            with Pipeline(settings, emptied(folder), vlm) as pipeline:
-                for frame in bench.frames(truth.folder, "colour"):
-                    pipeline.add(frame)
-            tallies.append(score(pipeline.graph, truth, folder))
+            graph = _map(truth, settings, emptied(folder), bench.frames(truth.folder, "colour"))
+            tallies.append(score(graph, truth, folder))
         columns[title] = by_kind(pool(tallies), targets)
     note = (
         f"{protocol(bench)} Colour only. No model wrote these replies: they come from the truth, "
@@ -114,6 +113,11 @@ def measure(bench: Bench) -> list[Section]:
         f"object's, and {INVENTS} invented objects a key frame."
     )
     return [Section("Rooms, a simulated VLM", note, columns)]
+
+
+def _map(truth: Truth, settings: Settings, folder: Path, frames: Iterable[Frame]) -> SceneGraph:
+    pipeline: Pipeline = Pipeline(settings, folder, SimulatedVlm(truth, lambda: pipeline.graph))
+    return fill(pipeline, frames)
 
 
 def _jittered(box: Box, dice: Random) -> Box:

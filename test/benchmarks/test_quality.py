@@ -6,17 +6,21 @@ import pytest
 from support.flat_scan import write_download
 from support.stages import keyframe, picture
 from support.true_graphs import graph_of
+from support.world import World, world_settings
 
 from benchmarks.quality import changed, kitchen, simulated
 from benchmarks.quality.__main__ import main
+from benchmarks.quality.bench import fill
 from benchmarks.quality.figures import Figure
 from benchmarks.quality.memo import remembered_networks
+from sgr3_ros.errors import Sgr3Error
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.frame import Window
 from sgr3_ros.graph.model import SceneGraph, SceneKeyFrame, SceneObject, Sighting
 from sgr3_ros.graph.observation import Known, KnownObject
 from sgr3_ros.models.dino import Dino
 from sgr3_ros.models.network import Network
+from sgr3_ros.pipeline import Pipeline
 from sgr3_ros.settings import Settings
 
 INVENTORY = {
@@ -133,9 +137,16 @@ def test_remembered_networks_give_the_same_outputs_and_run_once(tmp_path, monkey
     plain = encode()
     with remembered_networks(tmp_path):
         np.testing.assert_array_equal(encode(), plain)
-    monkeypatch.setattr(Network, "__call__", None)
+    monkeypatch.setattr(Network, "_runner", None)
     with remembered_networks(tmp_path):
         np.testing.assert_array_equal(encode(), plain)
+
+
+def test_a_map_with_failed_windows_gives_no_figures(tmp_path):
+    settings = world_settings(keyframes__threshold=1)
+    without_observations = World([])
+    with pytest.raises(Sgr3Error, match="failed"):
+        fill(Pipeline(settings, tmp_path, without_observations), [World([]).frame(0)])
 
 
 def test_missing_footage_is_explained(tmp_path, capsys):
