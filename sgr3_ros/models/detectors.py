@@ -10,11 +10,10 @@ from scipy.special import expit, logit, softmax
 
 from sgr3_ros.frame import Floats, Image
 from sgr3_ros.models.download import download, read_config
-from sgr3_ros.models.network import Network, fitted_size, unit
+from sgr3_ros.models.network import Network, unit
 from sgr3_ros.models.text_cache import embed_texts
 from sgr3_ros.settings.runtime import RuntimeSettings
 
-_STRIDE = 32
 _COCO_IDS = 91
 _NEVER_ANNOTATED = frozenset({0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
 """COCO's list has ids for door, window, desk and others, of which its detectors saw no example."""
@@ -36,11 +35,7 @@ class Detector:
     """Any of transformers' `AutoModelForObjectDetection`, such as DETR, YOLOS or RT-DETR."""
 
     def __init__(self, name: str, device: str, runtime: RuntimeSettings, pixels: int) -> None:
-        self._network = Network("detector", name, device, runtime)
-        self._pixels = pixels
-        size = read_config(name, "preprocessor_config.json").get("size")
-        fixed = isinstance(size, dict) and "width" in size
-        self._fixed_size = (size["width"], size["height"]) if fixed and size else None
+        self._network = Network("detector", name, device, runtime, pixels)
         names = read_config(name).get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
         self._class_count = len(names)
         coco = len(names) == _COCO_IDS and names.get("1") == "person"
@@ -48,9 +43,8 @@ class Detector:
         self.classes = tuple(str(names[str(i)]) for i in self._ids)
 
     def detect(self, images: Sequence[Image]) -> list[Detections]:
-        sizes = [self._fixed_size or fitted_size(i, self._pixels, _STRIDE) for i in images]
         found = []
-        for logits, boxes in self._network(images, sizes):
+        for logits, boxes in self._network(images):
             # One more column than classes stands for "nothing"; without it, classes don't compete.
             scores = softmax(logits, 1) if logits.shape[1] > self._class_count else expit(logits)
             found.append(Detections(_corners(boxes), scores[:, self._ids]))
@@ -63,9 +57,8 @@ class OpenDetector:
     def __init__(
         self, name: str, device: str, runtime: RuntimeSettings, pixels: int, phrases: Sequence[str]
     ) -> None:
-        self._network = Network("owl", name, device, runtime)
-        self._pixels = pixels
-        self._patch = int(read_config(name)["vision_config"].get("patch_size", 32))
+        self._patch = int(read_config(name).get("vision_config", {}).get("patch_size", 32))
+        self._network = Network("owl", name, device, runtime, pixels, self._patch)
 
         def compute(texts: list[str]) -> Floats:
             from sgr3_ros.models.torch_modules import owl_texts
@@ -77,12 +70,12 @@ class OpenDetector:
         self._queries = unit(vectors.reshape(len(phrases), len(_TEMPLATES), -1).mean(1))
 
     def detect(self, images: Sequence[Image]) -> list[Detections]:
-        sizes = [fitted_size(image, self._pixels, self._patch) for image in images]
         found = []
-        for size, outputs in zip(sizes, self._network(images, sizes), strict=True):
+        for image, outputs in zip(images, self._network(images), strict=True):
             vectors, shift, scale, offsets = outputs
             scores = expit((unit(vectors) @ self._queries.T + shift) * scale)
-            found.append(Detections(_corners(expit(offsets + self._anchors(*size))), scores))
+            anchors = self._anchors(*self._network.size(image.shape))
+            found.append(Detections(_corners(expit(offsets + anchors)), scores))
         return found
 
     def _anchors(self, width: int, height: int) -> Floats:

@@ -3,7 +3,7 @@
 import ctypes
 import re
 
-from sgr3_ros.errors import InputError
+from sgr3_ros.errors import InputError, Sgr3Error
 
 
 def choose_device(device: str) -> str:
@@ -21,6 +21,23 @@ def choose_device(device: str) -> str:
             "or install a CUDA build of torch."
         )
     return device
+
+
+def describe_gpu(device: str) -> str:
+    """Its name and free memory, once a small product has run on it."""
+    import torch
+
+    try:
+        ones = torch.ones(2, 2, device=device)
+        (ones @ ones).cpu()
+        free, total = torch.cuda.mem_get_info(ones.device)
+    except (RuntimeError, AssertionError) as error:
+        raise Sgr3Error(
+            f"torch cannot use {device}: {str(error).splitlines()[0]} Install a build of torch "
+            "that supports this GPU, or set the stages' device to cpu."
+        ) from error
+    name = torch.cuda.get_device_name(ones.device)
+    return f"{name}, {free / 2**30:.0f} of {total / 2**30:.0f} GB free"
 
 
 def _gpu_count() -> int:

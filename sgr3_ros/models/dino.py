@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from sgr3_ros.frame import Floats, Image, KeyFrame
-from sgr3_ros.models.download import read_config
-from sgr3_ros.models.network import Network, fitted_size, unit
+from sgr3_ros.models.download import loading, read_config
+from sgr3_ros.models.network import Network, unit
 from sgr3_ros.settings.runtime import RuntimeSettings
 
 _KEYFRAME_PIXELS = 448 * 336
@@ -19,15 +19,15 @@ class Dino:
     """Images keep their aspect, at an area of about `pixels`."""
 
     def __init__(self, name: str, device: str, runtime: RuntimeSettings, pixels: int) -> None:
-        self._network = Network("dino", name, device, runtime)
-        self._patch = int(read_config(name)["patch_size"])
-        self._pixels = pixels
+        with loading(name):
+            self._patch = int(read_config(name)["patch_size"])
+        self._network = Network("dino", name, device, runtime, pixels, self._patch)
 
     def encode(self, images: Sequence[Image]) -> list[Floats]:
         """For each image, (rows, columns, 384) with unit vectors."""
-        sizes = [fitted_size(image, self._pixels, self._patch) for image in images]
         grids = []
-        for (width, height), (tokens,) in zip(sizes, self._network(images, sizes), strict=True):
+        for image, (tokens,) in zip(images, self._network(images), strict=True):
+            width, height = self._network.size(image.shape)
             rows, columns = height // self._patch, width // self._patch
             # The class token and any registers come first.
             grids.append(unit(tokens[-rows * columns :]).reshape(rows, columns, -1))

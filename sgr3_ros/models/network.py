@@ -2,64 +2,87 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
 
-import cv2
 import numpy as np
 
 from sgr3_ros.frame import Floats, Image
 from sgr3_ros.models.devices import choose_device
-from sgr3_ros.models.download import download, loading, read_config
+from sgr3_ros.models.download import download, loading
+from sgr3_ros.models.onnx_runner import ConversionError, OnnxRunner
+from sgr3_ros.models.pixels import Preprocessor, Size, fitted_size
 from sgr3_ros.settings.runtime import RuntimeSettings
 
+log = logging.getLogger(__name__)
+
 _GPU_BATCH = 16
+_USUAL_SHAPE = (480, 640)
 
 
 class Network:
-    """One of `torch_modules.MODULES`: pictures in, a few arrays for each picture out."""
+    """One of `torch_modules.MODULES`: pictures in, a few arrays for each picture out.
 
-    def __init__(self, kind: str, name: str, device: str, runtime: RuntimeSettings) -> None:
+    A picture keeps its aspect, at about `pixels` area and with sides a multiple of `stride`,
+    unless the model takes only one size.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        name: str,
+        device: str,
+        runtime: RuntimeSettings,
+        pixels: int = 224 * 224,
+        stride: int = 32,
+    ) -> None:
         self.device = choose_device(device)
-        processor = read_config(name, "preprocessor_config.json")
-        normalised = processor.get("do_normalize", True)
-        self._mean = 255 * np.array(processor["image_mean"] if normalised else 0, np.float32)
-        self._std = 255 * np.array(processor["image_std"] if normalised else 1, np.float32)
+        self._pixels, self._stride = pixels, stride
+        folder = download(name)
         with loading(name):
-            from sgr3_ros.models.torch_modules import TorchRunner
+            self._preprocessor = Preprocessor(kind, folder)
+            self._run = self._runner(kind, name, folder, runtime)
 
-            self._run: Callable[[Floats], list[Floats]] = TorchRunner(
-                kind, download(name), self.device, runtime
-            )
+    def size(self, shape: tuple[int, ...]) -> Size:
+        """What an image of this shape is resized to."""
+        return self._preprocessor.fixed_size or fitted_size(shape, self._pixels, self._stride)
 
-    def __call__(
-        self, images: Sequence[Image], sizes: Sequence[tuple[int, int]]
-    ) -> list[list[Floats]]:
-        """Each image is resized to its (width, height). On a GPU, those of a size are batched."""
+    def __call__(self, images: Sequence[Image]) -> list[list[Floats]]:
+        """On a GPU, the images of one size are batched."""
+        sizes = [self.size(image.shape) for image in images]
         step = 1 if self.device == "cpu" else _GPU_BATCH
         results: list[list[Floats]] = [[] for _ in images]
         for size in dict.fromkeys(sizes):
             places = [place for place, other in enumerate(sizes) if other == size]
             for start in range(0, len(places), step):
                 batch = places[start : start + step]
-                outputs = self._run(np.stack([self._pixels(images[i], size) for i in batch]))
+                outputs = self._run(np.stack([self._preprocessor(images[i], size) for i in batch]))
                 for row, place in enumerate(batch):
                     results[place] = [output[row] for output in outputs]
         return results
 
-    def _pixels(self, image: Image, size: tuple[int, int]) -> Floats:
-        shrinks = size[0] <= image.shape[1] and size[1] <= image.shape[0]
-        resized = cv2.resize(
-            image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-        )
-        pixels = (resized.astype(np.float32) - self._mean) / self._std
-        return np.ascontiguousarray(pixels.transpose(2, 0, 1))
+    def _runner(
+        self, kind: str, name: str, folder: Path, runtime: RuntimeSettings
+    ) -> Callable[[Floats], list[Floats]]:
+        if self.device == "cpu" and runtime.backend == "auto":
+            try:
+                if not (find_spec("onnxruntime") and find_spec("onnx")):
+                    raise ConversionError("onnxruntime and onnx are not both installed")
+                runner = OnnxRunner(kind, name, folder, runtime.threads)
+                runner.prepare(self.size(_USUAL_SHAPE)[::-1])
+                return runner
+            except ConversionError as error:
+                slow = f"{name} runs in torch, at about half the speed: {error}"
+        else:
+            slow = ""
+        from sgr3_ros.models.torch_modules import TorchRunner
 
-
-def fitted_size(image: Image, pixels: int, multiple: int) -> tuple[int, int]:
-    """The (width, height) of about `pixels` area that keeps the image's aspect, up to 1:4."""
-    aspect = min(max(image.shape[1] / image.shape[0], 0.25), 4.0)
-    width, height = (pixels * aspect) ** 0.5, (pixels / aspect) ** 0.5
-    return max(round(width / multiple), 1) * multiple, max(round(height / multiple), 1) * multiple
+        plain = TorchRunner(kind, folder, self.device, runtime)
+        if slow:  # only now, so that a model that cannot load at all gives one message
+            log.warning("%s", slow)
+        return plain
 
 
 def unit(vectors: Floats) -> Floats:

@@ -21,12 +21,10 @@ class Siglip:
 
     def __init__(self, name: str, device: str, runtime: RuntimeSettings) -> None:
         self._network = Network("siglip", name, device, runtime)
-        self._side = int(read_config(name)["vision_config"].get("image_size", 224))
 
     def encode(self, images: Sequence[Image]) -> list[Floats]:
         """For each image, its (196, 768) patch tokens, row by row and not normalised."""
-        outputs = self._network(images, [(self._side, self._side)] * len(images))
-        return [tokens for (tokens,) in outputs]
+        return [tokens for (tokens,) in self._network(images)]
 
 
 class SiglipHead:

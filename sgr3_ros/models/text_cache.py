@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -11,15 +10,14 @@ import numpy as np
 from filelock import FileLock
 
 from sgr3_ros.frame import Floats
-from sgr3_ros.models.cache import cache_dir
+from sgr3_ros.models.cache import cache_dir, fingerprint
 from sgr3_ros.models.download import download, loading
 from sgr3_ros.models.network import unit
 
 
 def embed_texts(name: str, texts: Sequence[str], compute: Callable[[list[str]], Floats]) -> Floats:
     """Unit vectors, (texts, dimensions). `compute` gets the texts that the cache lacks."""
-    key = hashlib.sha256(str(download(name).resolve()).encode()).hexdigest()[:16]
-    path = cache_dir() / f"texts-v1-{key}.sqlite"
+    path = cache_dir() / f"texts-v1-{fingerprint(download(name))}.sqlite"
     with loading(name):
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"), closing(sqlite3.connect(path)) as store, store:

@@ -46,7 +46,7 @@ class Layout:
     def holder_odds(self, subject: int, holder: int) -> float:
         """For one thing on or in another."""
         item, other = self._found[subject], self._found[holder]
-        left, top, right, bottom = item.box
+        left, _, right, bottom = item.box
         across = (min(right, other.box[2]) - max(left, other.box[0])) / (right - left)
         reaches = other.box[1] - _REACH / 2 < bottom < other.box[3] + _REACH / 4
         # A thing stands on less than it covers, except a slab such as a counter on its cabinets.
