@@ -13,7 +13,7 @@ import numpy as np
 from sgr3_ros.errors import InputError
 from sgr3_ros.frame import Floats, KeyFrame, Window
 from sgr3_ros.fusion.fuser import Encoded
-from sgr3_ros.fusion.patches import unit
+from sgr3_ros.fusion.patches import position_axes, unit, without_position
 from sgr3_ros.interfaces import Generator, load_plugin
 from sgr3_ros.models.dino import shared_dino
 from sgr3_ros.settings import Settings
@@ -28,7 +28,7 @@ class Perception:
     def __init__(self, settings: Settings, generator: Generator | None = None) -> None:
         self._settings = settings
         self.generator = generator or make_generator(settings)
-        self._encode = _make_encoder(settings)
+        self._encode = make_encoder(settings)
 
     @cached_property
     def describer(self) -> Describer:
@@ -70,7 +70,7 @@ def make_generator(settings: Settings) -> Generator:
     return plugin
 
 
-def _make_encoder(settings: Settings) -> Callable[[Sequence[KeyFrame]], list[Floats]]:
+def make_encoder(settings: Settings) -> Callable[[Sequence[KeyFrame]], list[Floats]]:
     """It gives each key frame as (rows, columns, channels), with unit vectors."""
     name = settings.fusion.encoder
     if ":" in name:
@@ -78,7 +78,10 @@ def _make_encoder(settings: Settings) -> Callable[[Sequence[KeyFrame]], list[Flo
         return lambda keyframes: list(plugin.encode([keyframe.image for keyframe in keyframes]))
     if settings.fusion.merge == "model_ids" and settings.generation.known == "whole_graph":
         return _thumbnails
-    return shared_dino(name, settings.generation.device, settings.runtime).encode_keyframes
+    dino = shared_dino(name, settings.generation.device, settings.runtime)
+    noise = np.random.default_rng(0).integers(0, 256, (336, 448, 3), dtype=np.uint8)
+    axes = position_axes(dino.encode([noise])[0])
+    return lambda keyframes: [without_position(g, axes) for g in dino.encode_keyframes(keyframes)]
 
 
 def _thumbnails(keyframes: Sequence[KeyFrame]) -> list[Floats]:

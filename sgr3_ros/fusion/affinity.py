@@ -15,11 +15,10 @@ from sgr3_ros.fusion.patches import unit
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.vocabulary import STRUCTURE
 
-Vote = tuple[float, float]
-"""From -1 (two objects) to 1 (one object), and its weight."""
-
-_DOUBT = 0.3
-"""The weight of knowing nothing, which keeps one faint vote from deciding."""
+_NEVER = -20.0
+_UNLINKED = -2.0
+_CLAIM = 2.5
+_OTHER_KIND = 1.5
 
 
 class Group:
@@ -58,16 +57,15 @@ class Group:
 
 
 def affinity(a: Group, b: Group, drift: Points | None = None) -> float:
-    """From -1 to 1. `drift` is how far the poses have slipped between seeing `b` and seeing `a`."""
+    """The log-odds. `drift` is how far the poses slipped between seeing `b` and seeing `a`."""
     named_alike = sum(min(share, b.kinds.get(kind, 0.0)) for kind, share in a.kinds.items())
-    if a.kind != b.kind and {a.kind, b.kind} & STRUCTURE:
-        return -1.0
-    links = _by_links(a, b)
-    if named_alike < 0.1 and links[0] <= 0:
-        return -1.0
-    votes = [links, _by_place(a, b, drift), _by_claims(a, b), _by_looks(a, b)]
-    votes.append((-1.0, 0.5 * (1 - named_alike) if a.kind != b.kind else 0.0))
-    return sum(value * weight for value, weight in votes) / (sum(w for _, w in votes) + _DOUBT)
+    links = _links(a, b)
+    if a.kind != b.kind and ({a.kind, b.kind} & STRUCTURE or (named_alike < 0.1 and not links)):
+        return _NEVER
+    odds = _by_links(links) if links else _by_looks(a, b)
+    if a.kind != b.kind:
+        odds -= _OTHER_KIND * (1 - named_alike)
+    return odds + _by_place(a, b, drift) + _by_claims(a, b)
 
 
 def likeness(a: Group, b: Group) -> float:
@@ -75,48 +73,46 @@ def likeness(a: Group, b: Group) -> float:
     return float((a.appearances @ b.appearances.T).max())
 
 
-def _by_links(a: Group, b: Group) -> Vote:
-    links = [
-        link
+def _links(a: Group, b: Group) -> list[float]:
+    return [
+        odds
         for here, there in ((a, b), (b, a))
         for mark in here.marks
-        for other, link in mark.links.items()
+        for other, odds in mark.links.items()
         if other in there.ids
     ]
-    weight = sum(w for _, w in links)
-    if not weight:
-        return 0.0, 0.0
-    # Links between the same two objects repeat each other, so their weight grows slowly.
-    return sum(value * w for value, w in links) / weight, min(weight, weight**0.5, 3.0)
 
 
-def _by_place(a: Group, b: Group, drift: Points | None) -> Vote:
+def _by_links(links: list[float]) -> float:
+    """A mean in which the clearest pairs of views count most. They are not independent."""
+    weights = [abs(odds) + 0.5 for odds in links]
+    return sum(w * odds for w, odds in zip(weights, links, strict=True)) / sum(weights)
+
+
+def _by_looks(a: Group, b: Group) -> float:
+    """Without a link, a look-alike counts only in the same company: elsewhere it is another."""
+    own = {group.track.id for group in (a, b) if group.track}
+    familiar = min(len((a.company & b.company) - own) / 3, 1.0)
+    return _UNLINKED + familiar * (1 + 10 * (likeness(a, b) - 0.7))
+
+
+def _by_place(a: Group, b: Group, drift: Points | None) -> float:
     if a.extent is None or b.extent is None:
-        return 0.0, 0.0
+        return 0.0
     here = a.extent if drift is None else Extent(a.extent.points - drift)
-    there = b.extent
-    small, large = sorted((here, there), key=lambda extent: extent.diagonal)
-    if np.linalg.norm(here.centre - there.centre) > (small.diagonal + large.diagonal) / 2 + 0.5:
-        return -1.0, 6.0
+    small, large = sorted((here, b.extent), key=lambda extent: extent.diagonal)
+    if np.linalg.norm(small.centre - large.centre) > (small.diagonal + large.diagonal) / 2 + 0.5:
+        return _NEVER
     margin_m = min(0.05 + 0.1 * small.diagonal, 0.15)
-    inside = max(large.share_of(small, margin_m), small.share_of(large, margin_m))
-    if a.kind != b.kind:  # a part lies inside its whole, so two names need the same box
-        inside = min(large.share_of(small, margin_m), small.share_of(large, margin_m))
-    return float(np.clip((inside - 0.25) / 0.3, -1, 1)), 2.0
+    shares = large.share_of(small, margin_m), small.share_of(large, margin_m)
+    # A part lies inside its whole, so two names need the same box.
+    inside = max(shares) if a.kind == b.kind else min(shares)
+    gap = min(large.gap_to(small), small.gap_to(large)) / (margin_m + 0.2 * small.diagonal)
+    return -1 + 6 * min(inside / 0.6, 1.0) - 4 * min(gap, 2.0)
 
 
-def _by_claims(a: Group, b: Group) -> Vote:
+def _by_claims(a: Group, b: Group) -> float:
     count = sum(
         here.claimed.count(there.track.id) for here, there in ((a, b), (b, a)) if there.track
     )
-    return 1.0, min(0.6 * count, 1.5)
-
-
-def _by_looks(a: Group, b: Group) -> Vote:
-    """A look-alike counts only in the same company: elsewhere it is another object."""
-    value = float(np.clip((likeness(a, b) - 0.65) / 0.2, -1, 1))
-    if value < 0:
-        return value, 0.4
-    own = {group.track.id for group in (a, b) if group.track}
-    shared = (a.company & b.company) - own
-    return value, 0.4 * min(len(shared) / 2, 1.0)
+    return _CLAIM * min(count, 3) ** 0.5

@@ -12,7 +12,7 @@ from sgr3_ros.fusion.evidence import Mark, Track, View
 from sgr3_ros.fusion.geometry import Points
 from sgr3_ros.fusion.state import MapState
 
-_JOIN = 0.1
+_JOIN = 0.0
 _LEVELS = ("floor", "ceiling")
 _STOREY_M = 1.0
 

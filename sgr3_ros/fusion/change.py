@@ -8,10 +8,10 @@ import numpy as np
 
 from sgr3_ros.frame import KeyFrame
 from sgr3_ros.fusion.affinity import Group, likeness
-from sgr3_ros.fusion.correspondence import Correspondence, area, intersection
+from sgr3_ros.fusion.boxes import area, boxes_of, intersection, is_cut
+from sgr3_ros.fusion.correspondence import Correspondence
 from sgr3_ros.fusion.evidence import Mark, Track, View
 from sgr3_ros.fusion.geometry import Points, back_project, level_axes, project, transform
-from sgr3_ros.fusion.linking import boxes_of, is_cut
 from sgr3_ros.fusion.regrouping import merge
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.vocabulary import STRUCTURE

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.frame import Floats
+from sgr3_ros.fusion.boxes import Boxes
 from sgr3_ros.fusion.patches import Indexes, Patches
 
-Boxes = NDArray[np.floating[Any]]
-"""(n, 4): left, top, right and bottom."""
-
 _MIN_COSINE = 0.5
-_MIN_MATCHES = 16
+_MIN_MATCHES = 10
 _NEIGHBOURS = 6
 _EPIPOLAR_PATCHES = 1.0
 
@@ -34,9 +31,11 @@ class Correspondence:
     @cached_property
     def trust(self) -> float:
         """From 0 to 1: that this is one place, and not two rooms that are furnished alike."""
+        if not len(self.here_patches):
+            return 0.0
         share = len(self.here_patches) / min(self.cosines.shape)
         likeness = float(self.cosines[self.here_patches, self.there_patches].mean())
-        return float(np.clip((share - 0.03) / 0.12, 0, 1) * np.clip((likeness - 0.68) / 0.1, 0, 1))
+        return float(np.clip((share - 0.01) / 0.07, 0, 1) * np.clip((likeness - 0.7) / 0.12, 0, 1))
 
     def reversed(self) -> Correspondence:
         return Correspondence(
@@ -48,6 +47,8 @@ class Correspondence:
 
         Also gives, from 0 to 1, how well the matches pin each box down.
         """
+        if not len(self.here_patches):
+            return boxes, np.zeros(len(boxes), np.float32)
         xy = self.here.centres[self.here_patches]
         middle, half = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
         beyond = (np.abs(xy - middle[:, None]) - half[:, None]).clip(0) / self.here.step
@@ -72,22 +73,15 @@ class Correspondence:
         return np.hstack([centre - reach, centre + reach]), (support / 2).clip(0, 1)
 
 
-def correspond(here: Patches, there: Patches) -> Correspondence | None:
+def correspond(here: Patches, there: Patches) -> Correspondence:
     """Mutual nearest patches that move with their neighbours and fit one epipolar geometry."""
     cosines = here.tokens @ there.tokens.T
-    best = cosines.argmax(axis=1)
-    rows = np.arange(len(best))
-    rows = rows[
-        (cosines[rows, best] >= cosines.max(axis=0)[best]) & (cosines[rows, best] > _MIN_COSINE)
-    ]
+    best, peaks = cosines.argmax(axis=1), cosines.max(axis=1)
+    rows = np.flatnonzero((peaks >= cosines.max(axis=0)[best]) & (peaks > _MIN_COSINE))
     for check in (_move_together, _fit_one_geometry):
-        if len(rows) < _MIN_MATCHES:
-            return None
-        rows = rows[check(here.centres[rows] / here.step, there.centres[best[rows]] / there.step)]
-    if len(rows) < _MIN_MATCHES:
-        return None
-    found = Correspondence(here, there, rows, best[rows], cosines)
-    return found if found.trust > 0 else None
+        a, b = here.centres[rows] / here.step, there.centres[best[rows]] / there.step
+        rows = rows[check(a, b)] if len(rows) >= _MIN_MATCHES else rows[:0]
+    return Correspondence(here, there, rows, best[rows], cosines)
 
 
 def _move_together(a: Floats, b: Floats) -> NDArray[np.bool_]:
@@ -108,19 +102,3 @@ def _fit_one_geometry(a: Floats, b: Floats) -> NDArray[np.bool_]:
 
 def _complex(xy: Boxes) -> NDArray[np.complex64]:
     return np.asarray(xy[..., 0] + 1j * xy[..., 1], np.complex64)
-
-
-def area(boxes: Boxes) -> Boxes:
-    return np.asarray((boxes[..., 2:] - boxes[..., :2]).clip(0).prod(axis=-1))
-
-
-def intersection(a: Boxes, b: Boxes) -> Boxes:
-    """(len(a), len(b)) areas."""
-    low, high = np.maximum(a[:, None, :2], b[:, :2]), np.minimum(a[:, None, 2:], b[:, 2:])
-    return area(np.concatenate([low, high], axis=-1))
-
-
-def overlap(a: Boxes, b: Boxes) -> Boxes:
-    """(len(a), len(b)) intersections over unions."""
-    both = intersection(a, b)
-    return np.asarray(both / (area(a)[:, None] + area(b) - both).clip(1e-9))

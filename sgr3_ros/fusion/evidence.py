@@ -100,10 +100,12 @@ class Mark:
     patches: Array
     """The indexes of the view's patches that lie on the thing."""
     appearance: Array
+    colour: Vector
+    """The mean of those patches in CIELAB, divided by 100."""
     points: Array | None = None
     """(n, 3) on its surface, in the camera's frame, so that they follow the view's pose."""
-    links: dict[int, tuple[float, float]] = field(default_factory=dict)
-    """For earlier marks: whether it is the same thing, from -1 to 1, and the weight of that."""
+    links: dict[int, float] = field(default_factory=dict)
+    """For earlier marks, the log-odds that they show the same thing."""
     known_id: int | None = None
     origin: int = 0
     """The track that it was first put in, whose id a split gives back."""

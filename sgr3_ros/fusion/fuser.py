@@ -7,6 +7,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -31,8 +32,8 @@ from sgr3_ros.settings.fusion import FusionSettings
 log = logging.getLogger(__name__)
 
 _RECENT_VIEWS = 2
-_SAME_REPLY = (1.0, 0.7)
-"""The link between boxes that a generator gave to one object of a window."""
+_SAME_REPLY = 3.0
+"""The log-odds added between boxes that a generator gave to one object of a window."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +62,22 @@ class Fuser:
         for key in state.views.keys() & state.header.latest_views:
             state.views.touch(key)  # they were kept to be shown, and may now go
         seen: defaultdict[int, list[Mark]] = defaultdict(list)
-        views = []
+        views, next_mark_id = [], partial(state.next_id, "mark")
         for place, frame in frames.items():
             patches = Patches(frame.grid, back_project(frame.keyframe, patch_centres(frame.grid)))
             view = self._new_view(frame, patches, references, recorded=bool(observation.record))
             neighbours = self._neighbours(view)
             state.add_view(view, patches)
             views.append(view.id)
-            marks = make_marks(state, observation, place, frame.keyframe, view.id, patches)
+            marks = make_marks(observation, place, frame.keyframe, view.id, patches, next_mark_id)
             if self._settings.merge == "model_ids":
                 self._trust_ids(view, marks, seen)
             else:
                 marks = fold_repeats(marks)
                 for number, mark in marks.items():
-                    mark.links |= {earlier.id: _SAME_REPLY for earlier in seen[number]}
+                    mark.links |= dict.fromkeys(
+                        (earlier.id for earlier in seen[number]), _SAME_REPLY
+                    )
                 self._weigh(frame.keyframe, view, list(dict.fromkeys(marks.values())), neighbours)
             for number, mark in marks.items():
                 seen[number].append(mark)
@@ -105,12 +108,13 @@ class Fuser:
         state = self._state
         patches = state.patches(view.id)
         found = {key: correspond(patches, state.patches(key)) for key in neighbours}
-        pairs = {key: pair for key, pair in found.items() if pair}
+        pairs = {key: pair for key, pair in found.items() if pair.trust > 0}
         if view.run != self._anchored_run and check_origin(state, view, pairs):
             self._anchored_run = view.run
         drift = measure_drift(state, view, pairs)
-        for key, pair in pairs.items():
-            link_marks(pair, marks, state.marks_in_view(key))
+        for key, pair in found.items():
+            in_a_row = key == view.id - 1 and state.views[key].run == view.run
+            link_marks(pair, marks, state.marks_in_view(key), in_a_row=in_a_row)
         nearby = state.tracks_in(neighbours)
         assign(state, view, marks, nearby, drift)
         regroup(state, state.tracks_in([view.id]), nearby)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
+import cv2
 import numpy as np
 
 from sgr3_ros.frame import KeyFrame
-from sgr3_ros.fusion.correspondence import overlap
+from sgr3_ros.fusion.boxes import boxes_of, overlap
 from sgr3_ros.fusion.evidence import Claim, Mark
-from sgr3_ros.fusion.geometry import surface_points
-from sgr3_ros.fusion.linking import boxes_of
+from sgr3_ros.fusion.geometry import as_vector, surface_points
 from sgr3_ros.fusion.patches import Patches
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.model import Box, Ranking
@@ -23,15 +23,17 @@ _MAX_DESCRIPTION = 300
 
 
 def make_marks(
-    state: MapState,
     observation: Observation,
     place: int,
     keyframe: KeyFrame,
     view_id: int,
     patches: Patches,
+    next_id: Callable[[], int],
 ) -> dict[int, Mark]:
     """The marks of the window's key frame at `place`, by their places in the observation."""
     marks = {}
+    small = cv2.resize(keyframe.image, patches.grid.shape[1::-1], interpolation=cv2.INTER_AREA)
+    colours = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab).reshape(-1, 3) / 100
     for number, seen in enumerate(observation.objects):
         box = _box(seen.boxes[place]) if place in seen.boxes else None
         labels = _ranking(seen.label, seen.score, seen.alternatives)
@@ -40,13 +42,14 @@ def make_marks(
         on = patches.foreground(box)
         points = surface_points(keyframe, patches, box, on, solid=labels[0][0] not in STRUCTURE)
         marks[number] = Mark(
-            id=state.next_id("mark"),
+            id=next_id(),
             view=view_id,
             box=box,
             labels=labels,
             description=_text(seen.description, _MAX_DESCRIPTION),
             patches=on.astype(np.uint16),
             appearance=patches.mean(on).astype(np.float16),
+            colour=as_vector(colours[on].mean(axis=0)),
             points=None if points is None else points.astype(np.float16),
             known_id=None if seen.known_id is None else int(seen.known_id),
         )

@@ -6,6 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sgr3_ros.fusion.evidence import Mark
 from sgr3_ros.graph.model import Ranking
 from sgr3_ros.graph.vocabulary import kind_of
@@ -38,15 +41,12 @@ def kind_shares(marks: Sequence[Mark]) -> dict[str, float]:
     return {kind: score / total for kind, score in shares.items()}
 
 
-def kind(marks: Sequence[Mark]) -> str:
-    shares = kind_shares(marks)
-    return max(shares, key=shares.__getitem__)
-
-
-def label_agreement(a: Sequence[Mark], b: Sequence[Mark]) -> float:
-    """From 0 to 1: how much of their votes two groups of marks have in common."""
-    theirs = kind_shares(b)
-    return sum(min(share, theirs.get(kind, 0.0)) for kind, share in kind_shares(a).items())
+def label_agreement(a: Sequence[Mark], b: Sequence[Mark]) -> NDArray[np.float64]:
+    """(len(a), len(b)), from 0 to 1: how much of their votes two marks have in common."""
+    shares = [kind_shares([mark]) for mark in (*a, *b)]
+    kinds = sorted({kind for share in shares for kind in share})
+    table = np.array([[share.get(kind, 0.0) for kind in kinds] for share in shares])
+    return np.asarray(np.minimum(table[: len(a), None], table[len(a) :]).sum(axis=-1))
 
 
 _kind = lru_cache(maxsize=4096)(kind_of)

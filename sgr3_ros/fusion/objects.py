@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sgr3_ros.fusion.correspondence import area
+from sgr3_ros.fusion.boxes import area, boxes_of, is_cut, is_sliver
 from sgr3_ros.fusion.evidence import Mark, Track
 from sgr3_ros.fusion.geometry import as_quaternion, as_vector, level_axes, view_pose
 from sgr3_ros.fusion.labels import vote
-from sgr3_ros.fusion.linking import is_cut
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.model import SceneObject, Sighting
 
@@ -31,9 +30,11 @@ def confidence(track: Track, marks: Sequence[Mark]) -> float:
     """Sightings raise it; views that showed the spot and reported nothing there lower it."""
     if track.label or track.joined:
         return 1.0
-    support = sum(mark.score for mark in marks)
+    slivers = is_sliver(boxes_of(marks))
+    scores = [m.score * (0.6 if edge else 1) for m, edge in zip(marks, slivers, strict=True)]
+    support = sum(scores)
     found_rate = (support + 0.5) / (support + 0.5 + 0.5 * len(track.misses))
-    return combined([mark.score for mark in marks]) * min(1.0, found_rate / 0.6)
+    return combined(scores) * min(1.0, found_rate / 0.6)
 
 
 def view_quality(mark: Mark) -> float:

@@ -15,6 +15,8 @@ from sgr3_ros.graph.model import Box
 
 Indexes = NDArray[np.intp]
 
+_POSITION_AXES = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Patches:
@@ -74,6 +76,17 @@ class Patches:
     def from_bytes(cls, data: bytes) -> Patches:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             return cls(unit(arrays["grid"]), arrays["points"].astype(np.float32))
+
+
+def position_axes(grid_of_noise: Floats) -> Floats:
+    """The directions in which tokens tell where in the image they are: all that varies in noise."""
+    tokens = grid_of_noise.reshape(-1, grid_of_noise.shape[-1])
+    return np.asarray(np.linalg.svd(tokens - tokens.mean(axis=0), False)[2][:_POSITION_AXES])
+
+
+def without_position(grid: Floats, axes: Floats) -> Floats:
+    """Else the patches of any two plain walls match, each with the one at the same place."""
+    return unit(grid - grid @ axes.T @ axes)
 
 
 def patch_centres(grid: Floats) -> Floats:

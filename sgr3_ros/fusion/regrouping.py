@@ -11,8 +11,8 @@ from sgr3_ros.fusion.association import candidates
 from sgr3_ros.fusion.evidence import Mark, Track
 from sgr3_ros.fusion.state import MapState
 
-_MERGE = 0.2
-_SPLIT = -0.2
+_MERGE = 0.0
+_SPLIT = -1.5
 
 
 def regroup(state: MapState, seen: set[int], nearby: set[int]) -> None:
@@ -36,9 +36,9 @@ def regroup(state: MapState, seen: set[int], nearby: set[int]) -> None:
 
 def _merge_score(a: Group, b: Group) -> float:
     if a.views & b.views:  # two boxes in one frame are two objects
-        return -1.0
+        return -np.inf
     if a.track and b.track and _corrected_apart(a.track, b.track):
-        return -1.0
+        return -np.inf
     return affinity(a, b)
 
 
@@ -94,13 +94,13 @@ def _two_sides(marks: list[Mark]) -> tuple[list[Mark], list[Mark]]:
     place = {mark.id: i for i, mark in enumerate(marks)}
     links = np.zeros((len(marks), len(marks)))
     for i, mark in enumerate(marks):
-        for other, (value, weight) in mark.links.items():
+        for other, odds in mark.links.items():
             if other in place:
-                links[i, place[other]] = links[place[other], i] = value * weight
-    if links.min() > -0.2:
+                links[i, place[other]] = links[place[other], i] = odds
+    if links.min() > _SPLIT:
         return marks, []
     # The signed Laplacian's lowest eigenvector; a slight pull keeps unlinked marks together.
-    links += 0.01
+    links += 0.05
     sides = np.linalg.eigh(np.diag(np.abs(links).sum(axis=1)) - links)[1][:, 0] > 0
     return (
         [mark for mark, side in zip(marks, sides, strict=True) if side == sides[0]],

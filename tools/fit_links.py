@@ -1,0 +1,91 @@
+"""Fits the weights in sgr3_ros/fusion/linking.py: python -m tools.fit_links
+
+The tuning rooms are taken as one building, so that look-alikes in other rooms are among the
+examples. The boxes are the true ones. Only pairs of the same kind are used.
+"""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from sgr3_ros.evaluation.truth import Truth
+from sgr3_ros.frame import Floats, KeyFrame
+from sgr3_ros.fusion.correspondence import correspond
+from sgr3_ros.fusion.intake import make_marks
+from sgr3_ros.fusion.linking import cues
+from sgr3_ros.fusion.patches import Patches
+from sgr3_ros.graph.observation import Observation, ObservedObject
+from sgr3_ros.graph.vocabulary import STRUCTURE, kind_of
+from sgr3_ros.keyframes import KeyFrameFilter
+from sgr3_ros.perception import make_encoder
+from sgr3_ros.recordings import open_recording
+from sgr3_ros.settings import Settings
+from tools.rooms import default_root, make_rooms
+
+Seen = tuple[Truth, KeyFrame, Floats]
+_RIDGE = 0.1
+
+
+def examples(seen: Sequence[Seen], neighbours: int) -> tuple[list[dict[str, float]], list[bool]]:
+    views = []
+    for number, (truth, keyframe, grid) in enumerate(seen):
+        labels = truth.graph.objects
+        boxes = {
+            instance: box
+            for instance, box in truth.shown_in(keyframe.index or 0).items()
+            if labels[instance] not in STRUCTURE
+        }
+        objects = (ObservedObject(label=kind_of(labels[i]), boxes={0: boxes[i]}) for i in boxes)
+        patches = Patches(grid, np.empty((0, 3), np.float32))
+        observation = Observation(objects=tuple(objects))
+        marks = make_marks(observation, 0, keyframe, number, patches, itertools.count().__next__)
+        views.append((patches, list(marks.values()), [(truth.graph.scan, i) for i in boxes]))
+    summaries = np.stack([patches.mean() for patches, _, _ in views])
+    rows, same = [], []
+    for number, (patches, marks, things) in enumerate(views):
+        alike = np.argsort(-summaries[:number] @ summaries[number])[:neighbours].tolist()
+        for other in {*alike, *range(max(0, number - 2), number)}:
+            their_patches, their_marks, their_things = views[other]
+            if not marks or not their_marks:
+                continue
+            pair = correspond(patches, their_patches)
+            found = cues(pair, marks, their_marks, in_a_row=other == number - 1)
+            for (i, a), (j, b) in itertools.product(enumerate(marks), enumerate(their_marks)):
+                if a.labels[0][0] == b.labels[0][0]:
+                    rows.append({name: float(cue[i, j]) for name, cue in found.items()})
+                    same.append(things[i] == their_things[j])
+    return rows, same
+
+
+def fit(rows: list[dict[str, float]], same: list[bool]) -> dict[str, float]:
+    """Logistic regression."""
+    x, y = np.array([list(row.values()) for row in rows]), np.array(same)
+
+    def cost(w: Floats) -> tuple[float, Floats]:
+        loss = np.logaddexp(0, x @ w).sum() - y @ x @ w + _RIDGE * w @ w
+        return loss, x.T @ (expit(x @ w) - y) + 2 * _RIDGE * w
+
+    weights = minimize(cost, np.zeros(x.shape[1]), jac=True).x
+    print(f"{len(y)} pairs, {y.mean():.0%} the same, {((x @ weights > 0) == y).mean():.1%} right")
+    return dict(zip(rows[0], weights.round(1).tolist(), strict=True))
+
+
+def main() -> None:
+    settings = Settings()
+    keyframes, encode = KeyFrameFilter(settings), make_encoder(settings)
+    seen: list[Seen] = []
+    for scan in make_rooms("tuning", rescans=False):
+        truth = Truth.of(scan, Path(default_root()) / "3DSSG")
+        keyframes.reset()
+        for frame in open_recording(str(scan), settings, rgb_only=True):
+            if keyframe := keyframes.offer(frame):
+                seen.append((truth, keyframe, encode([keyframe])[0]))
+    print(fit(*examples(seen, settings.fusion.neighbours)))
+
+
+if __name__ == "__main__":
+    main()
