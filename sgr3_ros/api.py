@@ -1,18 +1,14 @@
-"""The public Python API. Opening a map and walking it needs neither ROS nor torch.
-
-scene = open_map("kitchen-map")
-for match in scene.query("cup on the table").matches:
-    print(match.object.id, match.object.position)
-"""
+"""The public Python API. Opening a map and walking it needs neither ROS nor torch."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import logging
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
 from sgr3_ros.errors import InputError, Sgr3Error
-from sgr3_ros.graph.answer import Answer, Match
+from sgr3_ros.graph.answer import Answer, Fit, Match
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import (
     SceneGraph,
@@ -39,6 +35,8 @@ __all__ = [
     "open_map",
 ]
 
+_log = logging.getLogger(__name__)
+
 
 def open_map(path: Path | str) -> SceneMap:
     """The latest saved revision of a map's folder, or of a `graph.json`. Mapping may go on."""
@@ -64,7 +62,15 @@ class SceneMap:
     def _engine(self) -> QueryEngine:
         return QueryEngine(self.graph, self.folder, self._looks)
 
-    def _looks(
-        self, phrase: str, noun: str, candidates: Collection[SceneObject]
-    ) -> Mapping[int, float]:
-        return {}
+    def _looks(self, phrase: str, noun: str, candidates: Collection[SceneObject]) -> dict[int, Fit]:
+        from sgr3_ros.graph.query_looks import Looks
+        from sgr3_ros.graph.store import read_vector_model, read_vectors
+
+        vectors, model = read_vectors(self.folder), read_vector_model(self.folder)
+        if not (vectors and model):
+            _log.info("This map has no image vectors, so only its words were searched.")
+            return {}
+        from sgr3_ros.models.siglip import SiglipText
+
+        _log.info('No label says "%s": asking SigLIP2. A new phrase takes a while.', phrase)
+        return Looks(vectors, SiglipText(model).embed).find(phrase, noun, candidates)

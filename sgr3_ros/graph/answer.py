@@ -3,8 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sgr3_ros.graph.model import Box, SceneObject, SceneRelation
+
+
+class Fit(NamedTuple):
+    """How well an object fits a part of a question, by what, and through which relations."""
+
+    score: float
+    by: str
+    relations: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from sgr3_ros.errors import InputError
-from sgr3_ros.graph.answer import Answer, Match
+from sgr3_ros.graph.answer import Answer, Fit, Match
 from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation
 from sgr3_ros.graph.names import counted
 from sgr3_ros.graph.query_parser import Parser, Question
@@ -19,20 +18,14 @@ from sgr3_ros.graph.vocabulary import kind_of
 MAX_QUESTION_LENGTH = 300
 _AFTER_SUBJECT = re.compile(r" (?:on|in|near|next|beside|by|under|above|behind|against|at) .*")
 
-Looks = Callable[[str, str, Collection[SceneObject]], Mapping[int, float]]
-"""Given a phrase and its noun, if the map has that: the objects that look like it, scored."""
-
-
-class _Fit(NamedTuple):
-    score: float
-    by: str
-    relations: tuple[int, ...] = ()
+Finder = Callable[[str, str, Collection[SceneObject]], dict[int, Fit]]
+"""Given a phrase and its noun, if the map has that: the candidates that fit it."""
 
 
 class QueryEngine:
     """Words are tried first. `looks`, which may load a model, is called only if they fail."""
 
-    def __init__(self, graph: SceneGraph, folder: Path, looks: Looks) -> None:
+    def __init__(self, graph: SceneGraph, folder: Path, looks: Finder) -> None:
         self._graph, self._folder, self._looks = graph, folder, looks
         self._by_label: dict[str, list[int]] = {}
         self._relations: dict[int, list[SceneRelation]] = {id_: [] for id_ in graph.objects}
@@ -78,7 +71,7 @@ class QueryEngine:
             note=" ".join(filter(None, notes)),
         )
 
-    def _solve(self, question: Question) -> tuple[dict[int, _Fit], str]:
+    def _solve(self, question: Question) -> tuple[dict[int, Fit], str]:
         """The objects that fit or, if none do, the reason."""
         fits = self._things(question.thing)
         if not fits:
@@ -97,10 +90,10 @@ class QueryEngine:
             }
             if scores:
                 by = "relation" if fit.by == "any" else fit.by
-                linked[id_] = _Fit(fit.score * max(scores.values()), by, tuple(scores))
+                linked[id_] = Fit(fit.score * max(scores.values()), by, tuple(scores))
         return linked, "" if linked else "The map has such objects, but not in that relation."
 
-    def _in_room(self, fits: dict[int, _Fit], room: str) -> tuple[dict[int, _Fit], str]:
+    def _in_room(self, fits: dict[int, Fit], room: str) -> tuple[dict[int, Fit], str]:
         rooms = {id_: plain(self._graph.objects[id_].room) for id_ in fits}
         inside = {
             id_: fit._replace(by="room") if fit.by == "any" else fit
@@ -113,50 +106,52 @@ class QueryEngine:
         elsewhere = f"{counted(len(fits), 'object')} ({where})"
         return {}, f"None is in the {room}. Elsewhere: {elsewhere}."
 
-    def _things(self, phrase: str) -> dict[int, _Fit]:
+    def _things(self, phrase: str) -> dict[int, Fit]:
         objects = self._graph.objects
         if not phrase:
-            return dict.fromkeys(objects, _Fit(1.0, "any"))
+            return dict.fromkeys(objects, Fit(1.0, "any"))
         if named := self._named(phrase):
             return named
         noun, _, number = phrase.rpartition(" ")
         if number.isdecimal():
             item = self._graph.find(int(number))
             agrees = item and (noun in ("", "object", "id") or item.id in self._named(noun))
-            return {item.id: _Fit(1.0, "id")} if item and agrees else {}
+            return {item.id: Fit(1.0, "id")} if item and agrees else {}
         related = {
-            id_: _Fit(0.8, "related") for kind in kinds_for(phrase) for id_ in self._named(kind)
+            id_: Fit(0.8, "related") for kind in kinds_for(phrase) for id_ in self._named(kind)
         }
         return related or self._free_text(phrase)
 
-    def _named(self, phrase: str) -> dict[int, _Fit]:
+    def _named(self, phrase: str) -> dict[int, Fit]:
         """By label, by synonym, or as the last word of a label: "table" finds "bedside table"."""
-        wanted, fits = singular(phrase), {}
+        wanted = singular(phrase)
+        if wanted == "thing":  # as in "red thing"
+            return dict.fromkeys(self._graph.objects, Fit(1.0, "any"))
+        fits: dict[int, Fit] = {}
         kinds = {kind_of(phrase), kind_of(wanted)}
         for label, ids in self._by_label.items():
             word = singular(plain(label))
             if word == wanted:
-                fits |= dict.fromkeys(ids, _Fit(1.0, "label"))
+                fits |= dict.fromkeys(ids, Fit(1.0, "label"))
             elif kinds & {kind_of(label), kind_of(word)}:
-                fits |= dict.fromkeys(ids, _Fit(0.9, "synonym"))
+                fits |= dict.fromkeys(ids, Fit(0.9, "synonym"))
             elif word.endswith(f" {wanted}"):
-                fits |= dict.fromkeys(ids, _Fit(0.8, "label"))
+                fits |= dict.fromkeys(ids, Fit(0.8, "label"))
         return fits
 
-    def _free_text(self, phrase: str) -> dict[int, _Fit]:
+    def _free_text(self, phrase: str) -> dict[int, Fit]:
         """Where the phrase ends in a label, as "red cabinet" does, only those are candidates."""
-        words = phrase.split()
+        words = re.sub(r"^(?:some|any)thing (\w+)$", r"\1 thing", phrase).split()
         splits = ((words[:i], " ".join(words[i:])) for i in range(1, len(words)))
         qualities, noun = next((s for s in splits if self._named(s[1])), (words, ""))
         ids: Iterable[int] = self._named(noun) if noun else self._graph.objects
         candidates = [self._graph.objects[id_] for id_ in ids]
         wanted = set(singular(" ".join(qualities)).split())
         if described := [item.id for item in candidates if wanted <= _words_of(item)]:
-            return dict.fromkeys(described, _Fit(0.85, "description"))
-        scores = self._looks(phrase, noun, candidates)
-        return {id_: _Fit(score, "appearance") for id_, score in scores.items()}
+            return dict.fromkeys(described, Fit(0.85, "description"))
+        return self._looks(" ".join(words), noun, candidates) if candidates else {}
 
-    def _match(self, item: SceneObject, fit: _Fit) -> Match:
+    def _match(self, item: SceneObject, fit: Fit) -> Match:
         relations = sorted(
             self._relations[item.id],
             key=lambda r: (

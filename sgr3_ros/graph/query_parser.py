@@ -17,7 +17,7 @@ _FILLER = re.compile(
     r"\b(?:(?:that |which )?(?:is|are)(?: there)?|(?:on|in) (?:it|them)$|in (?:map|room|house)$)\b"
 )
 _ANYTHING = re.compile(r"(?:some|any|every)?things?|objects|items|stuff|else")
-_PURPOSE = re.compile(r"(?:.* )?(?:to|for|can) \w+(?: down)?|sit|sleep|lie")
+_PURPOSE = re.compile(r"(?:.* )?(?:to|for|can) .+|sit|sleep|lie")
 
 
 class Question(NamedTuple):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from support.graphs import AWKWARD, POSE, awkward, graph_of, home
 
 from sgr3_ros.errors import InputError
+from sgr3_ros.graph.answer import Fit
 from sgr3_ros.graph.query import QueryEngine
 from sgr3_ros.graph.query_words import LINKS, plain
 
@@ -134,7 +135,7 @@ def test_a_description_speaks_only_of_its_own_object():
 def test_appearance_is_asked_only_about_the_things_named():
     def looks(phrase, noun, candidates):
         assert (phrase, noun, [c.id for c in candidates]) == ("wooden chairs", "chairs", [4, 5])
-        return {4: 0.5, 5: 0.7}
+        return {4: Fit(0.5, "appearance"), 5: Fit(0.7, "appearance")}
 
     (match,) = ask("wooden chairs near the table", looks=looks).matches
     assert (match.object.id, match.matched_by) == (4, "appearance")
