@@ -24,6 +24,7 @@ Files = dict[str, File]
 
 # Exact names: other tools leave `.align.pose.txt` and `.rendered.color.jpg` in the same folder.
 _NUMBERED_COLOUR = re.compile(r"(frame-\d+)\.color\.(?:jpe?g|png)")
+_DEPTH_PICTURE = re.compile(r"depth.*\.(png|pgm)$", re.IGNORECASE)
 _KINECT_DEPTH_FOCAL_PX = 585
 
 
@@ -37,7 +38,11 @@ def folder_layout(folder: File, files: Files) -> Layout | None:
         # Loose pictures beside an `images` folder are the recording, unless there is depth too.
         if name in files and files[name].is_dir() and ("depth" in files or not _pictures(files)):
             return _subfolders(folder, files, name)
-    shots = [Shot(f.name, partial(read_colour, f, exif=True)) for f in _pictures(files)]
+    pictures = _pictures(files)
+    colours = [file for file in pictures if not _DEPTH_PICTURE.search(file.name)] or pictures
+    if left_out := len(pictures) - len(colours):
+        log.info("Leaving out %d depth images: %s has no known RGB-D layout.", left_out, folder)
+    shots = [Shot(file.name, partial(read_colour, file, exif=True)) for file in colours]
     return Layout(folder.name, shots) if shots else None
 
 

@@ -21,7 +21,8 @@ class Locator:
         self.transforms = TransformTree()
         self.world = camera.world_frame.lstrip("/")
         self._camera = camera
-        self._rotation: int | None = None
+        self._is_settled = camera.rotation != "auto"
+        self._rotation = int(camera.rotation) if self._is_settled else None
 
     def camera_frame(self, image: Message) -> str:
         return self._camera.optical_frame.lstrip("/") or frame_of(image)
@@ -50,28 +51,32 @@ class Locator:
 
     def rotation(self, image: Message, world_from_camera: Pose | None) -> int:
         """The clockwise turn that makes the image upright."""
-        if self._camera.rotation != "auto":
-            return int(self._camera.rotation)
+        if self._is_settled:
+            return self._rotation or 0
         frame = self.camera_frame(image)
         root = self.transforms.ancestors(frame)[-1]
         if world_from_camera is not None:
-            self._follow(frame, world_from_camera, self.up())
+            self._follow(frame, self.world, world_from_camera, self.up())
         elif root != frame and not self.transforms.connects(self.world, frame):
             # Without a world, the robot's base tells as much.
             root_from_camera = self.transforms.lookup(root, frame, None)
             if root_from_camera is not None:
-                self._follow(frame, root_from_camera, self._camera.up_vector or Z_UP)
+                self._follow(frame, root, root_from_camera, self._camera.up_vector or Z_UP)
         return self._rotation or 0
 
-    def _follow(self, frame: str, pose: Pose, up: Direction) -> None:
-        degrees, cosine = upright_turn(pose, up)
+    def _follow(self, frame: str, root: str, pose: Pose, up: Direction) -> None:
         before = self._rotation
-        if before is None and pose[:3, 2] @ up > 0.95 and "optical" not in frame:
-            log.warning(
-                "By TF the camera looks straight up. If %s has x forward and z up, name a frame"
-                " with z forward and y down in camera.optical_frame.",
-                frame,
-            )
+        # Cameras seldom face the ceiling. Wrong axes are likelier, and no ground for a turn.
+        if before is None and pose[:3, 2] @ up > 0.7:
+            self._rotation, self._is_settled = 0, True
+            if root == self.world:
+                log.warning(
+                    "By TF the camera looks up. If it does not: when %s has x forward and z up,"
+                    " set camera.optical_frame; when z is not up in %s, set camera.up.",
+                    *(frame, root),
+                )
+            return
+        degrees, cosine = upright_turn(pose, up)
         # A mount seldom changes, so it takes more to change the turn than to choose it.
         self._rotation = degrees if cosine > (0.5 if before is None else 0.9) else before or 0
         if self._rotation != (before or 0):

@@ -100,7 +100,12 @@ def as_camera_matrix(numbers: NDArray[np.float64], where: str) -> NDArray[np.flo
     """The 3×3 camera matrix in a 3×3 or 4×4 one."""
     side = 3 if numbers.size == 9 else 4
     k = numbers.reshape(side, side)[:3, :3]
-    if not np.isfinite(k).all() or min(k[0, 0], k[1, 1]) < 1 or k[2, :2].any():
+    if (
+        not np.isfinite(k).all()
+        or min(k[0, 0], k[1, 1]) < 1
+        or abs(k).max() > 1e6
+        or k[2, :2].any()
+    ):
         raise InputError(f"{where} is not a camera matrix: fx 0 cx, 0 fy cy, 0 0 1.")
     return k
 

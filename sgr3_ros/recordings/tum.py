@@ -46,6 +46,15 @@ def tum_layout(folder: File, files: Files, max_gap_s: float, rgb_only: bool) -> 
                 colour.stamp_ns,
             )
         )
+    for name, listed, paired in (
+        ("depth.txt", depths, any(shot.depth for shot in shots)),
+        ("groundtruth.txt", poses, any(shot.pose for shot in shots)),
+    ):
+        if listed and not paired:
+            raise InputError(
+                f"{files[name]} has no time within {max_gap_s:g} s of one in rgb.txt. Is it another"
+                " recording's? If not, raise camera.max_depth_gap_s, or use --rgb-only."
+            )
 
     def calibration(width: int, height: int) -> Calibration:
         file = files.get("camera-intrinsics.txt") or files.get("k.txt")
@@ -62,6 +71,8 @@ def _entries(file: File | None) -> list[_Entry]:
         if not match or Decimal(match[1]) >= 2**31:
             raise InputError(f"{where} should have a time in seconds, then a file name or a pose.")
         entries.append(_Entry(int(Decimal(match[1]) * 10**9), where, match[2]))
+    if file and not entries:
+        raise InputError(f"{file} lists nothing. Unpack the recording again.")
     return sorted(entries, key=lambda entry: entry.stamp_ns)
 
 

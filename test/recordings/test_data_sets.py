@@ -176,6 +176,8 @@ def test_damaged_files_are_named_and_cost_only_their_own_part(tmp_path, caplog):
         ("seven-scenes", "camera-intrinsics.txt", lambda b: b"<html>", "'<html>'"),
         ("tum", "rgb.txt", lambda b: b + b"1341847981.0", "line 5"),
         ("tum", "rgb.txt", lambda b: b + b"1 ../x.png", "outside"),
+        ("tum", "groundtruth.txt", lambda b: b"", "lists nothing"),
+        ("tum", "groundtruth.txt", lambda b: b.replace(b"13418", b"13053"), "no time within"),
         ("jpeg.sens", "", lambda b: b[:100], "cut short"),
         ("jpeg.sens", "", lambda b: b[:-30], "cut short in frame 2 of 3"),
         ("jpeg.sens", "", lambda b: b"<!DOCTYPE html>", "not a .sens file"),

@@ -14,7 +14,7 @@ def test_an_image_folder_as_it_comes(tmp_path):
     (folder / "sub.jpg").mkdir(parents=True)
     for number, name in enumerate(["IMG_2.JPG", "img_9.png", "img_10.JPEG", "IMG_100.bmp"]):
         (folder / name).write_bytes(encoded(quadrants(16 + 2 * number), f".{name.split('.')[1]}"))
-    for stray in ("notes.txt", "._IMG_2.JPG", ".DS_Store", "img_5.jpg"):
+    for stray in ("notes.txt", "._IMG_2.JPG", ".DS_Store", "img_5.jpg", "depth_2.png"):
         (folder / stray).write_text("not a picture")
     recording = open_recording(f"{folder}/", Settings())
     found = [(frame.index, frame.image.shape[1]) for frame in recording]

@@ -199,6 +199,15 @@ def test_a_camera_that_looks_down_keeps_its_turn_and_the_setting_wins():
         assert [frame.image.shape[:2] for frame in camera.frames] == [shape, shape]
 
 
+def test_a_world_with_the_first_cameras_axes_causes_no_turn(caplog):
+    camera = Camera(Topics("/colour"))
+    for second, yaw_deg in enumerate((0, 90), start=1):
+        camera.tf(second, np.linalg.inv(at(0)) @ at(0, yaw_deg))
+        camera.colour(second)
+    assert_quadrants(camera.frames[1].image)
+    assert "set camera.up" in caplog.text
+
+
 def test_a_change_of_resolution_scales_the_intrinsics():
     camera = Camera(Topics("/colour", "/info"), max_wait_s=0)
     camera.colour(1)
