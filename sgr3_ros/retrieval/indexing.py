@@ -1,21 +1,20 @@
 """Builds the approximate index of a large base, a part at a time, in bounded memory.
 
-A vector is projected onto the base's strongest directions, filed in an inverted list, and kept at
-a byte a value. Parts share one quantiser, so adding a scene rebuilds only a part.
+A vector is projected onto the base's strongest directions and filed in an inverted list. It is kept
+twice: at two bits a value, to scan a tenth of the base quickly, and at a byte a value, to sort what
+the scan finds. Parts share one quantiser, so adding a scene rebuilds only a part.
 """
 
 from __future__ import annotations
 
 import hashlib
 import logging
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import faiss
 import numpy as np
-from faiss.contrib.ivf_tools import add_preassigned
 
 from sgr3_ros.files import write_atomically
 from sgr3_ros.frame import Floats
@@ -28,10 +27,8 @@ FLAT_VECTORS = 50_000
 """Up to here, exact search costs less than encoding the frame, and no index is built."""
 PART_VECTORS = 1_000_000
 _DIMENSIONS = 256
-_LIST_DIMENSIONS = 64
-"""Lists are chosen by the strongest directions alone, which makes filing four times cheaper."""
-_MAX_LISTS = 4096
-_SAMPLES_PER_LIST = 40
+_LISTS = 512
+_SAMPLES = 50_000
 
 
 def part_file(base: Path, part: IndexPart) -> Path:
@@ -71,7 +68,7 @@ def update_index(base: Path, manifest: Manifest) -> None:
         log.info("Indexing: %d of %d scenes done.", sum(len(p.scenes) for p in parts), len(sizes))
         index = faiss.read_index(str(part_file(base, quantiser)))
         for scene in scenes:
-            _add(index, widened(files.vectors(scene)[:, :-1]))
+            index.add(widened(files.vectors(scene)[:, :-1]))
         parts.append(_write(base, index, scenes, quantiser.stem))
     manifest.parts = parts
 
@@ -93,25 +90,20 @@ def _groups(scenes: Sequence[SceneEntry], cells: int) -> Iterator[list[SceneEntr
 
 def _trained(files: SceneFiles, scenes: Sequence[SceneEntry]) -> Any:
     total = files.cells * sum(scene.frames for scene in scenes)
-    lists = max(1, min(_MAX_LISTS, int(2 * math.sqrt(total)), total // _SAMPLES_PER_LIST))
-    sample = _sample(files, scenes, min(1, 1.1 * _SAMPLES_PER_LIST * lists / total))
+    sample = _sample(files, scenes, _SAMPLES / total)
+    lists = min(_LISTS, len(sample) // 40)
+    dimensions = min(_DIMENSIONS, sample.shape[1] // 2 * 2)
     # Not centred: the projection is to keep inner products, not distances.
-    axes = np.linalg.eigh(sample.T @ sample)[1].T[::-1][:_DIMENSIONS]
-    projection = faiss.LinearTransform(sample.shape[1], len(axes), False)
+    axes = np.linalg.eigh(sample.T @ sample)[1].T[::-1][:dimensions]
+    # A rotation spreads the variance evenly over the short codes.
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(dimensions, dimensions)))[0] @ axes
+    projection = faiss.LinearTransform(sample.shape[1], dimensions, False)
     faiss.copy_array_to_vector(axes.astype(np.float32).ravel(), projection.A)
     projection.is_trained = True
-    sample = projection.apply(sample)
-    leading = min(_LIST_DIMENSIONS, len(axes))
-    kmeans = faiss.Kmeans(leading, lists, niter=10, spherical=True, min_points_per_centroid=1)
-    kmeans.train(sample[:, :leading])
-    centroids = faiss.IndexFlatIP(len(axes))
-    centroids.add(np.pad(kmeans.centroids, ((0, 0), (0, len(axes) - leading))))
-    codes = faiss.ScalarQuantizer.QT_8bit
-    inverted = faiss.IndexIVFScalarQuantizer(
-        centroids, len(axes), lists, codes, faiss.METRIC_INNER_PRODUCT, False
-    )
-    inverted.train(sample)
-    return faiss.IndexPreTransform(projection, inverted)
+    layout = f"IVF{lists},PQ{dimensions // 2}x4fsr,Refine(SQ8)"
+    index = faiss.index_factory(dimensions, layout, faiss.METRIC_INNER_PRODUCT)
+    index.train(projection.apply(sample))
+    return faiss.IndexPreTransform(projection, index)
 
 
 def _sample(files: SceneFiles, scenes: Sequence[SceneEntry], share: float) -> Floats:
@@ -120,16 +112,6 @@ def _sample(files: SceneFiles, scenes: Sequence[SceneEntry], share: float) -> Fl
         numbers = np.flatnonzero(random.random(scene.frames * files.cells) < share)
         rows.append(files.patches(scene, numbers.tolist()))
     return widened(np.frombuffer(b"".join(rows), "<f2").reshape(-1, scenes[0].dimensions))
-
-
-def _add(index: Any, vectors: Floats) -> None:
-    inverted = faiss.extract_index_ivf(index)
-    projected = index.chain.at(0).apply(vectors)
-    centroids = inverted.quantizer.reconstruct_n(0, inverted.nlist)[:, :_LIST_DIMENSIONS].copy()
-    blocks = np.array_split(projected[:, :_LIST_DIMENSIONS], len(projected) // 256 + 1)
-    lists = np.concatenate([(block @ centroids.T).argmax(axis=1) for block in blocks])
-    add_preassigned(inverted, projected, lists)
-    index.ntotal = inverted.ntotal
 
 
 def _write(base: Path, index: Any, scenes: Sequence[SceneEntry], parent: str = "") -> IndexPart:

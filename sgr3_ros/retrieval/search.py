@@ -25,26 +25,7 @@ Hits = tuple[Floats, Ids]
 
 RESIDENT_BYTES = 4 << 30
 """Exact search of more than this reads the vectors from disk for every window."""
-_GPU_MAX_K = 2048
-
-
-class Gpu:
-    """Copies indexes to the GPU, if the setting and the FAISS build allow one."""
-
-    def __init__(self, device: str) -> None:
-        self._number = int(device.partition(":")[2] or 0)
-        usable = device != "cpu" and self._number < faiss.get_num_gpus()
-        self._resources = faiss.StandardGpuResources() if usable else None
-        if self._resources:
-            self._resources.setTempMemory(256 << 20)  # the card is shared with the models
-        elif device.startswith("cuda"):
-            log.info("FAISS has no %s, and searches on the CPU. See faiss-gpu.", device)
-
-    def __bool__(self) -> bool:
-        return self._resources is not None
-
-    def copy(self, index: Any) -> Any:
-        return faiss.index_cpu_to_gpu(self._resources, self._number, index)
+_SCANNED_PER_NEIGHBOUR = 40
 
 
 class ExactSearch:
@@ -56,8 +37,7 @@ class ExactSearch:
         self._files, self._scenes, self._k = files, scenes, settings.neighbours
         self._rows = slice(-1, None) if settings.vote == "image" else slice(-1)
         self._per_frame = 1 if settings.vote == "image" else files.cells
-        self._gpu = Gpu(settings.device)
-        self._index = self._on_gpu() if self._gpu else None
+        self._index = self._on_gpu(settings.device)
         size = 4 * self._per_frame * sum(scene.frames * scene.dimensions for scene in scenes)
         if self._index is None and size <= RESIDENT_BYTES:
             self._index = self._filled(faiss.IndexFlatIP(scenes[0].dimensions))
@@ -83,16 +63,28 @@ class ExactSearch:
             index.add(vectors)
         return index
 
-    def _on_gpu(self) -> Any:
+    def _on_gpu(self, device: str) -> Any:
+        """The filled index, if the setting, the FAISS build and the card's memory allow one."""
+        number = int(device.partition(":")[2] or 0)
+        if device == "cpu" or number >= faiss.get_num_gpus():
+            if device.startswith("cuda"):
+                log.info("FAISS searches on the CPU: it needs faiss-gpu to use %s.", device)
+            return None
         try:
-            return self._filled(self._gpu.copy(faiss.IndexFlatIP(self._scenes[0].dimensions)))
+            self._gpu = faiss.StandardGpuResources()
+            self._gpu.setTempMemory(256 << 20)  # the card is shared with the models
+            empty = faiss.IndexFlatIP(self._scenes[0].dimensions)
+            return self._filled(faiss.index_cpu_to_gpu(self._gpu, number, empty))
         except RuntimeError as error:
             log.warning("The base does not fit the GPU, and stays on the CPU: %.200s", error)
             return None
 
 
 class IndexSearch:
-    """Searches the memory-mapped parts, then rescores the best from the stored vectors."""
+    """Searches the memory-mapped parts, then rescores the best from the stored vectors.
+
+    FAISS has no GPU form of this index.
+    """
 
     def __init__(
         self,
@@ -104,18 +96,15 @@ class IndexSearch:
         self._files, self._scenes = SceneFiles(base, manifest.cells), scenes
         self._settings = settings
         self._starts = np.cumsum([0, *(scene.frames * manifest.cells for scene in scenes)])
-        # The GPU's indexes cannot leave scenes out.
-        self._gpu = Gpu(settings.device if len(scenes) == len(manifest.scenes) else "cpu")
         starts = dict(zip((scene.stem for scene in scenes), self._starts.tolist(), strict=False))
         sizes = {scene.stem: scene.frames * manifest.cells for scene in manifest.scenes}
-        self._parts = [
-            _Part(base, part, sizes, starts, settings.probes, self._gpu) for part in manifest.parts
-        ]
+        self._parts = [_Part(base, part, sizes, starts, settings.probes) for part in manifest.parts]
 
     def search(self, queries: Floats) -> Hits:
         k = self._settings.neighbours
-        fetch = min(k * max(self._settings.rerank, 1), _GPU_MAX_K)
-        cosines, ids = _best([part.search(queries, fetch) for part in self._parts], fetch)
+        fetch = k * max(self._settings.rerank, 1)
+        scanned = int(k * _SCANNED_PER_NEIGHBOUR / len(self._parts) ** 0.5)
+        cosines, ids = _best([part.search(queries, fetch, scanned) for part in self._parts], fetch)
         if self._settings.rerank and (ids >= 0).any():
             found, places = np.unique(ids[ids >= 0], return_inverse=True)
             exact = queries @ self._stored(found).T
@@ -143,30 +132,27 @@ class _Part:
         sizes: dict[str, int],
         starts: dict[str, int],
         probes: int,
-        gpu: Gpu,
     ) -> None:
         try:
             flags = faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY
             self._index = faiss.read_index(str(part_file(base, part)), flags)
         except RuntimeError as error:
             raise damaged_index(base, part) from error
-        faiss.extract_index_ivf(self._index).nprobe = probes
         counts = [sizes[stem] for stem in part.scenes]
         self._own_starts = np.cumsum([0, *counts])
         self._starts = np.array([starts.get(stem, -1) for stem in part.scenes])
-        self._options = None
+        # FAISS keeps bare pointers to these three.
+        self._scan = faiss.SearchParametersIVF(nprobe=probes)
         if (self._starts < 0).any():
             self._wanted = np.packbits(np.repeat(self._starts >= 0, counts), bitorder="little")
-            selector = faiss.IDSelectorBitmap(self._wanted)
-            self._options = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
-        elif gpu:
-            try:
-                self._index = gpu.copy(self._index)
-            except RuntimeError as error:
-                log.warning("A part of the index stays on the CPU: %.200s", error)
+            self._scan.sel = self._selector = faiss.IDSelectorBitmap(self._wanted)
 
-    def search(self, queries: Floats, k: int) -> Hits:
-        cosines, ids = self._index.search(queries, k, params=self._options)
+    def search(self, queries: Floats, k: int, scanned: int) -> Hits:
+        """The best `k` of the `scanned` best by the short codes."""
+        options = faiss.IndexRefineSearchParameters(
+            k_factor=max(1, scanned / k), base_index_params=self._scan
+        )
+        cosines, ids = self._index.search(queries, k, params=options)
         owners = np.searchsorted(self._own_starts, ids, side="right") - 1
         return cosines, np.where(ids < 0, -1, ids - self._own_starts[owners] + self._starts[owners])
 

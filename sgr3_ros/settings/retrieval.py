@@ -34,8 +34,8 @@ class RetrievalSettings(Section):
     """The share of the base's scenes to search. A smaller share is a subset of a larger."""
     exact: bool = False
     """Search every vector, even where a large base has an index."""
-    probes: int = Field(48, ge=1, le=2048)
-    """The index's lists that each query patch visits. More is slower and nearer to exact."""
+    probes: int = Field(64, ge=1, le=512)
+    """How many of the index's 512 lists each patch visits. More is slower and more exact."""
     rerank: int = Field(4, ge=0, le=100)
     """Fetch this many times k from the index, and rescore them exactly. 0 trusts the index."""
 
