@@ -6,8 +6,10 @@ examples. The boxes are the true ones. Only pairs of the same kind are used.
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
@@ -27,11 +29,11 @@ from sgr3_ros.settings import Settings
 from tools.rooms import default_root, make_rooms
 
 Seen = tuple[Truth, KeyFrame, Floats]
-_RIDGE = 0.1
+_RIDGE = 0.3
 
 
 def examples(seen: Sequence[Seen], neighbours: int) -> tuple[list[dict[str, float]], list[bool]]:
-    views = []
+    views, dice = [], np.random.default_rng(0)
     for number, (truth, keyframe, grid) in enumerate(seen):
         labels = truth.graph.objects
         boxes = {
@@ -42,7 +44,9 @@ def examples(seen: Sequence[Seen], neighbours: int) -> tuple[list[dict[str, floa
         objects = (ObservedObject(label=kind_of(labels[i]), boxes={0: boxes[i]}) for i in boxes)
         patches = Patches(grid, np.empty((0, 3), np.float32))
         observation = Observation(objects=tuple(objects))
-        marks = make_marks(observation, 0, keyframe, number, patches, itertools.count().__next__)
+        marks = make_marks(
+            observation, 0, _relit(keyframe, dice), number, patches, itertools.count().__next__
+        )
         views.append((patches, list(marks.values()), [(truth.graph.scan, i) for i in boxes]))
     summaries = np.stack([patches.mean() for patches, _, _ in views])
     rows, same = [], []
@@ -59,6 +63,13 @@ def examples(seen: Sequence[Seen], neighbours: int) -> tuple[list[dict[str, floa
                     rows.append({name: float(cue[i, j]) for name, cue in found.items()})
                     same.append(things[i] == their_things[j])
     return rows, same
+
+
+def _relit(keyframe: KeyFrame, dice: np.random.Generator) -> KeyFrame:
+    """A real camera changes its exposure and white balance from view to view. A renderer does not."""
+    gains = np.exp(dice.normal(0, 0.15) + dice.normal(0, 0.04, 3))
+    image = (keyframe.image * gains).clip(0, 255).astype(np.uint8)
+    return replace(keyframe, jpeg=cv2.imencode(".jpg", image[..., ::-1])[1].tobytes())
 
 
 def fit(rows: list[dict[str, float]], same: list[bool]) -> dict[str, float]:

@@ -11,6 +11,7 @@ from sgr3_ros.frame import Floats
 from sgr3_ros.fusion.evidence import Mark, Track
 from sgr3_ros.fusion.geometry import Extent, Points
 from sgr3_ros.fusion.labels import kind_shares
+from sgr3_ros.fusion.linking import WEIGHTS, look_cues
 from sgr3_ros.fusion.patches import unit
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.vocabulary import STRUCTURE
@@ -18,6 +19,12 @@ from sgr3_ros.graph.vocabulary import STRUCTURE
 _NEVER = -20.0
 _UNLINKED = -2.0
 _CLAIM = 2.5
+_BEST_LINKS = 2
+_PLACES = 0.5
+_POW = 0.5
+_WALL = 4.0
+_WALL_M = 0.4
+_BIAS = 0.0
 _OTHER_KIND = 1.5
 
 
@@ -62,7 +69,9 @@ def affinity(a: Group, b: Group, drift: Points | None = None) -> float:
     links = _links(a, b)
     if a.kind != b.kind and ({a.kind, b.kind} & STRUCTURE or (named_alike < 0.1 and not links)):
         return _NEVER
-    odds = _by_links(links) if links else _by_looks(a, b)
+    odds = _BIAS + (_by_links(links) if links else _by_looks(a, b))
+    if a.kind == "wall":  # walls have no edges to match, and go on from view to view
+        return _coplanar(a.extent, b.extent) if a.extent and b.extent else odds + _WALL
     if a.kind != b.kind:
         odds -= _OTHER_KIND * (1 - named_alike)
     return odds + _by_place(a, b, drift) + _by_claims(a, b)
@@ -73,27 +82,29 @@ def likeness(a: Group, b: Group) -> float:
     return float((a.appearances @ b.appearances.T).max())
 
 
-def _links(a: Group, b: Group) -> list[float]:
+def _links(a: Group, b: Group) -> list[tuple[float, float]]:
     return [
-        odds
+        link
         for here, there in ((a, b), (b, a))
         for mark in here.marks
-        for other, odds in mark.links.items()
+        for other, link in mark.links.items()
         if other in there.ids
     ]
 
 
-def _by_links(links: list[float]) -> float:
-    """A mean in which the clearest pairs of views count most. They are not independent."""
-    weights = [abs(odds) + 0.5 for odds in links]
-    return sum(w * odds for w, odds in zip(weights, links, strict=True)) / sum(weights)
+def _by_links(links: list[tuple[float, float]]) -> float:
+    """Views from other sides look unlike and say nothing. A box in the wrong place says much."""
+    best = sorted((odds for odds, _ in links), reverse=True)[:_BEST_LINKS]
+    places = [by_place for _, by_place in links]
+    return sum(best) / len(best) + _PLACES * sum(places) / len(places) ** _POW
 
 
 def _by_looks(a: Group, b: Group) -> float:
     """Without a link, a look-alike counts only in the same company: elsewhere it is another."""
     own = {group.track.id for group in (a, b) if group.track}
     familiar = min(len((a.company & b.company) - own) / 3, 1.0)
-    return _UNLINKED + familiar * (1 + 10 * (likeness(a, b) - 0.7))
+    odds = sum(WEIGHTS[name] * cue for name, cue in look_cues(a.marks, b.marks).items())
+    return min(float(np.max(odds)), 1.5) + _UNLINKED * (1 - familiar)
 
 
 def _by_place(a: Group, b: Group, drift: Points | None) -> float:
@@ -109,6 +120,13 @@ def _by_place(a: Group, b: Group, drift: Points | None) -> float:
     inside = max(shares) if a.kind == b.kind else min(shares)
     gap = min(large.gap_to(small), small.gap_to(large)) / (margin_m + 0.2 * small.diagonal)
     return -1 + 6 * min(inside / 0.6, 1.0) - 4 * min(gap, 2.0)
+
+
+def _coplanar(a: Extent, b: Extent) -> float:
+    small, large = sorted((a, b), key=lambda extent: extent.diagonal)
+    normal = large.axes[:, np.argmin(large.size[:2])]
+    off_plane_m = np.quantile(np.abs((small.points - large.centre) @ normal), 0.7)
+    return float(_WALL * (1 - off_plane_m / _WALL_M)) if large.gap_to(small) < 3 else _NEVER
 
 
 def _by_claims(a: Group, b: Group) -> float:

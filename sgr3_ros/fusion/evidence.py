@@ -100,12 +100,15 @@ class Mark:
     patches: Array
     """The indexes of the view's patches that lie on the thing."""
     appearance: Array
+    context: Array
+    """The unit means of those patches, and of all in and around the box."""
     colour: Vector
     """The mean of those patches in CIELAB, divided by 100."""
     points: Array | None = None
     """(n, 3) on its surface, in the camera's frame, so that they follow the view's pose."""
-    links: dict[int, float] = field(default_factory=dict)
-    """For earlier marks, the log-odds that they show the same thing."""
+    links: dict[int, tuple[float, float]] = field(default_factory=dict)
+    """For earlier marks: the log-odds that they show the same thing, and the part of that which
+    comes from where the boxes lie."""
     known_id: int | None = None
     origin: int = 0
     """The track that it was first put in, whose id a split gives back."""

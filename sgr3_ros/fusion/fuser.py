@@ -32,7 +32,7 @@ from sgr3_ros.settings.fusion import FusionSettings
 log = logging.getLogger(__name__)
 
 _RECENT_VIEWS = 2
-_SAME_REPLY = 3.0
+_SAME_REPLY = (3.0, 0.0)
 """The log-odds added between boxes that a generator gave to one object of a window."""
 
 

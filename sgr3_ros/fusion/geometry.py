@@ -53,7 +53,7 @@ def transform(pose: Pose, points: Points) -> Points:
 def surface_points(
     capture: Capture, patches: Patches, box: Box, on: Indexes, *, solid: bool
 ) -> Floats | None:
-    """Points of the thing in a box. For a `solid` one, what lies well before or behind it goes."""
+    """Points of the thing in a box. What lies well before or behind it is left out."""
     steps = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
     low, high = np.reshape(box, (2, 2))
     xy = low + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * (high - low)
@@ -68,7 +68,17 @@ def surface_points(
         distance = np.quantile(points[:, 2], 0.35, method="nearest")
         span = (high - low) * (camera.width / camera.fx, camera.height / camera.fy)
         points = points[np.abs(points[:, 2] - distance) < 0.05 + 0.6 * span.max() * distance]
+    else:
+        points = _largest_plane(points)
     return points[np.linspace(0, len(points) - 1, min(len(points), _MAX_POINTS)).astype(int)]
+
+
+def _largest_plane(points: Floats) -> Floats:
+    a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, 48))]
+    normals = np.cross(b - a, c - a)
+    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+    on = np.abs(normals @ points.T - (normals * a).sum(axis=1, keepdims=True)) < 0.05 * lengths
+    return points[on[on.sum(axis=1).argmax()]] if on.any() else points
 
 
 @lru_cache(maxsize=8)

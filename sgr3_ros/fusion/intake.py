@@ -19,6 +19,8 @@ from sgr3_ros.graph.observation import Observation
 from sgr3_ros.graph.vocabulary import MAX_WORD_LENGTH, STRUCTURE
 
 _SAME_BOX = 0.9
+_CONTEXT = 4
+"""Patches around a box."""
 _MAX_DESCRIPTION = 300
 
 
@@ -49,6 +51,7 @@ def make_marks(
             description=_text(seen.description, _MAX_DESCRIPTION),
             patches=on.astype(np.uint16),
             appearance=patches.mean(on).astype(np.float16),
+            context=patches.mean(np.flatnonzero(patches.within(box, _CONTEXT))).astype(np.float16),
             colour=as_vector(colours[on].mean(axis=0)),
             points=None if points is None else points.astype(np.float16),
             known_id=None if seen.known_id is None else int(seen.known_id),

@@ -13,21 +13,22 @@ from sgr3_ros.fusion.evidence import Mark
 from sgr3_ros.fusion.labels import label_agreement
 
 WEIGHTS = {
-    "prior": 0.7,
-    "fit": 4.1,
-    "placed": -2.0,
-    "lands": -0.1,
-    "lands_both_ways": 0.7,
-    "looks": 2.8,
-    "colour_apart": -14.8,
-    "sliver": 0.5,
-    "rivals": -0.7,
-    "in_a_row": 1.2,
-    "views_overlap": -0.1,
-    "views_alike": 3.3,
+    "prior": 1.1,
+    "placed": -1.6,
+    "near": 2.0,
+    "fit": -0.9,
+    "fit_lead": 3.7,
+    "rivals": -0.8,
+    "sliver": 0.9,
+    "in_a_row": 1.3,
+    "looks": 2.5,
+    "context": 5.3,
+    "hue_apart": -5.9,
+    "lightness_apart": -3.6,
 }
 """Log-odds for each cue. `python -m tools.fit_links` fits them on the rendered tuning rooms."""
 
+_BY_PLACE = ("placed", "near", "fit", "fit_lead")
 _OTHER_NAME = 1.0
 _MIN_FIT_UNDER_OTHER_NAME = 0.4
 
@@ -38,54 +39,72 @@ def link_marks(
     """Give the new marks their links to the old. `in_a_row`: no key frame came between."""
     if not new or not old:
         return
-    named_alike = label_agreement(new, old) > 0.1
     found = cues(pair, new, old, in_a_row=in_a_row)
     odds = sum(weight * found[name] for name, weight in WEIGHTS.items())
-    # Under another name only a close fit counts, or a book would join its shelf.
-    in_place = found["fit"] > _MIN_FIT_UNDER_OTHER_NAME
+    by_place = sum(WEIGHTS[name] * found[name] for name in _BY_PLACE)
+    named_alike = label_agreement(new, old) > 0.1
     odds = np.where(named_alike, odds, odds - _OTHER_NAME)
-    for i, j in np.argwhere(named_alike | in_place):
-        new[i].links[old[j].id] = round(new[i].links.get(old[j].id, 0) + float(odds[i, j]), 1)
+    # Under another name only a close fit counts, or a book would join its shelf.
+    for i, j in np.argwhere(named_alike | (found["fit"] > _MIN_FIT_UNDER_OTHER_NAME)):
+        vouched, _ = new[i].links.get(old[j].id, (0.0, 0.0))
+        link = round(vouched + float(odds[i, j]), 1), round(float(np.asarray(by_place)[i, j]), 1)
+        new[i].links[old[j].id] = link
 
 
 def cues(
     pair: Correspondence, new: Sequence[Mark], old: Sequence[Mark], *, in_a_row: bool
 ) -> dict[str, Boxes]:
     """For each new and each old mark, the signs that they are one thing."""
-    a, b, back = boxes_of(new), boxes_of(old), pair.reversed()
-    (a_there, a_pinned), (b_here, b_pinned) = pair.carry(a), back.carry(b)
-    fit = np.maximum(overlap(a_there.clip(0, 1), b), overlap(a, b_here.clip(0, 1)))
+    a, b = boxes_of(new), boxes_of(old)
+    (a_there, a_pinned), (b_here, b_pinned) = pair.carry(a), pair.reversed().carry(b)
     # A box that the border cuts may go on outside, so landing outside proves nothing about it.
-    a_tells = a_pinned * np.where(is_cut(a), share_in_view(a_there), 1)
-    b_tells = b_pinned * np.where(is_cut(b), share_in_view(b_here), 1)
-    tells = pair.trust * np.maximum(a_tells[:, None], b_tells)
-    a_lands, b_lands = _landing(pair, new, old), _landing(back, old, new).T
-    looks = _stack(new, "appearance") @ _stack(old, "appearance").T
-    colours = (_stack(new, "colour")[:, None] - _stack(old, "colour")) * (0.5, 1, 1)
+    a_placed = a_pinned * np.where(is_cut(a), share_in_view(a_there), 1)
+    b_placed = b_pinned * np.where(is_cut(b), share_in_view(b_here), 1)
+    placed = pair.trust * np.maximum(a_placed[:, None], b_placed)
+    a_there, b_here = a_there.clip(0, 1), b_here.clip(0, 1)
+    fit = placed * np.maximum(overlap(a_there, b), overlap(a, b_here))
     sliver = is_sliver(a)[:, None] | is_sliver(b)
-    alike_a, alike_b = (label_agreement(m, m) > 0.3 for m in (new, old))
+    a_kin, b_kin = (label_agreement(marks, marks) > 0.3 for marks in (new, old))
     found = {
         "prior": 1.0,
-        "fit": tells * fit,
-        "placed": tells,
-        "lands": np.maximum(a_lands, b_lands),
-        "lands_both_ways": np.minimum(a_lands, b_lands),
-        "looks": np.where(sliver, 0.0, looks - 0.7),
-        "colour_apart": np.linalg.norm(colours, axis=-1).clip(0, 0.4),
+        "placed": placed,
+        "near": placed * np.maximum(_nearness(a_there, b), _nearness(a, b_here)),
+        "fit": fit,
+        "fit_lead": _lead(fit, a_kin, b_kin),
+        "rivals": np.log(np.outer(a_kin.sum(axis=1), b_kin.sum(axis=1))),
         "sliver": sliver,
-        "rivals": np.log(np.outer(alike_a.sum(axis=1), alike_b.sum(axis=1))),
         "in_a_row": in_a_row,
-        "views_overlap": pair.trust,
-        "views_alike": float(pair.here.mean() @ pair.there.mean()) - 0.7,
+        **look_cues(new, old),
     }
     return {name: np.broadcast_to(cue, fit.shape).astype(float) for name, cue in found.items()}
 
 
-def _landing(pair: Correspondence, marks: Sequence[Mark], others: Sequence[Mark]) -> Boxes:
-    """The share of each mark's patches whose nearest patch there lies on each of the others."""
-    on_others = _membership(others, pair.cosines.shape[1])
-    nearest = pair.cosines.argmax(axis=1)
-    return np.stack([on_others[:, nearest[mark.patches]].mean(axis=1) for mark in marks])
+def look_cues(a: Sequence[Mark], b: Sequence[Mark]) -> dict[str, Boxes]:
+    """The cues that need no correspondences."""
+    ours, theirs = _stack(a, "colour"), _stack(b, "colour")
+    hues = [lab[:, 1:] / (lab[:, :1] + 0.16) for lab in (ours, theirs)]  # whatever the exposure
+    return {
+        "looks": _stack(a, "appearance") @ _stack(b, "appearance").T - 0.7,
+        "context": _stack(a, "context") @ _stack(b, "context").T - 0.7,
+        "hue_apart": np.linalg.norm(hues[0][:, None] - hues[1], axis=-1).clip(0, 0.6),
+        "lightness_apart": np.abs(ours[:, :1] - theirs[:, 0]),
+    }
+
+
+def _nearness(a: Boxes, b: Boxes) -> Boxes:
+    apart = (a[:, None, :2] + a[:, None, 2:] - b[:, :2] - b[:, 2:]) / 2
+    reach = (a[:, None, 2:] - a[:, None, :2] + b[:, 2:] - b[:, :2]) / 2 + 0.05
+    return np.asarray(np.exp(-((apart / reach) ** 2).sum(axis=-1)))
+
+
+def _lead(fit: Boxes, a_kin: NDArray[np.bool_], b_kin: NDArray[np.bool_]) -> Boxes:
+    """By how much a pair fits better than either mark does with a look-alike of the other."""
+    a_rivals, b_rivals = (kin & ~np.eye(len(kin), dtype=bool) for kin in (a_kin, b_kin))
+    best = np.maximum(
+        np.where(a_rivals[:, :, None], fit, -1).max(axis=1),
+        np.where(b_rivals, fit[:, None], -1).max(axis=2),
+    )
+    return np.where(best < 0, 0, fit - best)
 
 
 def shown_there(pair: Correspondence, marks: Sequence[Mark]) -> list[Mark]:

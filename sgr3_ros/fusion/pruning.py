@@ -40,6 +40,6 @@ def _most_redundant(state: MapState, track: Track) -> Mark:
     marks = state.marks_of(track)
     repeated: Counter[int] = Counter()
     for mark in marks:
-        repeated.update(other for other, odds in mark.links.items() if odds > 2)
+        repeated.update(other for other, (odds, _) in mark.links.items() if odds > 2)
     best = max(marks, key=view_quality)
     return max((mark for mark in marks[:-1] if mark is not best), key=lambda m: repeated[m.id])

@@ -94,9 +94,11 @@ def _two_sides(marks: list[Mark]) -> tuple[list[Mark], list[Mark]]:
     place = {mark.id: i for i, mark in enumerate(marks)}
     links = np.zeros((len(marks), len(marks)))
     for i, mark in enumerate(marks):
-        for other, odds in mark.links.items():
+        for other, (odds, by_place) in mark.links.items():
             if other in place:
-                links[i, place[other]] = links[place[other], i] = odds
+                links[i, place[other]] = links[place[other], i] = (
+                    odds if odds > 0 else min(by_place, 0)
+                )
     if links.min() > _SPLIT:
         return marks, []
     # The signed Laplacian's lowest eigenvector; a slight pull keeps unlinked marks together.
