@@ -1,10 +1,10 @@
 """Starts the nodes. `ros2 launch sgr3_ros online.launch.py -s` lists the arguments."""
 
+from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from launch import LaunchDescription
 from sgr3_ros.ros.description import ARGUMENTS, FINAL, RESPAWN_DELAY_S, describe
 
 

@@ -7,7 +7,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
+_RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
+_PROFILES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
 
 
 def why_no_ros() -> str | None:
@@ -30,16 +31,27 @@ def uses_wheels() -> bool:
     return bool(rclpy and hook and Path(str(rclpy.origin)).is_relative_to(sys.prefix))
 
 
-def prepare_dds() -> None:
-    """Set defaults before rclpy starts. Whatever the user has set stays."""
-    if uses_wheels() and "ROS_LOCALHOST_ONLY" not in os.environ:
+def dds_defaults(*, takes_images: bool = False) -> dict[str, str]:
+    """Variables to set before rclpy starts. A transport or a range that the user chose stays."""
+    given, variables = os.environ, {}
+    if given.get("ROS_LOCALHOST_ONLY") == "1":  # Humble would leave a profile's UDP open
+        return variables
+    if uses_wheels() and not given.get(_RANGE):
         # The wheels are Kilted, and discovery alone can crash the nodes of another distribution.
-        os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
-    chosen = (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")
-    # Under ROS_LOCALHOST_ONLY, Humble would keep the profile's UDP transport open to the network.
-    if not any(map(os.environ.get, chosen)) and os.environ.get("ROS_LOCALHOST_ONLY") != "1":
-        older = os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy")
-        os.environ[PROFILE_VARIABLES[older]] = str(config_file("fastdds.xml"))
+        variables[_RANGE] = "LOCALHOST"
+    if any(map(given.get, (*_PROFILES, "FASTDDS_BUILTIN_TRANSPORTS"))):
+        return variables
+    profile = "fastdds_camera.xml" if takes_images else "fastdds.xml"
+    is_local = variables.get(_RANGE, given.get(_RANGE)) == "LOCALHOST"
+    is_fast_dds = "fastrtps" in given.get("RMW_IMPLEMENTATION", "fastrtps")
+    if takes_images and is_local and is_fast_dds and not given.get("ROS_STATIC_PEERS"):
+        # LOCALHOST would add shared memory, so the profile keeps to this host by itself.
+        variables[_RANGE], profile = "SYSTEM_DEFAULT", "fastdds_camera_localhost.xml"
+    return variables | {profile_variable(): str(config_file(profile))}
+
+
+def profile_variable() -> str:
+    return _PROFILES[os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy")]
 
 
 def config_file(name: str) -> Path:

@@ -6,9 +6,11 @@ and only the newest image is decoded, which is what lets a camera that stands st
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import logging
 import math
+import pathlib
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -25,12 +27,12 @@ from sgr3_ros.errors import InputError
 from sgr3_ros.frame import Frame
 from sgr3_ros.recordings.pairing import FramePairer
 from sgr3_ros.recordings.topics import COMPRESSED_IMAGE, IMAGE, Topics, choose_topics
-from sgr3_ros.ros.environment import config_file
 from sgr3_ros.settings import Settings
 
 log = logging.getLogger(__name__)
 _FASTEST_CAMERA_HZ = 60
 _SILENT_S = 3.0
+_LARGER_BUFFERS = "sudo sysctl -w net.core.rmem_max=16777216"
 
 
 class _Polled(CallbackGroup):  # type: ignore[misc]
@@ -88,6 +90,8 @@ class CameraFeed:
         """Take what has arrived and, with `decode`, give the newest frame that is accepted."""
         now_ns = time.time_ns()
         for message in self.take("image"):
+            if self.newest is None:
+                _check_buffers(len(message.data))
             self.counts.update(received=1, skipped=self._is_unseen)
             self.newest, self._is_unseen, self._image_s = message, True, time.monotonic()
         for role in ("tf_static", "tf"):
@@ -134,8 +138,7 @@ class CameraFeed:
             return f"{silent} Check that the camera is streaming."
         return (
             f"{silent} If the camera is streaming, its best-effort images are being lost: use its "
-            "compressed topic, make it reliable, or start its driver with "
-            f"FASTRTPS_DEFAULT_PROFILES_FILE={config_file('fastdds.xml')}."
+            f"compressed topic, make it reliable, or run `{_LARGER_BUFFERS}`."
         )
 
     def _choose(self, images: dict[str, list[str]]) -> Topics:
@@ -189,6 +192,17 @@ class CameraFeed:
             raise InputError(
                 f"{topic!r} is not a topic name: use letters, digits, _ and /."
             ) from error
+
+
+def _check_buffers(image_bytes: int) -> None:
+    with contextlib.suppress(OSError):
+        limit_bytes = 2 * int(pathlib.Path("/proc/sys/net/core/rmem_max").read_text())
+        if image_bytes > limit_bytes:
+            log.warning(
+                "An image has %.1f MB and this host's socket buffers hold %.1f MB, so many will be "
+                "lost. Use the camera's compressed topic, or run `%s`.",
+                *(image_bytes / 1e6, limit_bytes / 1e6, _LARGER_BUFFERS),
+            )
 
 
 def _policy(reliable: bool) -> Any:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from sgr3_ros.errors import InputError, Sgr3Error
 from sgr3_ros.ros.description import CRASHED
-from sgr3_ros.ros.environment import prepare_dds, why_no_ros
+from sgr3_ros.ros.environment import dds_defaults, why_no_ros
 
 if TYPE_CHECKING:
     from sgr3_ros.ros.nodes.stage import StageNode
@@ -62,7 +62,7 @@ def _run_node(name: str, stop: threading.Event, asked: list[int]) -> int:
     from rclpy.signals import SignalHandlerOptions
 
     node_class = pkgutil.resolve_name(f"sgr3_ros.ros.nodes.{name}")
-    prepare_dds()
+    os.environ.update(dds_defaults(takes_images=node_class.stage == "camera"))
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node: StageNode = node_class(stop)
     statuses: list[int] = []

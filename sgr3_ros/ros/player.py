@@ -47,9 +47,12 @@ class Player:
                 time.sleep(max(0, due_s - time.monotonic()))
                 last_ns = frame.stamp_ns
                 for message in self._messages.of(frame, time.time_ns()):
-                    self._publisher(message).publish(message.cdr)
+                    self.publish(message)
                 yield
         time.sleep(0.5)  # a publisher that goes takes with it what it has not delivered
+
+    def publish(self, message: Outgoing) -> None:
+        self._publisher(message).publish(message.cdr)
 
     def _advertise(self, frame: Frame) -> None:
         """Offer the topics, and give the subscribers, and nodes that are loading, time to come."""
@@ -57,7 +60,7 @@ class Player:
         image = [self._publisher(message) for message in messages][-1]
         for message in messages:
             if message.topic == "tf_static":  # it comes only once
-                self._publisher(message).publish(message.cdr)
+                self.publish(message)
         log.info("Publishing %s.", ", ".join(p.topic_name for p in self._publishers.values()))
         door = Peer()
 

@@ -24,7 +24,7 @@ class Finding(NamedTuple):
 
 
 def probe_camera(settings: Settings, seconds: float = 3.5, namespace: str = "") -> list[Finding]:
-    with temporary_node("sgr3_doctor", namespace) as node:
+    with temporary_node("sgr3_doctor", namespace, takes_images=True) as node:
         from sgr3_ros.ros.feed import CameraFeed
 
         feed = CameraFeed(node, settings, lambda image, stamp_ns: True)

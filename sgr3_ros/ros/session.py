@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sgr3_ros.errors import InputError
-from sgr3_ros.ros.environment import prepare_dds, why_no_ros
+from sgr3_ros.ros.environment import dds_defaults, why_no_ros
 
 
 def require_ros() -> None:
@@ -17,22 +17,25 @@ def require_ros() -> None:
 
 
 @contextlib.contextmanager
-def temporary_node(name: str, namespace: str = "") -> Iterator[Any]:
+def temporary_node(name: str, namespace: str = "", *, takes_images: bool = False) -> Iterator[Any]:
     """It has a context of its own, and leaves signals to Python. Spin it with `node.executor`."""
     require_ros()
-    prepare_dds()
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
 
-    context = rclpy.Context()
-    context.init(args=[])
-    node = rclpy.create_node(
-        f"{name}_{os.getpid()}",
-        context=context,
-        namespace=namespace,
-        enable_rosout=False,
-        start_parameter_services=False,
-    )
+    defaults, before = dds_defaults(takes_images=takes_images), dict(os.environ)
+    os.environ.update(defaults)
+    try:
+        context = rclpy.Context()
+        context.init(args=[])
+        options = {"enable_rosout": False, "start_parameter_services": False}
+        node = rclpy.create_node(
+            f"{name}_{os.getpid()}", context=context, namespace=namespace, **options
+        )
+    finally:  # or the nodes that this process starts would take them for the user's choice
+        for variable in defaults:
+            del os.environ[variable]
+        os.environ.update(before)
     executor = SingleThreadedExecutor(context=context)
     executor.add_node(node)
     try:

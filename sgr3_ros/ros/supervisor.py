@@ -18,7 +18,6 @@ from typing import IO, TYPE_CHECKING, Any
 
 from sgr3_ros.errors import InputError, Sgr3Error
 from sgr3_ros.ros.description import FINAL, RESPAWN_DELAY_S, Process, describe
-from sgr3_ros.ros.environment import prepare_dds
 from sgr3_ros.ros.main import PARENT_VARIABLE
 from sgr3_ros.ros.parameters import settings_from_parameters
 from sgr3_ros.ros.session import require_ros, temporary_node
@@ -43,7 +42,6 @@ class Supervisor:
         self._respawn_s: dict[str, float] = {}
 
     def __enter__(self) -> Supervisor:
-        prepare_dds()
         self._folder = tempfile.TemporaryDirectory(prefix="sgr3-")
         for name in self.processes:
             self._start(name)
@@ -88,7 +86,9 @@ class Supervisor:
         # JSON is YAML, and its quotes keep a folder named 2024 from becoming a number.
         content = {"/**": {"ros__parameters": process.parameters}}
         file.write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
-        program = [sys.executable, "-c", f"from sgr3_ros.ros.main import {name}; {name}()"]
+        # -c would put the working directory first on the path, where any file can hide a module.
+        path = f"import sys; sys.path[0] = {sys.path[0]!r}"
+        program = [sys.executable, "-c", f"{path}; from sgr3_ros.ros.main import {name}; {name}()"]
         remap = ["-r", f"__ns:={process.namespace}"] if process.namespace else []
         self.children[name] = subprocess.Popen(
             [

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from support.stages import PixelEncoder, picture
 
 from sgr3_ros.errors import UnavailableError
 from sgr3_ros.graph.observation import Observation, ObservedObject
-from support.stages import PixelEncoder, picture
 
 SCRIPTED = {
     "keyframes.encoder": "support.node_parts:FilterEncoder",

@@ -8,11 +8,13 @@ with Rig(tmp_path) as rig:
 
 import array
 import contextlib
+import itertools
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from unittest import mock
@@ -22,11 +24,11 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
+from support.dds import isolated_dds
 
 from sgr3_ros.msg import SceneGraph
 from sgr3_ros.ros.description import EXECUTABLES
 from sgr3_ros.ros.session import temporary_node
-from support.dds import isolated_dds
 
 TESTS = Path(__file__).resolve().parents[1]
 LATCHED = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -52,9 +54,7 @@ class Rig(contextlib.ExitStack):
         }
         self.enter_context(mock.patch.dict(os.environ, variables))
         self.node = self.enter_context(temporary_node("test", self.namespace))
-        self.node.create_subscription(
-            SceneGraph, "scene_graph", lambda m: self.graphs.append(m), LATCHED
-        )
+        self.node.create_subscription(SceneGraph, "scene_graph", self.graphs.append, LATCHED)
         self.node.create_subscription(DiagnosticArray, "diagnostics", self._diagnose, 50)
         self._log = self.enter_context((self.folder / "log.txt").open("a"))
         self.callback(self._end)
@@ -133,7 +133,7 @@ class Rig(contextlib.ExitStack):
         self.finish(command, timeout_s=30)
 
     def call(self, name, kind=Trigger, timeout_s=150, **fields):
-        client = self.node.create_client(kind, f"scene_graph/{name}")
+        client = self.node.create_client(kind, name if "/" in name else f"scene_graph/{name}")
         self.until(client.service_is_ready)
         self.spin(0.3)  # the server must discover the client too, or its answer is lost
         future = client.call_async(kind.Request(**fields))
@@ -141,12 +141,30 @@ class Rig(contextlib.ExitStack):
         self.node.destroy_client(client)
         return future.result()
 
+    @contextlib.contextmanager
+    def repeating(self, action, rate_hz=30):
+        """Do something steadily, such as publishing, while the block runs."""
+        stop = threading.Event()
+
+        def repeat():
+            start_s = time.monotonic()
+            for tick in itertools.count():
+                if stop.wait(start_s + tick / rate_hz - time.monotonic()):
+                    return
+                action()
+
+        thread = threading.Thread(target=repeat)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
     def latched(self, kind, topic):
         """What a subscriber gets that starts now."""
         messages = []
-        subscription = self.node.create_subscription(
-            kind, topic, lambda m: messages.append(m), LATCHED
-        )
+        subscription = self.node.create_subscription(kind, topic, messages.append, LATCHED)
         self.until(lambda: messages)
         self.node.destroy_subscription(subscription)
         return messages[-1]

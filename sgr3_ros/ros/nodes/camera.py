@@ -26,7 +26,7 @@ from sgr3_ros.ros.slam_path import SlamPath
 
 log = logging.getLogger(__name__)
 _DISCOVERY_S = 1.0
-_JPEG_QUALITY = 97
+_JPEG_QUALITY = 95
 """High, since the filter compresses once more what it keeps."""
 
 
@@ -142,6 +142,7 @@ class CameraNode(StageNode):
         figures: dict[str, object] = {
             **self._gate.counts,
             "backlog": int(self._handover.is_pending),
+            "latency_s": round(self._handover.latency_s, 3),
         }
         if self._recording:
             figures |= self._recording.faults

@@ -1,0 +1,129 @@
+"""The launch file and `sgr3 online`, before any node starts."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+import yaml
+
+from sgr3_ros.cli.main import main
+from sgr3_ros.ros import environment
+from sgr3_ros.ros.description import ARGUMENTS, CRASHED, EXECUTABLES, FINISHED, describe
+from sgr3_ros.ros.parameters import settings_from_parameters
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def launch_file():
+    """Against stand-ins, since launch has no wheel: this checks names and values, not its API."""
+    stand_in = SimpleNamespace(
+        LaunchDescription=list,
+        DeclareLaunchArgument=lambda name, **fields: name,
+        ParameterValue=lambda value, value_type: value_type(value),
+        **dict.fromkeys(("OpaqueFunction", "Shutdown", "Node"), SimpleNamespace),
+    )
+    names = ["launch", "launch.actions", "launch_ros.actions", "launch_ros.parameter_descriptions"]
+    with mock.patch.dict(sys.modules, dict.fromkeys(names, stand_in)):
+        return runpy.run_path(str(ROOT / "launch/online.launch.py"))[
+            "generate_launch_description"
+        ]()
+
+
+def test_the_launch_file_passes_its_arguments_to_five_respawning_nodes(launch_file):
+    *declared, start = launch_file
+    assert declared == list(ARGUMENTS)
+    given = {"map_dir": "2024", "namespace": "r1", "windows.size": "5", "someone_else": "x"}
+    nodes = start.function(SimpleNamespace(launch_configurations=given))
+    assert [node.executable for node in nodes] == list(EXECUTABLES.values())
+    assert all(node.respawn and node.namespace == "/r1" for node in nodes)
+    settings = settings_from_parameters(nodes[0].parameters[0])
+    assert (settings.nodes.map_dir, settings.windows.size) == ("2024", 5)
+    assert settings.camera.world_frame == "map"
+
+    def ended(status):
+        return nodes[0].on_exit(
+            SimpleNamespace(returncode=status), SimpleNamespace(is_shutdown=False)
+        )
+
+    assert [ended(-9), ended(CRASHED)] == [None, None]
+    assert ended(FINISHED)[0].reason
+    with pytest.raises(RuntimeError):
+        ended(2)
+
+
+def test_the_description_needs_only_the_standard_library():
+    """`ros2 launch` imports it with the system's Python."""
+    code = "from sgr3_ros.ros.description import describe; assert len(describe({})) == 5"
+    subprocess.run([sys.executable, "-S", "-c", code], cwd=ROOT, check=True)
+
+
+def test_arguments_win_over_the_file_and_empty_ones_leave_it_alone(tmp_path):
+    file = tmp_path / "params.yaml"
+    file.write_bytes(
+        b"\xef\xbb\xbf/**:\r\n  ros__parameters:\r\n"
+        b"    camera: {world_frame: odom, image_topic: a}\r\n"
+    )
+    given = {"params_file": str(file), "image_topic": "b", "world_frame": ""}
+    camera = settings_from_parameters(describe(given)[0].parameters).camera
+    assert (camera.world_frame, camera.image_topic) == ("odom", "b")
+
+
+@pytest.mark.parametrize(
+    "text", ["camera,keyframes", "[Keyframe, camera_node]", "camera keyframes"]
+)
+def test_nodes_are_chosen_as_people_type_them(text):
+    assert [p.executable for p in describe({"nodes": text})] == ["camera_node", "keyframe_node"]
+
+
+def test_rviz_opens_the_layout_in_a_saved_map_s_frame(tmp_path):
+    (tmp_path / "graph.json").write_text('{"frame_id": "world"}')
+    _, layout, _, frame, *_ = describe({"rviz": "True", "map_dir": str(tmp_path)})[-1].arguments
+    displays = yaml.safe_load(Path(layout).read_text())["Visualization Manager"]["Displays"]
+    assert (frame, displays[0]["Topic"]["Value"]) == ("world", "scene_graph/markers")
+
+
+@pytest.mark.parametrize(
+    ("word", "told"),
+    [
+        ("image_topc:=x", "Did you mean image_topic"),
+        ("map_dir=x", "name:=value"),
+        ("nodes:=cam", "camera,keyframes"),
+        ("rviz:=maybe", "neither true nor false"),
+        ("namespace:=my-robot", "not a ROS name"),
+        ("keyframes.treshold:=0.5", "Did you mean keyframes.threshold"),
+        ("profile:=nope", "no profile"),
+        ("bag:=missing.mp4", "missing.mp4"),
+        ("kb:=missing", "missing"),
+        ("exit_at_end:=true", "needs a recording"),
+    ],
+)
+def test_bad_arguments_start_nothing(word, told, capsys):
+    with mock.patch("subprocess.Popen", side_effect=AssertionError("a node was started")):
+        assert main(["online", word]) == 2
+    assert told in capsys.readouterr().err
+
+
+def test_the_wheels_stay_on_this_host_unless_told_otherwise(monkeypatch):
+    monkeypatch.setattr(environment, "uses_wheels", lambda: True)
+    with mock.patch.dict("os.environ", clear=True):
+        assert environment.dds_defaults()["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+        profile = environment.dds_defaults(takes_images=True)["FASTDDS_DEFAULT_PROFILES_FILE"]
+        assert "<interfaceWhiteList><address>127.0.0.1<" in Path(profile).read_text()
+    chosen = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "FASTRTPS_DEFAULT_PROFILES_FILE": "own"}
+    with mock.patch.dict("os.environ", chosen, clear=True):
+        assert environment.dds_defaults(takes_images=True) == {}
+
+
+def test_a_node_whose_interpreter_lacks_a_package_names_the_interpreter():
+    code = "import sys; sys.modules['cv2'] = None; from sgr3_ros.ros.main import *; window_node()"
+    ended = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=False
+    )
+    assert ended.returncode == 1
+    assert f"{sys.executable} cannot import cv2" in ended.stderr
+    assert "Traceback" not in ended.stderr
