@@ -44,7 +44,7 @@ def decode_picture(data: bytes, name: str, *, exif: bool = False) -> Image:
 
 def decode_depth_picture(data: bytes, name: str) -> NDArray[np.uint16]:
     # OpenCV reads the values: Pillow would rescale those of a PGM file to its stated maximum.
-    with _opened(data, name, MAX_DEPTH_PIXELS), quiet_opencv():
+    with quiet_opencv(), _opened(data, name, MAX_DEPTH_PIXELS):
         units = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if units is None:
         raise InputError(f"{name} is cut short or damaged.")
@@ -70,11 +70,12 @@ def to_8_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
 @contextmanager
 def quiet_opencv() -> Iterator[None]:
     """For calls whose failure is reported in plainer words than OpenCV prints."""
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    set_level = getattr(cv2.utils, "logging", cv2).setLogLevel  # it moved after OpenCV 4.11
+    level = set_level(0)
     try:
         yield
     finally:
-        cv2.utils.logging.setLogLevel(level)
+        set_level(level)
 
 
 @contextmanager
