@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.graph.model import SceneGraph, SceneObject
+from sgr3_ros.graph.vocabulary import STRUCTURE
 
 _CORNERS = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) / 2
+_MAX_WALL_THICKNESS_M = 0.5
 
 
 def floor_plan(graph: SceneGraph) -> dict[str, Any] | None:
@@ -21,7 +23,7 @@ def floor_plan(graph: SceneGraph) -> dict[str, Any] | None:
     axes /= np.linalg.norm(axes, axis=0)
     footprints = {}
     for item in graph.objects.values():
-        if item.position:
+        if item.position and not _is_expanse(item):
             turn = Rotation.from_quat(item.orientation or (0, 0, 0, 1))
             corners = turn.apply(_CORNERS * (item.size or (0.1, 0.1, 0.1))) + item.position
             footprints[item.id] = (corners @ axes).round(3).tolist()
@@ -33,3 +35,8 @@ def floor_plan(graph: SceneGraph) -> dict[str, Any] | None:
         if (pose := keyframe.pose)
     ]
     return {"footprints": footprints, "cameras": cameras} if footprints else None
+
+
+def _is_expanse(item: SceneObject) -> bool:
+    """The box of a floor, a ceiling or a wall that turns a corner says nothing of its outline."""
+    return item.label in STRUCTURE and min((item.size or (0, 0))[:2]) > _MAX_WALL_THICKNESS_M

@@ -32,7 +32,8 @@ _KEYFRAME_BUDGET_PX = 100e6
 def render_page(graph: SceneGraph, folder: Path, title: str) -> str:
     pictures, thumbnails = _pictures(graph, folder)
     forest = support_forest(graph)
-    data = to_json(graph) | {"title": title, "plan": floor_plan(graph), "pictures": pictures}
+    data = to_json(graph)
+    data |= {"title": title, "plan": floor_plan(graph), "pictures": pictures}
     for entry, item in zip(data["objects"], graph.objects.values(), strict=True):
         entry |= {
             "colour": hex_colour_of(item.label),
@@ -62,7 +63,8 @@ def _pictures(graph: SceneGraph, folder: Path) -> tuple[dict[int, str], dict[int
         for best in item.sightings[:1]:
             crops[best.keyframe][item.id] = best.box
     side = round(min(640, max(160, (_KEYFRAME_BUDGET_PX / max(len(crops), 1) / 0.75) ** 0.5)))
-    pictures, thumbnails = {}, {}
+    pictures: dict[int, str] = {}
+    thumbnails: dict[int, str] = {}
     for keyframe_id, boxes in crops.items():
         keyframe = graph.keyframes.get(keyframe_id)
         if keyframe and (picture := _read(folder, keyframe.image)):

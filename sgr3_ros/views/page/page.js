@@ -40,12 +40,15 @@ function edgeOf(relation) {
   const strong = relation.support && !objects.get(relation.object_id).structure;
   const faded = !state.found.has(relation.subject_id) && !state.found.has(relation.object_id);
   const colour = strong ? "#e08a00" : relation.support ? "#8791a0" : "#4c8be0";
+  const [from, to] = endsOf(relation).map((o) => diagram.places.get(o.id));
+  const hasRoom = Math.hypot(from.x - to.x, from.y - to.y) > 1.5 * CELL.width;
+  const named = !state.plan && !faded && hasRoom && (strong || relations.size <= FEW_RELATIONS);
   return {
     id: relation.id,
     from: relation.subject_id,
     to: relation.object_id,
     title: element("div", {}, sentenceOf(relation)),
-    label: !state.plan && !faded && (strong || relations.size <= FEW_RELATIONS) ? shorten(relation.predicate, 20) : undefined,
+    label: named ? shorten(relation.predicate, 20) : undefined,
     width: strong ? 2.5 : 1.2,
     dashes: !relation.support,
     // Bends differ by id, so that several relations of one pair lie apart.
@@ -187,9 +190,9 @@ for (const [predicate, members] of byPredicate) {
   part("predicates").append(element("label", {}, element("input", { type: "checkbox", checked, onchange }),
     ` ${predicate} `, element("span", { className: "quiet" }, String(members.length))));
 }
-document.title = `${data.title}: scene graph`;
+document.title = `${data.title}, revision ${data.revision}`;
 part("title").textContent = data.title;
-part("totals").textContent = `${objects.size} objects, ${relations.size} relations, revision ${data.revision}`;
+part("totals").textContent = `${objects.size} objects, ${relations.size} relations`;
 part("search").oninput = part("confidence").oninput = redraw;
 part("search").onkeydown = (event) => event.key === "Enter" && part("objects").firstChild?.click();
 part("show-graph").onclick = () => showMode(false);
