@@ -22,6 +22,17 @@ def window(frames=1, edges=(), first=0, size=(320, 256)):
     return Window(keyframes=keyframes, references=references)
 
 
+class ManyEdges:
+    """A retriever whose edges alone overflow a small context."""
+
+    def __init__(self, settings):
+        pass
+
+    def retrieve(self, window):
+        edges = (ReferenceEdge(f"cup {n}", "standing on", "table") for n in range(300))
+        return References(edges=tuple(edges))
+
+
 def settings_for(server, profile="embedded", also=None, **vlm):
     overrides = {f"vlm.{key}": value for key, value in vlm.items()}
     return load_settings(profile, overrides={"vlm.url": server.url} | overrides | (also or {}))

@@ -145,13 +145,13 @@ class VlmClient:
         max_tokens: int = 1024,
     ) -> Reply:
         """One user message of texts and JPEG images."""
-        model = (self._served or self.served()).model
-        request = partial(self._complete, model, parts, schema, max_tokens)
+        served = self._served or self.served()
+        request = partial(self._complete, served, parts, schema, max_tokens)
         try:
             return self._patiently(request)
         except _StalledError:
             # Without this test, a request that always fails would pass for an endless outage.
-            self._patiently(partial(self._complete, model, ["Say yes."], None, 1), retries=0)
+            self._patiently(partial(self._complete, served, ["Say yes."], None, 1), retries=0)
         try:
             return self._patiently(request, retries=0)
         except _StalledError as error:
@@ -197,13 +197,13 @@ class VlmClient:
 
     def _complete(
         self,
-        model: str,
+        served: Served,
         parts: Sequence[str | bytes],
         schema: Mapping[str, Any] | None,
         max_tokens: int,
     ) -> Reply:
         options: dict[str, Any] = {
-            "model": model,
+            "model": served.model,
             "messages": [{"role": "user", "content": [_content(part) for part in parts]}],
             "max_tokens": max_tokens,
             "temperature": self._settings.temperature,
@@ -222,6 +222,11 @@ class VlmClient:
         choice, usage = completion.choices[0], completion.usage or _Usage()
         self.counts.add(prompt_tokens=usage.prompt_tokens, reply_tokens=usage.completion_tokens)
         text, complete = choice.message.content or "", choice.finish_reason == "stop"
+        # Newer vLLM accepts a prompt that leaves too little room, and shortens the reply instead.
+        full = 0 < served.context_tokens <= usage.prompt_tokens + usage.completion_tokens
+        if full and not complete and usage.completion_tokens < max_tokens:
+            message = f"The VLM's context of {served.context_tokens} tokens ran out in its reply."
+            raise TooLargeError(message, context_tokens=served.context_tokens)
         return Reply(text, complete, usage.prompt_tokens, usage.completion_tokens)
 
     def _explain(self, error: Exception) -> Sgr3Error:

@@ -180,6 +180,16 @@ def test_an_overflow_is_recovered_once_and_never_resent(refusal):
     assert generator.counts["overflows"] == overflows > 0
 
 
+def test_a_reply_that_the_context_cut_short_is_asked_for_again_with_less():
+    choice = {"message": {"content": GOOD[:130]}, "finish_reason": "length"}
+    usage = {"prompt_tokens": 8150, "completion_tokens": 42}
+    clamped = json.dumps({"choices": [choice], "usage": usage}).encode()
+    with ScriptedVlm([clamped, CUP_ON_TABLE], context=8192) as server:
+        observation = VlmGenerator(settings_for(server)).observe(window(1, EDGES), known(99))
+    first, second = server.requests
+    assert observation.relations and len(second.text) < len(first.text)
+
+
 @pytest.mark.parametrize("context", [512, None])
 def test_a_context_too_small_for_anything_is_explained(context):
     with ScriptedVlm([Fault(400, "maximum context length")], context=context) as server:
