@@ -6,29 +6,40 @@ uneven, and the label map is coarse; they seldom make the same mistake.
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from sgr3_ros.files import read_text
 from sgr3_ros.frame import Floats
-from sgr3_ros.generation.boxes import area, grown, overlap
+from sgr3_ros.generation.boxes import area, grown, inside, overlap
 from sgr3_ros.generation.embedded.label_map import LabelMap
 from sgr3_ros.models.detectors import Detections
+
+WEIGHTS_FILE = Path(__file__).with_name("cue_weights.json")
+
+Weights = Mapping[str, Mapping[str, float]]
+"""Logistic regressions, by case and cue. No weight belongs to a label, so any label works."""
 
 _MIN_DETECTED = 0.1
 _MIN_OPEN = 0.03
 _MIN_SIDE = 0.012
+_MIN_UNAIDED = 0.05
+_FLOOR = 0.01
+"""Added before a logarithm, so that no single model has a veto."""
 
-CUES = (
-    "constant", "detector", "open", "open_here", "inside", "around", "region", "size",
-    "from_detector", "from_map",
-)  # fmt: skip
-WEIGHTS = {
-    "known": (2.0, 0.4, 0.5, 0.2, 0.5, -0.1, 1.0, 0.0, 0.3, -0.5),
-    "other": (3.0, 0.0, 0.8, 0.3, 0.8, -0.2, 2.0, 0.0, 0.0, -0.5),
-}
+
+@cache
+def fitted_weights() -> Weights:
+    """`tools/fit_cues.py` makes the file."""
+    weights: Weights = json.loads(read_text(WEIGHTS_FILE))
+    return weights
 
 
 @dataclass(frozen=True)
@@ -43,39 +54,55 @@ class Evidence:
     named: Detections | None
     """OWL-ViT's boxes, with scores by name."""
 
-    def cues(self) -> tuple[Floats, Floats]:
-        """The candidates, (boxes, 4), and their `CUES`, (boxes, kinds, cues)."""
+    def chances(self, weights: Weights) -> Detections:
+        """The candidates, with a chance for each kind."""
+        boxes, cues = self.cues
+
+        def chance(case: str) -> Floats:
+            return np.asarray(expit(sum(w * cues[cue] for cue, w in weights[case].items())))
+
+        plain = np.where(self.known, chance("known, plain"), chance("other, plain"))
+        if self.named is None:
+            return Detections(boxes, plain)
+        full = np.where(self.known, chance("known"), chance("other"))
+        # OWL-ViT is poor at what runs out of the picture, such as a row of cabinets or a curtain.
+        # The label map's regions fill in for these, but not where there is a sharper outline.
+        holds = (inside(boxes, boxes).T > 0.6) & (overlap(boxes, boxes) > 0.15)
+        outlined = holds.astype(np.float32) @ (full > 0.5) > 0
+        unaided = cues["from_map"] * ~self.known * ~outlined * plain
+        unaided[area(boxes) < _MIN_UNAIDED] = 0
+        return Detections(boxes, np.maximum(full, unaided))
+
+    @cached_property
+    def cues(self) -> tuple[Floats, dict[str, Floats]]:
+        """The candidates, (boxes, 4), and by name each cue, (boxes, kinds)."""
         label_map, labels = self.label_map, self.label_map.labels
         named = self.named or Detections(np.zeros((0, 4)), np.zeros((0, len(labels.names))))
-        sources = [
+        sources = detected, opened, regions = (
             _above(self.detected, _MIN_DETECTED),
             _above(Detections(named.boxes, labels.best_by_kind(named.scores)), _MIN_OPEN),
             _above(self._regions(), 0),
-        ]
+        )
         boxes = np.vstack([source.boxes for source in sources]).astype(np.float32)
         origin = np.repeat(range(3), [len(source.boxes) for source in sources])[:, None]
-        own = np.vstack([source.scores for source in sources])
         within = label_map.weights(boxes)
         ring = label_map.weights(grown(boxes, 0.02 + 0.15 * (boxes[:, 2:] - boxes[:, :2]))) - within
-        columns = (
-            1,
-            logit(_nearby(boxes, sources[0], 0.5, 0.8).clip(0.02, 0.998)),
-            np.log(_nearby(boxes, sources[1], 0.3, 0.7) + 0.01),
-            np.log(np.where(origin == 1, own, _nearby(boxes, sources[1], 0.5, 0.9)) + 0.01),
-            np.log(label_map.mean(within**2) + 0.01),
-            label_map.mean(ring.clip(0)),
-            _nearby(boxes, sources[2], 0.1, 0.8),
-            np.log(area(boxes))[:, None],
-            origin == 0,
-            origin == 2,
-        )
-        return boxes, np.stack(np.broadcast_arrays(*columns), -1).astype(np.float32)
-
-    def chances(self) -> Detections:
-        """The candidates, with a chance for each kind."""
-        boxes, cues = self.cues()
-        weights = np.where(self.known[:, None], WEIGHTS["known"], WEIGHTS["other"])
-        return Detections(boxes, expit((cues * weights).sum(-1)))
+        by_detector, by_open = _nearby(boxes, detected, 0.5, 0.8), _nearby(boxes, opened, 0.5, 0.9)
+        cues = {
+            "constant": 1,
+            "detector": logit(by_detector.clip(0.02, 0.998)),
+            "detector_any_kind": by_detector.max(1, keepdims=True),
+            "open_here": np.log(by_open + _FLOOR),
+            "open_nearby": np.log(_nearby(boxes, opened, 0.3, 0.7) + _FLOOR),
+            "open_any_kind": np.log(by_open.max(1, keepdims=True) + _FLOOR),
+            "map_inside": np.log(label_map.mean(within**2, power=2) + _FLOOR),
+            "map_around": label_map.mean(ring.clip(0)),
+            "map_region": _nearby(boxes, regions, 0.1, 0.8),
+            "size": np.log(area(boxes))[:, None],
+            "from_map": origin == 2,
+        }
+        shape = len(boxes), len(self.known)
+        return boxes, {name: np.broadcast_to(np.float32(cue), shape) for name, cue in cues.items()}
 
     def _regions(self) -> Detections:
         regions = list(self.label_map.regions())
@@ -94,8 +121,9 @@ def _above(found: Detections, least: float) -> Detections:
 
 def _nearby(boxes: Floats, found: Detections, none: float, full: float) -> Floats:
     """(boxes, kinds): the best score among `found`, which fades as the overlap falls to `none`."""
-    fit = ((overlap(boxes, found.boxes) - none) / (full - none)).clip(0, 1)
+    fits = ((overlap(boxes, found.boxes) - none) / (full - none)).clip(0, 1)
     best = np.zeros((len(boxes), found.scores.shape[1]), np.float32)
-    rows, others = fit.nonzero()
-    np.maximum.at(best, rows, fit[rows, others, None] * found.scores[others])
+    rows, others = fits.nonzero()
+    matched, starts = np.unique(rows, return_index=True)
+    best[matched] = np.maximum.reduceat(fits[rows, others, None] * found.scores[others], starts)
     return best

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sgr3_ros.errors import InputError
 from sgr3_ros.frame import Image, Window
 from sgr3_ros.generation.embedded.colours import colour_name
-from sgr3_ros.generation.embedded.evidence import Evidence
+from sgr3_ros.generation.embedded.evidence import Evidence, fitted_weights
 from sgr3_ros.generation.embedded.label_map import LabelMap
 from sgr3_ros.generation.embedded.labels import Labels
 from sgr3_ros.generation.embedded.layout import Layout
@@ -50,8 +50,8 @@ class EmbeddedGenerator:
         objects: list[ObservedObject] = []
         relations: list[ObservedRelation] = []
         for place, evidence in enumerate(self.look(window)):
-            found, label_map = find_objects(evidence, self._min_score), evidence.label_map
-            first = len(objects)
+            found = find_objects(evidence, fitted_weights(), self._min_score)
+            first, label_map = len(objects), evidence.label_map
             relations += [
                 replace(relation, subject=first + relation.subject, object=first + relation.object)
                 for relation in self._relater.relate(

@@ -12,16 +12,17 @@ from scipy.special import softmax
 from sgr3_ros.frame import Floats
 from sgr3_ros.generation.boxes import cells, coverage
 from sgr3_ros.generation.embedded.labels import Labels
-from sgr3_ros.graph.vocabulary import STRUCTURE
 from sgr3_ros.models.network import unit
 
 _SHARPNESS = 100
 """About the scale that SigLIP2 learnt for its cosines."""
 _LIKENESS = 15
 """How strongly a patch prefers the names of the patches that DINOv2 finds most like it."""
-_SURFACE_BONUS = 1.5
-"""A bare patch of wall or floor takes after the room's furniture, so surfaces start ahead."""
+_SURFACE_BONUS = {"floor": (-1.5, 2.5), "wall": (3.0, 1.5), "ceiling": (2.5, -2.5)}
+"""A bare patch takes after the room's furniture, so surfaces start ahead: in logits, at the top
+and at the bottom of the upright image."""
 _MIN_PATCHES = 3
+_STRAYS = 0.02
 
 
 class LabelMap:
@@ -29,23 +30,26 @@ class LabelMap:
         """`cosines` is SigLIP2's (patches, phrases), and `grid` DINOv2's (rows, columns, 384)."""
         self.labels = labels
         self.shape = rows, columns = grid.shape[:2]
+        self._cells = cells(rows, columns)
         side = round(len(cosines) ** 0.5)
         fine = grid.reshape(rows * columns, -1)
         coarse = unit(coverage(cells(side, side), rows, columns) @ fine)
         logits = _SHARPNESS * labels.by_name(softmax(_LIKENESS * fine @ coarse.T, 1) @ cosines)
-        logits[:, np.isin(labels.names, list(STRUCTURE))] += _SURFACE_BONUS
         self.names: Floats = softmax(logits, 1)
-        """(patches, names): chances."""
-        self.kinds = labels.by_kind(self.names)
-        """(patches, kinds): chances."""
+        """(patches, names): chances, for judging a box that another model has found."""
+        for surface, ends in _SURFACE_BONUS.items():
+            logits[:, labels.names.index(surface)] += np.interp(self._cells[:, 1], (0, 1), ends)
+        self.kinds = labels.by_kind(softmax(logits, 1))
+        """(patches, kinds): chances, for a patch of which nothing else is known."""
 
     def weights(self, boxes: Floats) -> Floats:
         """(boxes, patches): how much of each patch lies in each box."""
         return coverage(boxes, *self.shape)
 
-    def mean(self, weights: Floats) -> Floats:
-        """(regions, kinds) for regions given as (regions, patches); 0 for an empty one."""
-        return np.asarray(weights @ self.kinds / np.maximum(weights.sum(1, keepdims=True), 1e-6))
+    def mean(self, weights: Floats, power: float = 1) -> Floats:
+        """(regions, kinds) for (regions, patches). A higher `power` favours a few sure patches."""
+        shares = weights / np.maximum(weights.sum(1, keepdims=True), 1e-6)
+        return np.asarray((shares @ self.labels.by_kind(self.names) ** power) ** (1 / power))
 
     def of_kind(self, *kinds: str) -> Floats:
         """(patches,): the chance of being any of these."""
@@ -66,6 +70,6 @@ class LabelMap:
 
     def box(self, mask: NDArray[np.bool_]) -> Floats:
         """Around a mask's patches, but for a few strays."""
-        patches = cells(*self.shape)[mask]
-        low = np.quantile(patches[:, :2], 0.03, axis=0, method="lower")
-        return np.hstack([low, np.quantile(patches[:, 2:], 0.97, axis=0, method="higher")])
+        sides = np.sort(self._cells[mask], axis=0)
+        strays = int(_STRAYS * len(sides))
+        return np.hstack([sides[strays, :2], sides[-1 - strays, 2:]])

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import expit
 
 from sgr3_ros.frame import Floats
-from sgr3_ros.generation.boxes import inside, overlap
-from sgr3_ros.generation.embedded.evidence import Evidence
+from sgr3_ros.generation.boxes import area, inside, overlap
+from sgr3_ros.generation.embedded.evidence import Evidence, Weights
 from sgr3_ros.generation.embedded.label_map import LabelMap
 from sgr3_ros.graph.model import Ranking
 from sgr3_ros.graph.vocabulary import STRUCTURE
@@ -18,7 +18,12 @@ from sgr3_ros.graph.vocabulary import STRUCTURE
 _SAME_KIND_OVERLAP = 0.45
 _ANY_KIND_OVERLAP = 0.7
 _PART = 0.8
+_SURE = 0.9
+_MEMBER = 0.9
+"""A box is a group if it holds two separate ones that score this share of its own score."""
 _MIN_ALTERNATIVE = 0.05
+_EVEN_SURFACE = 0.01
+"""The share of the image at which a surface is as likely there as not."""
 _MAX_OBJECTS = 60
 
 
@@ -32,9 +37,9 @@ class Found(NamedTuple):
         return self.labels[0][1]
 
 
-def find_objects(evidence: Evidence, min_score: float) -> list[Found]:
+def find_objects(evidence: Evidence, weights: Weights, min_score: float) -> list[Found]:
     labels = evidence.label_map.labels
-    boxes, chances = evidence.chances()
+    boxes, chances = evidence.chances(weights)
     chances[:, np.isin(labels.kinds, list(STRUCTURE))] = 0
     kinds, scores = chances.argmax(1), chances.max(1)
     rows = np.argsort(-scores, kind="stable")[: (scores >= min_score).sum()]
@@ -50,11 +55,15 @@ def distinct(boxes: Floats, kinds: Floats, scores: Floats) -> list[int]:
     """Of boxes sorted best first, those that are no repeat, part or group of another."""
     overlaps, within = overlap(boxes, boxes), inside(boxes, boxes)
     same = kinds[:, None] == kinds
-    nested = same & (np.maximum(within, within.T) > _PART)
-    repeats = overlaps > np.where(same, _SAME_KIND_OVERLAP, _ANY_KIND_OVERLAP)
+    # Two things of one kind can stand one behind the other, but then the models are sure of both.
+    nested = same & (np.maximum(within, within.T) > _PART) & (scores[:, None] < _SURE)
+    repeats = nested | (overlaps > np.where(same, _SAME_KIND_OVERLAP, _ANY_KIND_OVERLAP))
     kept: list[int] = []
     for row in range(len(boxes)):
-        if not (repeats | nested)[row, kept].any():
+        members = same[row] & (within[:, row] > _PART) & (scores > _MEMBER * scores[row])
+        members &= (area(boxes) > 0.2 * area(boxes[row])) & (overlaps[row] < _ANY_KIND_OVERLAP)
+        is_group = (overlaps[np.ix_(members, members)] < 0.1).any()
+        if not is_group and not repeats[row, kept].any():
             kept.append(row)
     return kept
 
@@ -82,6 +91,7 @@ def _surfaces(label_map: LabelMap) -> Iterator[Found]:
         chances = label_map.of_kind(*(("floor", "carpet") if kind == "floor" else (kind,)))
         parts = label_map.parts(chances > 0.4)
         if parts and labels.wanted[labels.names.index(kind)]:
-            mask = np.any(parts, axis=0)
-            score = expit(1.5 * np.log((chances * mask).mean() / 0.015))
+            largest = max(part.sum() for part in parts)
+            mask = np.any([part for part in parts if part.sum() > 0.2 * largest], axis=0)
+            score = expit(1.5 * np.log((chances * mask).mean() / _EVEN_SURFACE))
             yield Found(kind, ((kind, round(float(score), 3)),), label_map.box(mask))
