@@ -33,7 +33,8 @@ def uses_wheels() -> bool:
 
 def dds_defaults(*, takes_images: bool = False) -> dict[str, str]:
     """Variables to set before rclpy starts. A transport or a range that the user chose stays."""
-    given, variables = os.environ, {}
+    given = os.environ
+    variables: dict[str, str] = {}
     if given.get("ROS_LOCALHOST_ONLY") == "1":  # Humble would leave a profile's UDP open
         return variables
     if uses_wheels() and not given.get(_RANGE):

@@ -114,10 +114,12 @@ class CameraFeed:
 
     def take(self, role: str) -> Iterator[Any]:
         """The messages that wait, for a field of `Topics`, tf, tf_static or path."""
-        subscription = self._subscriptions.get(role)
-        for _ in range(subscription.qos_profile.depth if subscription else 0):
-            with subscription.handle:  # type: ignore[union-attr]
-                taken = subscription.handle.take_message(subscription.msg_type, False)  # type: ignore[union-attr]
+        if role not in self._subscriptions:
+            return
+        subscription = self._subscriptions[role]
+        for _ in range(subscription.qos_profile.depth):
+            with subscription.handle:
+                taken = subscription.handle.take_message(subscription.msg_type, False)
             if taken is None:
                 return
             yield taken[0]

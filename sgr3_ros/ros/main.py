@@ -43,6 +43,7 @@ def generation_node() -> NoReturn:
 
 
 def _run(name: str) -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, in five processes
     stop = threading.Event()
     asked: list[int] = []  # a list, since a signal handler must take no lock
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -32,7 +32,8 @@ def probe_camera(settings: Settings, seconds: float = 3.5, namespace: str = "") 
         feed.connect()
         if not feed.pairer.topics.image:
             return [Finding(False, "camera topics", feed.problem())]
-        frame, arrivals = None, {}
+        frame = None
+        arrivals: dict[int, float] = {}
         end_s = time.monotonic() + seconds
         while time.monotonic() < end_s:
             time.sleep(0.1)

@@ -50,7 +50,8 @@ class SlamPath:
             self._faults.report("path", "The path is not used: its poses need stamps of their own.")
             return ""
         valid = sorted((stamp_ns, s) for stamp_ns, s in samples.items() if is_valid(s))
-        return json.dumps([(ns, sample_of(pose_of(s) @ self._base_from_camera)) for ns, s in valid])
+        mounting = np.asarray(self._base_from_camera)
+        return json.dumps([(ns, sample_of(pose_of(s) @ mounting)) for ns, s in valid])
 
     def _problem(self, path_frame: str) -> str:
         if self._base_from_camera is None:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sgr3_ros.errors import Sgr3Error
 from sgr3_ros.frame import FrameKey, Intrinsics, KeyFrame, ReferenceEdge, References, Window
 from sgr3_ros.ros.delivery.attempts import Attempts
 from sgr3_ros.ros.delivery.handover import Handover
@@ -105,6 +106,12 @@ def test_the_spool_outlives_its_process(spool, path):
     assert not again.adopt("a")
     assert due(again, 0) == [0, 2]
     assert again.last_source == ("camera", 20)
+
+
+def test_a_damaged_spool_is_named(path):
+    path.write_bytes(b"x" * 4096)
+    with pytest.raises(Sgr3Error, match="delete it"):
+        Spool(path, "")
 
 
 def test_a_reset_drops_the_old_map_s_key_frames(spool):

@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from sgr3_ros.errors import Sgr3Error
 from sgr3_ros.frame import FrameKey
 from sgr3_ros.ros.delivery.status import Peer
 from sgr3_ros.ros.delivery.wire import Packet
@@ -29,8 +30,14 @@ class Spool:
 
     def __init__(self, path: Path, launch_id: str) -> None:
         self._launch_id, self._is_confirmed = launch_id, False
-        self._db = sqlite3.connect(path, check_same_thread=False)
-        self._db.executescript(_SCHEMA)
+        try:
+            self._db = sqlite3.connect(path, check_same_thread=False)
+            self._db.executescript(_SCHEMA)
+        except sqlite3.Error as error:
+            raise Sgr3Error(
+                f"Cannot use the spool {path}: {error}. Check its disk's free space. If it is "
+                "damaged, delete it: it holds only key frames that were on their way to the map."
+            ) from error
         state = {name: json.loads(value) for name, value in self._db.execute("SELECT * FROM state")}
         self.map_id: str = state.get("map_id", "")
         self.last_source = FrameKey(*state["source"]) if "source" in state else None

@@ -65,7 +65,7 @@ def unpack(packet: Packet) -> Window:
 
 
 def _keyframe(item: dict[str, Any], blobs: io.BytesIO) -> KeyFrame:
-    values = {name: item[name] for name in _PLAIN} | {
+    values: dict[str, Any] = {name: item[name] for name in _PLAIN} | {
         "key": FrameKey(*item["key"]),
         "replaces": item["replaces"] and FrameKey(*item["replaces"]),
         "up": item["up"] and tuple(item["up"]),

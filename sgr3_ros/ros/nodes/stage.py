@@ -151,7 +151,7 @@ class StageNode(Node):  # type: ignore[misc]
         with self._reporting:
             uptime_s = time.monotonic() - self._started_s
             own = {"instance": self._instance, "uptime_s": uptime_s, "ready": self.ready}
-            status = Status(**own | self.status())
+            status = Status.model_validate(own | self.status())
             self._status.publish(
                 StageMessage(map_id=status.map_id, fields=status.model_dump_json())
             )
