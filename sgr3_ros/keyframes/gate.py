@@ -66,12 +66,12 @@ class MotionGate:
     def _reason_to_wait(self, glance: Glance, now_ns: int) -> str:
         step, self._previous = glance.change_since(self._previous), glance
         self._sharpness.append(glance.sharpness)
-        # A sparse recording has no next frame of the same view to wait for.
-        if step >= 0.8 * self._min_motion:
-            return ""
-        motion = glance.change_since(self._passed)
         # The longer nothing has passed, the less change it takes.
         needed = self._min_motion * (1 - (now_ns - self._passed_ns) / _HEARTBEAT_NS)
+        # A sparse recording has no next frame of the same view to wait for.
+        if step >= 0.8 * needed:
+            return ""
+        motion = glance.change_since(self._passed)
         if motion < needed:
             return "still"
         is_soft = glance.sharpness < np.percentile(self._sharpness, 75)

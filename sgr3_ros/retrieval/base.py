@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -17,6 +18,8 @@ from sgr3_ros.retrieval.encoder import PatchEncoder
 from sgr3_ros.retrieval.manifest import MANIFEST, Manifest, SceneEntry, encoder_name, read_manifest
 from sgr3_ros.retrieval.scenes import Halves, SceneFiles, Subgraph, id_hash
 from sgr3_ros.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _BATCH = 16
 
@@ -63,6 +66,8 @@ class BaseWriter:
 
     def add_vectors(self, scene_id: str, vectors: Halves, subgraphs: Sequence[Subgraph]) -> None:
         """Store an encoded scene: (frames, cells + 1, D), the whole image's vector last."""
+        for other in islice(self._scenes.values(), 1):
+            other.check_dimensions(vectors.shape[-1])
         with self._lock("write"):
             entry = self._files.write(scene_id, vectors, subgraphs)
             write_atomically(self._pending_file(scene_id), entry.model_dump_json().encode())
@@ -75,6 +80,9 @@ class BaseWriter:
         with self._lock("finish"):
             manifest, pending = read_manifest(self._folder), self._pending()
             scenes = {scene.id: scene for scene in manifest.scenes} | pending
+            for scene in [s for s in scenes.values() if not self._files.is_whole(s)]:
+                log.warning("Scene %r is damaged, and leaves the base until added again.", scene.id)
+                del scenes[scene.id]
             manifest.scenes = sorted(scenes.values(), key=lambda scene: scene.stem)
             update_index(self._folder, manifest)
             manifest.write(self._folder)
@@ -112,7 +120,7 @@ class BaseWriter:
             done = [s for s in self._pending().values() if published.get(s.id) == s]
             stems = {id_hash(scene.id): scene.stem for scene in done}
             for file in list(self._files.folder.iterdir()):
-                if stems.get(file.stem.partition("-")[0], file.stem) != file.stem:
+                if stems.get(file.stem.lstrip(".").partition("-")[0], file.stem) != file.stem:
                     file.unlink()
             for scene in done:
                 self._pending_file(scene.id).unlink()

@@ -56,7 +56,7 @@ def update_index(base: Path, manifest: Manifest) -> None:
     quantiser = manifest.quantiser
     learnt = sum(sizes.get(stem, 0) for stem in quantiser.scenes) if quantiser else 0
     if quantiser is None or not is_whole(base, quantiser) or 2 * learnt < sum(sizes.values()):
-        log.info("Training the index on a sample of %d frames.", manifest.frames)
+        log.info("Training the index for %d frames.", manifest.frames)
         quantiser = _write(base, _trained(files, manifest.scenes), manifest.scenes)
         manifest.quantiser, manifest.parts = quantiser, []
     parts = [p for p in manifest.parts if is_whole(base, p) and sizes.keys() >= set(p.scenes)]

@@ -27,6 +27,13 @@ class SceneEntry(BaseModel, frozen=True):
     edges: int
     text_bytes: int
 
+    def check_dimensions(self, dimensions: int) -> None:
+        if dimensions != self.dimensions:
+            raise InputError(
+                f"The knowledge base holds vectors of {self.dimensions} values, and the encoder "
+                f"now gives {dimensions}. Use the encoder that made it, or build a new base."
+            )
+
 
 class IndexPart(BaseModel, frozen=True):
     stem: _Stem

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import faiss
 import numpy as np
 
 from sgr3_ros.errors import InputError
@@ -65,6 +66,9 @@ class FaissRetriever:
         """From each frame's unit query vectors."""
         if not frames:
             return References()
+        self._scenes[0].check_dimensions(frames[0].shape[1])
+        if threads := self._tree.runtime.threads:
+            faiss.omp_set_num_threads(threads)  # it holds for the calling thread only
         cosines, ids = self._search.search(np.concatenate(frames))
         hits = zip(np.split(cosines, len(frames)), np.split(ids, len(frames)), strict=True)
         scores = [self._scores(frame, *hit) for frame, hit in zip(frames, hits, strict=True)]

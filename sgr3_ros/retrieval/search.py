@@ -141,8 +141,10 @@ class _Part:
         counts = [sizes[stem] for stem in part.scenes]
         self._own_starts = np.cumsum([0, *counts])
         self._starts = np.array([starts.get(stem, -1) for stem in part.scenes])
+        # Asked for more lists than it has, the scan returns wrong neighbours.
+        lists = faiss.extract_index_ivf(faiss.downcast_index(self._index.index).base_index).nlist
         # FAISS keeps bare pointers to these three.
-        self._scan = faiss.SearchParametersIVF(nprobe=probes)
+        self._scan = faiss.SearchParametersIVF(nprobe=min(probes, lists))
         if (self._starts < 0).any():
             self._wanted = np.packbits(np.repeat(self._starts >= 0, counts), bitorder="little")
             self._scan.sel = self._selector = faiss.IDSelectorBitmap(self._wanted)

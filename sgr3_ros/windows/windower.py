@@ -10,7 +10,7 @@ class Windower:
     """Every key frame leaves in at least one window, in order.
 
     Raw windows may overlap, and then repeat key frames. One that would only repeat is skipped,
-    since evidence counts once. `now_s` is any clock that never runs backwards.
+    since evidence counts once. `now_s` is any clock; a jump back counts as a wait.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -38,7 +38,7 @@ class Windower:
 
     def poll(self, now_s: float) -> list[Window]:
         """Close the open window if it has waited long enough."""
-        is_due = self._waiting and 0 < self._settings.wait_s <= now_s - self._waiting[0][1]
+        is_due = self._waiting and 0 < self._settings.wait_s <= abs(now_s - self._waiting[0][1])
         return self.flush() if is_due else []
 
     def flush(self) -> list[Window]:

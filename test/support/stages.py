@@ -6,7 +6,9 @@ The encoders can be named in settings: `support.stages:PixelEncoder`.
 import cv2
 import numpy as np
 
-from sgr3_ros.frame import Frame, FrameKey, KeyFrame
+from sgr3_ros.frame import Frame, FrameKey, KeyFrame, ReferenceEdge, Window
+from sgr3_ros.retrieval import RetrievalStage
+from sgr3_ros.retrieval.base import BaseWriter
 from sgr3_ros.settings import load_settings
 
 
@@ -51,3 +53,29 @@ def frame(image, seconds=0.0, **capture):
 def keyframe(seq, image=None, run="run", **fields):
     jpeg = b"" if image is None else cv2.imencode(".jpg", image[..., ::-1])[1].tobytes()
     return KeyFrame(key=FrameKey(run, seq), jpeg=jpeg, stamp_ns=seq, **fields)
+
+
+def scene_frames(scene, count=4):
+    """Frame n of a scene is picture 100 × scene + n, and has an edge of its own."""
+    shared = ReferenceEdge(f"chair {scene}", "standing on", "floor")
+    return [
+        (f"f{n}", picture(100 * scene + n), [ReferenceEdge("cup", "on", f"{scene}.{n}"), shared])
+        for n in range(count)
+    ]
+
+
+def write_base(folder, scenes, count=4):
+    with BaseWriter(folder, scripted_settings()) as writer:
+        for scene in scenes:
+            writer.add_scene(f"s{scene}", scene_frames(scene, count))
+        writer.finish()
+
+
+def stage_on(folder, **retrieval):
+    own = {f"retrieval__{key}": value for key, value in retrieval.items()}
+    return RetrievalStage(scripted_settings(retrieval__kb=str(folder), **own))
+
+
+def references(stage, *seeds):
+    keyframes = tuple(keyframe(seed, picture(seed)) for seed in seeds)
+    return stage.process(Window(keyframes=keyframes)).references
