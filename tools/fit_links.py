@@ -66,7 +66,7 @@ def examples(seen: Sequence[Seen], neighbours: int) -> tuple[list[dict[str, floa
 
 
 def _relit(keyframe: KeyFrame, dice: np.random.Generator) -> KeyFrame:
-    """A real camera changes its exposure and white balance from view to view. A renderer does not."""
+    """Unlike a renderer, a camera changes its exposure and white balance from view to view."""
     gains = np.exp(dice.normal(0, 0.15) + dice.normal(0, 0.04, 3))
     image = (keyframe.image * gains).clip(0, 255).astype(np.uint8)
     return replace(keyframe, jpeg=cv2.imencode(".jpg", image[..., ::-1])[1].tobytes())

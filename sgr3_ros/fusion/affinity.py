@@ -17,11 +17,10 @@ from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.vocabulary import STRUCTURE
 
 _NEVER = -20.0
-_UNLINKED = -2.0
+_UNLINKED = -4.0
 _CLAIM = 2.5
 _BEST_LINKS = 2
 _PLACES = 0.5
-_POW = 0.5
 _WALL = 4.0
 _WALL_M = 0.4
 _BIAS = 0.0
@@ -74,7 +73,9 @@ def affinity(a: Group, b: Group, drift: Points | None = None) -> float:
         return _coplanar(a.extent, b.extent) if a.extent and b.extent else odds + _WALL
     if a.kind != b.kind:
         odds -= _OTHER_KIND * (1 - named_alike)
-    return odds + _by_place(a, b, drift) + _by_claims(a, b)
+    if a.extent and b.extent:  # positions know better than the images what room this is
+        odds = max(odds, _UNLINKED / 2) + _by_place(a.extent, b.extent, drift, a.kind == b.kind)
+    return odds + _by_claims(a, b)
 
 
 def likeness(a: Group, b: Group) -> float:
@@ -96,7 +97,7 @@ def _by_links(links: list[tuple[float, float]]) -> float:
     """Views from other sides look unlike and say nothing. A box in the wrong place says much."""
     best = sorted((odds for odds, _ in links), reverse=True)[:_BEST_LINKS]
     places = [by_place for _, by_place in links]
-    return sum(best) / len(best) + _PLACES * sum(places) / len(places) ** _POW
+    return sum(best) / len(best) + _PLACES * sum(places) / len(places) ** 0.5
 
 
 def _by_looks(a: Group, b: Group) -> float:
@@ -107,17 +108,15 @@ def _by_looks(a: Group, b: Group) -> float:
     return min(float(np.max(odds)), 1.5) + _UNLINKED * (1 - familiar)
 
 
-def _by_place(a: Group, b: Group, drift: Points | None) -> float:
-    if a.extent is None or b.extent is None:
-        return 0.0
-    here = a.extent if drift is None else Extent(a.extent.points - drift)
-    small, large = sorted((here, b.extent), key=lambda extent: extent.diagonal)
+def _by_place(a: Extent, b: Extent, drift: Points | None, same_kind: bool) -> float:
+    here = a if drift is None else Extent(a.points - drift)
+    small, large = sorted((here, b), key=lambda extent: extent.diagonal)
     if np.linalg.norm(small.centre - large.centre) > (small.diagonal + large.diagonal) / 2 + 0.5:
         return _NEVER
     margin_m = min(0.05 + 0.1 * small.diagonal, 0.15)
     shares = large.share_of(small, margin_m), small.share_of(large, margin_m)
     # A part lies inside its whole, so two names need the same box.
-    inside = max(shares) if a.kind == b.kind else min(shares)
+    inside = max(shares) if same_kind else min(shares)
     gap = min(large.gap_to(small), small.gap_to(large)) / (margin_m + 0.2 * small.diagonal)
     return -1 + 6 * min(inside / 0.6, 1.0) - 4 * min(gap, 2.0)
 

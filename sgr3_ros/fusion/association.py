@@ -12,7 +12,6 @@ from sgr3_ros.fusion.evidence import Mark, Track, View
 from sgr3_ros.fusion.geometry import Points
 from sgr3_ros.fusion.state import MapState
 
-_JOIN = 0.0
 _LEVELS = ("floor", "ceiling")
 _STOREY_M = 1.0
 
@@ -26,9 +25,18 @@ def assign(
     tracks = [Group.of(state, track) for track in candidates(state, things, nearby)]
     gains = np.zeros((len(things), len(tracks)))
     for row, thing in enumerate(things):
-        gains[row] = [max(affinity(thing, track, drift) - _JOIN, 0) for track in tracks]
+        gains[row] = [max(affinity(thing, track, drift), 0) for track in tracks]
     rows, columns = linear_sum_assignment(gains, maximize=True)
     chosen = {things[i]: tracks[j].track for i, j in zip(rows, columns, strict=True) if gains[i, j]}
+    for thing, row in zip(things, gains, strict=True):
+        # A user may have merged two parts that one frame shows side by side.
+        if (
+            thing not in chosen
+            and row.any()
+            and (best := tracks[row.argmax()].track)
+            and best.joined
+        ):
+            chosen[thing] = best
     for group in groups:
         track = _level(state, group) if group.kind in _LEVELS else chosen.get(group)
         track = track or state.new_track(view.stamp_ns)

@@ -12,6 +12,7 @@ from sgr3_ros.fusion.boxes import area, boxes_of, intersection, is_cut
 from sgr3_ros.fusion.correspondence import Correspondence
 from sgr3_ros.fusion.evidence import Mark, Track, View
 from sgr3_ros.fusion.geometry import Points, back_project, level_axes, project, transform
+from sgr3_ros.fusion.labels import vote
 from sgr3_ros.fusion.regrouping import merge
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.vocabulary import STRUCTURE
@@ -33,9 +34,11 @@ def note_absences(
     unseen = state.tracks_in(pairs) - state.tracks_in([view.id])
     for key in sorted(unseen & state.objects.keys()):
         track = state.tracks[key]
-        last = state.views[state.marks[track.marks[-1]].view]
-        recent = last.run == view.run and 0 <= view.stamp_ns - last.stamp_ns < after_s * 1e9
-        if recent or track.gone or state.objects[key].label in STRUCTURE:
+        if (
+            _is_recent(state, state.marks[track.marks[-1]], view, after_s)
+            or track.gone
+            or state.objects[key].label in STRUCTURE
+        ):
             continue
         empty = _seen_through(state, track, keyframe, view, drift)
         if empty is None:
@@ -50,6 +53,38 @@ def note_absences(
             track.gone = True
             state.header.gone.append(key)
             state.events.append(f"{state.objects[key].label} {key} is gone")
+
+
+def note_moves(
+    state: MapState, view: View, pairs: Mapping[int, Correspondence], after_s: float
+) -> None:
+    """Without positions, an object that moved within one view is recognised in its new place."""
+    for mark in state.marks_in_view(view.id):
+        track = state.tracks[state.track_of[mark.id]]
+        earlier = [other for other in state.marks_of(track) if other.view != view.id]
+        linked = [other for other in earlier if other.view in pairs]
+        if state.extent(track) or track.id not in state.objects or track.joined or not linked:
+            continue
+        if _is_recent(state, earlier[-1], view, after_s) or mark.labels[0][0] in STRUCTURE:
+            continue
+        nearest = max(linked, key=lambda other: len(pairs[other.view].here_patches))
+        if _looks_empty(state, nearest, view, pairs[nearest.view].reversed()) > 0:
+            _start_afresh(state, track, earlier)
+
+
+def _is_recent(state: MapState, mark: Mark, view: View, after_s: float) -> bool:
+    then = state.views[mark.view]
+    return then.run == view.run and 0 <= view.stamp_ns - then.stamp_ns < after_s * 1e9
+
+
+def _start_afresh(state: MapState, track: Track, outdated: list[Mark]) -> None:
+    """What was seen of a moved object in its old place no longer holds."""
+    state.events.append(
+        f"{track.label or vote(m.labels for m in outdated)[0][0]} {track.id} has moved"
+    )
+    for mark in outdated:
+        state.drop_mark(mark)
+    track.gone, track.moved, track.misses, track.relation_edits = False, True, [], []
 
 
 def _seen_through(
@@ -117,14 +152,9 @@ def reunite(state: MapState) -> None:
                 if group.kind == gone.kind and (alike := likeness(gone, group)) > _SAME_THING:
                     found.append((alike, track.id))
         if found:
-            for mark in gone.marks:
-                state.drop_mark(mark)
-            old.gone, old.moved, old.misses, old.relation_edits = False, True, [], []
+            _start_afresh(state, old, state.marks_of(old))
             merge(state, state.tracks[max(found)[1]], into=old)
             header.gone.remove(key)
-            state.events.append(
-                f"{old.label or state.marks_of(old)[0].labels[0][0]} {key} has moved"
-            )
     for key in header.gone[:-_REMEMBERED]:
         if key in state.tracks:
             state.drop_track(state.tracks[key])

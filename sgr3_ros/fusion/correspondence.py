@@ -30,12 +30,18 @@ class Correspondence:
 
     @cached_property
     def trust(self) -> float:
-        """From 0 to 1: that this is one place, and not two rooms that are furnished alike."""
+        """From 0 to 1: that the matches are enough to carry a box from here to there."""
         if not len(self.here_patches):
             return 0.0
         share = len(self.here_patches) / min(self.cosines.shape)
         likeness = float(self.cosines[self.here_patches, self.there_patches].mean())
         return float(np.clip((share - 0.01) / 0.07, 0, 1) * np.clip((likeness - 0.7) / 0.12, 0, 1))
+
+    @cached_property
+    def sameness(self) -> float:
+        """From 0 to 1: that this is one place, and not two rooms that are furnished alike."""
+        close = self.cosines[self.here_patches, self.there_patches] > 0.85
+        return float(np.clip((close.sum() / min(self.cosines.shape) - 0.016) / 0.05, 0, 1))
 
     def reversed(self) -> Correspondence:
         return Correspondence(

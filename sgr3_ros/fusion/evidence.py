@@ -71,7 +71,11 @@ class View:
     captured_pose: Array | None = None
     pose: Array | None = None
     """World from camera: as captured, until an optimised path or a new origin moves it."""
+    revisits: dict[int, float] = field(default_factory=dict)
+    """How surely it shows the very place that each of these earlier views does."""
     rooms: Ranking = ()
+    room_votes: dict[str, float] = field(default_factory=dict)
+    """`rooms`, pooled with those of the views that show the same objects."""
     references: tuple[tuple[str, str, str], ...] = ()
     reference_scenes: tuple[str, ...] = ()
     recorded: bool = False

@@ -13,13 +13,14 @@ import numpy as np
 
 from sgr3_ros.frame import Floats, KeyFrame, Pose, References
 from sgr3_ros.fusion.association import assign
-from sgr3_ros.fusion.change import note_absences
+from sgr3_ros.fusion.change import note_absences, note_moves
 from sgr3_ros.fusion.correspondence import Correspondence, correspond
 from sgr3_ros.fusion.evidence import Mark, View
 from sgr3_ros.fusion.geometry import as_vector, back_project
 from sgr3_ros.fusion.intake import add_claims, fold_repeats, make_marks
 from sgr3_ros.fusion.linking import link_marks, shown_there
 from sgr3_ros.fusion.patches import Patches, patch_centres
+from sgr3_ros.fusion.places import familiarity, share_rooms
 from sgr3_ros.fusion.poses import check_origin, measure_drift
 from sgr3_ros.fusion.pruning import prune, retire_view
 from sgr3_ros.fusion.regrouping import regroup
@@ -112,14 +113,18 @@ class Fuser:
         if view.run != self._anchored_run and check_origin(state, view, pairs):
             self._anchored_run = view.run
         drift = measure_drift(state, view, pairs)
-        for key, pair in found.items():
+        for key, familiar in familiarity(state, view, found).items():
             in_a_row = key == view.id - 1 and state.views[key].run == view.run
-            link_marks(pair, marks, state.marks_in_view(key), in_a_row=in_a_row)
+            link_marks(
+                found[key], marks, state.marks_in_view(key), in_a_row=in_a_row, familiar=familiar
+            )
         nearby = state.tracks_in(neighbours)
         assign(state, view, marks, nearby, drift)
         regroup(state, state.tracks_in([view.id]), nearby)
+        share_rooms(state, view, neighbours)
         self._note_misses(view, pairs)
         if self._settings.change_after_s:
+            note_moves(state, view, pairs, self._settings.change_after_s)
             note_absences(state, keyframe, view, pairs, drift, self._settings.change_after_s)
 
     def _note_misses(self, view: View, pairs: Mapping[int, Correspondence]) -> None:

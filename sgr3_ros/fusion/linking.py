@@ -29,18 +29,28 @@ WEIGHTS = {
 """Log-odds for each cue. `python -m tools.fit_links` fits them on the rendered tuning rooms."""
 
 _BY_PLACE = ("placed", "near", "fit", "fit_lead")
+_ELSEWHERE = 4.0
 _OTHER_NAME = 1.0
 _MIN_FIT_UNDER_OTHER_NAME = 0.4
 
 
 def link_marks(
-    pair: Correspondence, new: Sequence[Mark], old: Sequence[Mark], *, in_a_row: bool
+    pair: Correspondence,
+    new: Sequence[Mark],
+    old: Sequence[Mark],
+    *,
+    in_a_row: bool,
+    familiar: float,
 ) -> None:
-    """Give the new marks their links to the old. `in_a_row`: no key frame came between."""
+    """Give the new marks their links to the old.
+
+    `in_a_row`: no key frame came between. `familiar`: how surely both are of one place.
+    """
     if not new or not old:
         return
     found = cues(pair, new, old, in_a_row=in_a_row)
     odds = sum(weight * found[name] for name, weight in WEIGHTS.items())
+    odds = odds - _ELSEWHERE * (1 - familiar)
     by_place = sum(WEIGHTS[name] * found[name] for name in _BY_PLACE)
     named_alike = label_agreement(new, old) > 0.1
     odds = np.where(named_alike, odds, odds - _OTHER_NAME)

@@ -11,6 +11,7 @@ from sgr3_ros.fusion.boxes import area, boxes_of, is_cut, is_sliver
 from sgr3_ros.fusion.evidence import Mark, Track
 from sgr3_ros.fusion.geometry import as_quaternion, as_vector, level_axes, view_pose
 from sgr3_ros.fusion.labels import vote
+from sgr3_ros.fusion.places import room_of
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.model import SceneObject, Sighting
 
@@ -51,7 +52,6 @@ def describe(state: MapState, track: Track, *, by_vote: bool) -> SceneObject:
     if track.label:
         labels = ((track.label, 1.0),)
     named_so = [mark for mark in ranked if mark.labels[0][0] == labels[0][0]]
-    rooms = vote(state.views[mark.view].rooms for mark in marks)
     extent, axes = state.extent(track), level_axes(state.header.up)
     flags = {"corrected": bool(track.label or track.joined), "moved": track.moved}
     return SceneObject(
@@ -60,7 +60,7 @@ def describe(state: MapState, track: Track, *, by_vote: bool) -> SceneObject:
         confidence=round(confidence(track, marks) if by_vote else marks[0].score, 3),
         labels=labels,
         description=next((mark.description for mark in named_so if mark.description), ""),
-        room=rooms[0][0] if rooms else "",
+        room=room_of(state.views[mark.view] for mark in marks),
         first_seen_ns=track.first_seen_ns,
         last_seen_ns=state.views[marks[-1].view].stamp_ns,
         position=as_vector(axes @ extent.centre) if extent else None,

@@ -64,7 +64,7 @@ def check_origin(state: MapState, view: View, pairs: Mapping[int, Correspondence
 
 def _same_spots(view: View, other: View, pair: Correspondence) -> tuple[Points, Points] | None:
     """The world positions that two views give to their matched patches."""
-    if view.pose is None or other.pose is None or pair.trust < 0.9:
+    if view.pose is None or other.pose is None or pair.sameness < 0.9:
         return None
     here, there = pair.here.points[pair.here_patches], pair.there.points[pair.there_patches]
     valid = np.isfinite(here[:, 2] + there[:, 2])

@@ -8,6 +8,7 @@ from sgr3_ros.fusion.change import reunite
 from sgr3_ros.fusion.evidence import Track
 from sgr3_ros.fusion.geometry import view_pose
 from sgr3_ros.fusion.objects import confidence, describe
+from sgr3_ros.fusion.places import room_of
 from sgr3_ros.fusion.relations import OPPOSITES, as_claimed, coherent, slot
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.folder import image_name
@@ -145,7 +146,7 @@ def _revise_keyframes(state: MapState) -> None:
             index=view.index,
             stamp_ns=view.stamp_ns,
             image=image_name(key),
-            room=view.rooms[0][0] if view.rooms else "",
+            room=room_of([view]),
             pose=view_pose(view.pose),
             references=view.references,
             reference_scenes=view.reference_scenes,
