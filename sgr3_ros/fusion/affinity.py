@@ -19,11 +19,9 @@ from sgr3_ros.graph.vocabulary import STRUCTURE
 _NEVER = -20.0
 _UNLINKED = -4.0
 _CLAIM = 2.5
-_BEST_LINKS = 2
 _PLACES = 0.5
 _WALL = 4.0
 _WALL_M = 0.4
-_BIAS = 0.0
 _OTHER_KIND = 1.5
 
 
@@ -66,9 +64,11 @@ def affinity(a: Group, b: Group, drift: Points | None = None) -> float:
     """The log-odds. `drift` is how far the poses slipped between seeing `b` and seeing `a`."""
     named_alike = sum(min(share, b.kinds.get(kind, 0.0)) for kind, share in a.kinds.items())
     links = _links(a, b)
+    if any(group.track and group.track.joined for group in (a, b)):
+        links = sorted(links)[-1:]  # a user's merge may hold parts that lie apart
     if a.kind != b.kind and ({a.kind, b.kind} & STRUCTURE or (named_alike < 0.1 and not links)):
         return _NEVER
-    odds = _BIAS + (_by_links(links) if links else _by_looks(a, b))
+    odds = _by_links(links) if links else _by_looks(a, b)
     if a.kind == "wall":  # walls have no edges to match, and go on from view to view
         return _coplanar(a.extent, b.extent) if a.extent and b.extent else odds + _WALL
     if a.kind != b.kind:
@@ -95,9 +95,8 @@ def _links(a: Group, b: Group) -> list[tuple[float, float]]:
 
 def _by_links(links: list[tuple[float, float]]) -> float:
     """Views from other sides look unlike and say nothing. A box in the wrong place says much."""
-    best = sorted((odds for odds, _ in links), reverse=True)[:_BEST_LINKS]
     places = [by_place for _, by_place in links]
-    return sum(best) / len(best) + _PLACES * sum(places) / len(places) ** 0.5
+    return max(odds for odds, _ in links) + _PLACES * sum(places) / len(places) ** 0.5
 
 
 def _by_looks(a: Group, b: Group) -> float:

@@ -30,13 +30,9 @@ def assign(
     chosen = {things[i]: tracks[j].track for i, j in zip(rows, columns, strict=True) if gains[i, j]}
     for thing, row in zip(things, gains, strict=True):
         # A user may have merged two parts that one frame shows side by side.
-        if (
-            thing not in chosen
-            and row.any()
-            and (best := tracks[row.argmax()].track)
-            and best.joined
-        ):
-            chosen[thing] = best
+        best = tracks[row.argmax()].track if row.any() else None
+        if best and best.joined:
+            chosen.setdefault(thing, best)
     for group in groups:
         track = _level(state, group) if group.kind in _LEVELS else chosen.get(group)
         track = track or state.new_track(view.stamp_ns)

@@ -9,6 +9,7 @@ from sgr3_ros.fusion.objects import view_quality
 from sgr3_ros.fusion.state import MapState
 
 _KEPT_FROM_OLD_VIEWS = 2
+_REFUTING_MISSES = 5
 
 
 def retire_view(state: MapState, view_id: int) -> None:
@@ -29,10 +30,18 @@ def prune(state: MapState, max_marks: int, latest_views: set[int]) -> None:
             state.drop_mark(_most_redundant(state, track))
             track.misses = track.misses[1:]
         track.misses = [view for view in track.misses if view in state.views][-max_marks:]
+        if _is_refuted(state, track):
+            state.drop_track(track)
     for key in sorted(state.views.changed.keys() - latest_views):
         view = state.views.get(key)
         if view and not view.recorded and not state.marks_in.get(key):
             state.drop_view(view)
+
+
+def _is_refuted(state: MapState, track: Track) -> bool:
+    """A detector's one-off mistakes would otherwise pile up, each holding on to its key frame."""
+    unwanted = track.id not in state.objects and not track.corrected and not track.gone
+    return unwanted and len(track.misses) >= _REFUTING_MISSES * len(track.marks)
 
 
 def _most_redundant(state: MapState, track: Track) -> Mark:

@@ -60,8 +60,9 @@ def merge(state: MapState, track: Track, into: Track) -> None:
     into.deleted |= track.deleted
     into.joined |= track.joined
     into.relation_edits = [*track.relation_edits, *into.relation_edits]
+    earlier = state.merged_into.pop(track.id, ())
     state.drop_track(track)
-    for old in (track.id, *state.merged_into.pop(track.id, ())):
+    for old in (track.id, *earlier):
         state.forwards.put(old, into.id)
         state.merged_into[into.id].add(old)
         if old in state.aliases or (old == track.id and track.was_published):

@@ -136,6 +136,9 @@ class MapState:
         self.tracks.drop(track.id)
         self._extents.pop(track.id, None)
         self.blobs["vector", track.id] = None
+        for old in self.merged_into.pop(track.id, ()):
+            self.forwards.drop(old)
+            self.aliases.drop(old)
 
     def resolve(self, track_id: int | None) -> Track | None:
         return self.tracks.get(self.forwards.get(track_id, track_id)) if track_id else None

@@ -80,7 +80,7 @@ def labels_3dssg() -> tuple[str, ...]:
 def read_words(path: Path | str) -> tuple[str, ...]:
     """A user's list: a word or phrase a line, or several with commas. `#` starts a comment."""
     text = re.sub(r"#.*", "", read_text(Path(path).expanduser()))
-    entries = (normalise(entry.strip(" \"'")) for entry in re.split(r"[\n,;\t]", text))
+    entries = (normalise(entry.strip(" \"'-*•")) for entry in re.split(r"[\n,;\t]", text))
     words = tuple(dict.fromkeys(entry for entry in entries if entry))
     if not 0 < len(words) <= MAX_WORDS:
         raise InputError(f"{path} lists {len(words)} words. Give 1 to {MAX_WORDS}, one a line.")

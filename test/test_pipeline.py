@@ -1,0 +1,46 @@
+"""The stages together, with scripted models."""
+
+import threading
+
+import pytest
+from support.world import World, dining_room, labels, world_settings
+
+from sgr3_ros.errors import Sgr3Error, UnavailableError
+from sgr3_ros.graph.graph_json import read_graph
+from sgr3_ros.pipeline import Pipeline, map_recording
+
+
+def test_a_robot_that_stops_still_gets_its_graph(tmp_path):
+    world = World(dining_room())
+    with Pipeline(world_settings(), tmp_path, world) as pipeline:
+        revisions = [changes for _ in range(20) for changes in pipeline.add(world.frame(0))]
+        assert [changes.added_objects for changes in revisions] == [(1, 2, 3, 4)]
+
+
+def test_windows_in_flight_overlap_and_are_fused_in_order(tmp_path):
+    class Batching(World):
+        together = threading.Barrier(3, timeout=60)
+
+        def observe(self, window, known):
+            self.together.wait()
+            return super().observe(window, known)
+
+    world = Batching(dining_room())
+    frames = [world.frame(step) for step in range(-2, 4)]
+    graph = map_recording(frames, world_settings(generation__in_flight=3), tmp_path, world)
+    assert [keyframe.index for keyframe in graph.keyframes.values()] == list(range(6))
+    assert labels(graph) == ["chair", "chair", "cup", "table"]
+
+
+def test_a_server_that_stays_away_ends_the_run_with_the_map_saved(tmp_path):
+    class Leaving(World):
+        def observe(self, window, known):
+            if window.keyframes[0].index:
+                raise UnavailableError("The server is away.")
+            return super().observe(window, known)
+
+    world = Leaving(dining_room())
+    frames = [world.frame(step) for step in range(4)]
+    with pytest.raises(Sgr3Error, match="Gave up"):
+        map_recording(frames, world_settings(generation__outage_s=0.2), tmp_path, world)
+    assert len(read_graph(tmp_path).objects) == 4
