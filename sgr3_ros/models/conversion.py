@@ -23,7 +23,7 @@ _QUANTISED = 0.85
 
 
 def convert(kind: str, folder: Path, target: Path, threads: int) -> None:
-    """The caller holds the lock on `target`, which appears whole or not at all."""
+    """The caller holds the lock. `target` appears whole or not at all."""
     scratch = target.with_suffix(".partial")
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()

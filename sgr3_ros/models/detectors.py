@@ -41,6 +41,7 @@ class Detector:
         coco = len(names) == _COCO_IDS and names.get("1") == "person"
         self._ids = [i for i in range(len(names)) if not (coco and i in _NEVER_ANNOTATED)]
         self.classes = tuple(str(names[str(i)]) for i in self._ids)
+        self.trained_on_coco = {"person", "giraffe", "toothbrush"} <= set(self.classes)
 
     def detect(self, images: Sequence[Image]) -> list[Detections]:
         found = []

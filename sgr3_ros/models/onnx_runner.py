@@ -11,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from sgr3_ros.errors import Sgr3Error
 from sgr3_ros.frame import Floats
 from sgr3_ros.models.cache import cache_dir, fingerprint
 
@@ -21,7 +22,7 @@ _FORMAT = 1
 _MAX_AUTO_THREADS = 4
 
 
-class ConversionError(Exception):
+class ConversionError(Sgr3Error):
     """The model has to run in torch."""
 
 
@@ -52,7 +53,8 @@ class OnnxRunner:
         command = [sys.executable, "-m", "sgr3_ros.models.conversion", kind, str(folder)]
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{self._path}.lock"):
+            # One lock for all models, so that nodes that start together don't add up their peaks.
+            with FileLock(self._path.with_name("conversion.lock")):
                 if self._path.exists():
                     return
                 log.info("Converting %s for this CPU, once. It takes up to a minute.", name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -14,11 +15,15 @@ from sgr3_ros.models.cache import cache_dir, fingerprint
 from sgr3_ros.models.download import download, loading
 from sgr3_ros.models.network import unit
 
+log = logging.getLogger(__name__)
+
+_MANY = 20
+
 
 def embed_texts(name: str, texts: Sequence[str], compute: Callable[[list[str]], Floats]) -> Floats:
     """Unit vectors, (texts, dimensions). `compute` gets the texts that the cache lacks."""
     path = cache_dir() / f"texts-v1-{fingerprint(download(name))}.sqlite"
-    with loading(name):
+    with loading(f"{name}, or its cache {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"), closing(sqlite3.connect(path)) as store, store:
             store.execute("CREATE TABLE IF NOT EXISTS texts (text TEXT PRIMARY KEY, vector BLOB)")
@@ -28,6 +33,8 @@ def embed_texts(name: str, texts: Sequence[str], compute: Callable[[list[str]], 
                 return row[0] if row else None
 
             if new := [text for text in dict.fromkeys(texts) if find(text) is None]:
+                if len(new) > _MANY:
+                    log.info("Embedding %d phrases with %s, once.", len(new), name)
                 blobs = (vector.tobytes() for vector in unit(compute(new)))
                 store.executemany("INSERT INTO texts VALUES (?, ?)", zip(new, blobs, strict=True))
             return np.array([np.frombuffer(find(text) or b"", np.float32) for text in texts])

@@ -31,10 +31,13 @@ class EmbeddedGenerator:
             )
         own, device, runtime = settings.embedded, settings.generation.device, settings.runtime
         self._min_score = own.min_score
-        self._labels = labels = Labels(settings.generation.labels)
+        labels = Labels(settings.generation.labels)
         self._relater = Relater(settings.generation.predicates)
         pixels = own.detector_px**2 * 3 // 4
         self._detector = Detector(own.detector, device, runtime, pixels)
+        if not self._detector.trained_on_coco:  # of COCO's classes, the indoor ones are built in
+            labels = Labels(settings.generation.labels, self._detector.classes)
+        self._labels = labels
         self._translation = labels.translation(self._detector.classes)
         self._open_detector = None
         if own.open_detector:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sgr3_ros.files import read_text
 from sgr3_ros.frame import Floats
-from sgr3_ros.graph.vocabulary import kind_of, read_words
+from sgr3_ros.graph.vocabulary import kind_of, normalise, read_words
 
 _DETECTORS_WORDS = {
     "wine glass": "cup", "handbag": "bag", "sports ball": "ball", "tvmonitor": "tv",
@@ -24,9 +24,10 @@ class Labels:
     everything in the room would have to be one of the user's words.
     """
 
-    def __init__(self, path: str = "") -> None:
+    def __init__(self, path: str = "", more: Sequence[str] = ()) -> None:
+        """Without a file, the built-in labels are reported, and `more`."""
         phrases = _built_in()
-        wanted = read_words(path) if path else tuple(phrases)
+        wanted = read_words(path) if path else (*phrases, *map(normalise, more))
         phrases |= {word: [word] for word in wanted if word not in phrases}
         self.names = tuple(phrases)
         self.phrases = tuple(phrase for group in phrases.values() for phrase in group)

@@ -56,6 +56,13 @@ class Layout:
         touching = self._share(self._below[subject], item, other.kind)
         return (3 + 60 * touching) * (0.3 if bottom > _EDGE else 1)
 
+    def upright_odds(self, subject: int) -> float:
+        """For standing against lying. Seen from above, even a flat thing has some height."""
+        width, height = (self._boxes[subject, 2:] - self._boxes[subject, :2]) * self._map.shape[
+            ::-1
+        ]
+        return float(np.clip((height / width / 0.7) ** 6, 0.3, 15))
+
     def gap(self, a: int, b: int) -> float:
         """How far apart two things stand, in widths of the narrower; their feet tell the depth."""
         first, second = self._boxes[a], self._boxes[b]

@@ -24,6 +24,8 @@ _MEMBER = 0.9
 _MIN_ALTERNATIVE = 0.05
 _EVEN_SURFACE = 0.01
 """The share of the image at which a surface is as likely there as not."""
+_UNREPORTED = 0.5
+"""A built-in label that a user did not ask for must not take "coffee mug" away as a mere cup."""
 _MAX_OBJECTS = 60
 
 
@@ -41,7 +43,8 @@ def find_objects(evidence: Evidence, weights: Weights, min_score: float) -> list
     labels = evidence.label_map.labels
     boxes, chances = evidence.chances(weights)
     chances[:, np.isin(labels.kinds, list(STRUCTURE))] = 0
-    kinds, scores = chances.argmax(1), chances.max(1)
+    claims = chances * np.where(labels.wanted_kinds, 1, _UNREPORTED)
+    kinds, scores = claims.argmax(1), claims.max(1)
     rows = np.argsort(-scores, kind="stable")[: (scores >= min_score).sum()]
     rows = rows[distinct(boxes[rows], kinds[rows], scores[rows])]
     things = [

@@ -69,7 +69,8 @@ class Relater:
             if holder is None or chance < _MIN_SUPPORT or _rests_on(holder, subject, holders):
                 continue
             holders[subject] = holder
-            if words := self._support_words(item.kind, found[holder].kind, cited):
+            upright = layout.upright_odds(subject)
+            if words := self._support_words(item.kind, found[holder].kind, upright, cited):
                 (word, most), *others = words
                 rest = tuple((other, round(chance * share / most, 3)) for other, share in others)
                 yield ObservedRelation(
@@ -80,7 +81,7 @@ class Relater:
             yield from self._neighbours(found, layout, holders, references)
 
     def _support_words(
-        self, kind: str, holder: str, cited: Mapping[str, Mapping[str, int]]
+        self, kind: str, holder: str, upright: float, cited: Mapping[str, Mapping[str, int]]
     ) -> list[tuple[str, float]]:
         counts: Counter[str] = Counter()
         for other in _ANY_THING:
@@ -89,7 +90,11 @@ class Relater:
         own = _supports(kind_counts().get(kind, {}).get(holder, {}))
         if holder in ("wall", "ceiling"):  # 3DSSG has pictures "standing on" walls
             own = {word: count for word, count in own.items() if word in _AGAINST_A_SURFACE}
-        shares = _mixed(_smoothed(own, usual), _shares(_supports(cited.get(holder, {}))))
+        prior = {
+            word: share * (upright if word.startswith("standing") else 1)
+            for word, share in _smoothed(own, usual).items()
+        }
+        shares = _mixed(_shares(prior), _shares(_supports(cited.get(holder, {}))))
         words: dict[str, float] = {}
         for meaning, share in shares.items():
             if word := self._words.get(meaning):
