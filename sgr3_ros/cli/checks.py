@@ -8,7 +8,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from importlib import import_module, metadata
-from pathlib import Path
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from sgr3_ros.errors import Sgr3Error
@@ -60,6 +60,9 @@ def packages(settings: Settings | None) -> Iterator[Finding]:
     if not problems:
         shown = ("torch", "transformers", "numpy", "faiss")
         yield Finding("ok", ", ".join(f"{n} {sys.modules[n].__version__}" for n in shown) + ".")
+    # Not imported here: onnxruntime's telemetry has to be switched off first.
+    if absent := [name for name in ("onnx", "onnxruntime") if not find_spec(name)]:
+        yield Finding("note", f"Without {' and '.join(absent)}, models are slower on a CPU.")
 
 
 def _import_problem(module: str, package: str) -> str:
@@ -145,7 +148,7 @@ def base(settings: Settings) -> Iterator[Finding]:
     if retrieval.retriever != "faiss":
         yield Finding("ok", f"Not checked, as retrieval.retriever is {retrieval.retriever}.")
     elif retrieval.kb and retrieval.fraction:
-        yield Finding("ok", f"{Path(retrieval.kb)} is whole, and suits the encoder.")
+        yield Finding("ok", f"{retrieval.kb} is whole, and suits the encoder.")
     else:
         yield Finding("ok", "None in use; mapping goes without reference edges (retrieval.kb).")
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Final
 
 from rosbags import interfaces as qos
 from rosbags.rosbag2 import StoragePlugin, Writer
@@ -15,7 +16,7 @@ from sgr3_ros.errors import InputError
 from sgr3_ros.frame import Frame
 from sgr3_ros.recordings.outgoing import TYPES, CameraMessages
 
-_METADATA_VERSION = 8  # Humble cannot read version 9, whose QoS is a list of words.
+_METADATA_VERSION: Final = 8  # Humble cannot read version 9, whose QoS is a list of words.
 _EARLIEST_NS = 10**9  # To TF, a stamp of zero means "the latest".
 _FOREVER = qos.QosTime(9223372036, 854775807)
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +52,7 @@ def numbered_shots(folder: File, files: Files) -> list[Shot]:
     stems = {m[1]: files[m[0]] for m in map(_NUMBERED_COLOUR.fullmatch, files) if m}
     depths = [files.get(f"{s}.depth.png") or files.get(f"{s}.depth.pgm") for s in stems]
     poses = [files.get(f"{stem}.pose.txt") for stem in stems]
-    return _shots(folder, stems, depths, [p and partial(_read_pose, p) for p in poses])
+    return _shots(folder, stems, depths, [partial(_read_pose, p) if p else None for p in poses])
 
 
 def read_colour(file: File, *, exif: bool = False) -> Image:
@@ -106,7 +107,10 @@ def _shots(
     exif = not any(depths) and not any(poses)
     return [
         Shot(
-            stem, partial(read_colour, file, exif=exif), depth and partial(read_depth, depth), pose
+            stem,
+            partial(read_colour, file, exif=exif),
+            partial(read_depth, depth) if depth else None,
+            pose,
         )
         for (stem, file), depth, pose in zip(colours.items(), depths, poses, strict=True)
     ]
@@ -115,9 +119,9 @@ def _shots(
 def _plain_calibration(
     folder: File, files: Files, shots: list[Shot], width: int, height: int
 ) -> Calibration:
-    # 7-Scenes keeps one file above the folders of a scene's sequences.
-    above = folder.parent / "camera-intrinsics.txt"
-    file = files.get("camera-intrinsics.txt") or files.get("k.txt") or (above.is_file() and above)
+    file = files.get("camera-intrinsics.txt") or files.get("k.txt")
+    if not file and isinstance(folder, Path):  # one file may serve all of a scene's sequences
+        file = next(folder.parent.glob("camera-intrinsics.txt"), None)
     if not file:
         if any(shot.depth for shot in shots):
             log.warning(

@@ -64,7 +64,7 @@ def to_8_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
     """Cameras put 10 or 12 bits into 16-bit pixels unscaled, which would come out black."""
     brightest = int(values.max())
     shift = 2 if brightest < 1 << 10 else 4 if brightest < 1 << 12 else 8
-    return (values >> shift).astype(np.uint8)
+    return np.asarray(values >> shift, np.uint8)
 
 
 @contextmanager

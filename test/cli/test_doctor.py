@@ -88,21 +88,23 @@ def test_download_fetches_what_is_missing(doctor, monkeypatch):
 
 
 def test_the_camera_over_dds(doctor, tmp_path):
+    def once_it_says(words, *assignments):
+        for _ in range(15):  # the player takes a while to start, and to be discovered
+            status, said = doctor(*assignments, options=("--listen", "2"))
+            if words in said["Camera"]:
+                return status, said["Camera"]
+        pytest.fail(said["Camera"])
+
     recording = write_sens(tmp_path / "a.sens", small_frames(30))
     with isolated_dds():
-        status, said = doctor(options=())
-        assert (status, said["Camera"][:4]) == (0, "note")
+        status, said = once_it_says("no image topic")
+        assert (status, said[:4]) == (0, "note")
         command = [sys.executable, "-m", "sgr3_ros", "play", str(recording), "--loop"]
         with subprocess.Popen(command) as player:
             try:
-                for _ in range(15):  # until the player has started
-                    status, said = doctor(options=("--listen", "2"))
-                    if "Positions are on" in said["Camera"]:
-                        break
-                wrong = doctor("camera.image_topic=/rgb", options=())
+                status, said = once_it_says("Positions are on")
+                assert status == 0 and "64×48, rgb8" in said and "Hz, reliable" in said
+                status, said = once_it_says("/camera/color/image_raw", "camera.image_topic=/rgb")
+                assert status == 1 and "no image topic /rgb" in said
             finally:
                 player.terminate()
-    assert status == 0
-    for words in ("/camera/color/image_raw", "64×48, rgb8", "Hz, reliable", "Positions are on"):
-        assert words in said["Camera"]
-    assert wrong[0] == 1 and "/camera/color/image_raw" in wrong[1]["Camera"]

@@ -112,6 +112,12 @@ def test_a_shrunken_scannet_export_keeps_its_field_of_view(tmp_path):
     assert read(tmp_path)[0].intrinsics == full.resized(64, 48)
 
 
+def test_one_intrinsics_file_serves_the_sequences_below_it(tmp_path):
+    folder = made.write_seven_scenes(tmp_path / "seq-01", small_frames())
+    (folder / "camera-intrinsics.txt").rename(tmp_path / "camera-intrinsics.txt")
+    assert_same(read(folder), small_frames())
+
+
 def test_tum_has_default_intrinsics(tmp_path):
     (made.write_tum(tmp_path, small_frames()) / "K.txt").unlink()
     assert read(tmp_path)[0].intrinsics == Intrinsics(52.5, 52.5, 31.5, 23.5, 64, 48)
