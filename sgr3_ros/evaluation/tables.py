@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 from sgr3_ros.evaluation.tally import Tally
@@ -61,4 +62,4 @@ def score_tables(tally: Tally, protocol: str) -> str:
 
 
 def _as_text(cell: str) -> str:
-    return " ".join(cell.split()).replace("|", r"\|").replace("<", r"\<")
+    return re.sub(r"\||<(?! )", r"\\\g<0>", " ".join(cell.split()))
