@@ -12,8 +12,8 @@ from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation
 from sgr3_ros.graph.names import counted
 from sgr3_ros.graph.query_parser import Parser, Question
 from sgr3_ros.graph.query_words import LINKS, ROOMS, Link, kinds_for, plain, singular
-from sgr3_ros.graph.support import is_support
-from sgr3_ros.graph.vocabulary import kind_of
+from sgr3_ros.graph.support import is_support, support_tree
+from sgr3_ros.graph.vocabulary import STRUCTURE, kind_of
 
 MAX_QUESTION_LENGTH = 300
 _AFTER_SUBJECT = re.compile(r" (?:on|in|near|next|beside|by|under|above|behind|against|at) .*")
@@ -94,15 +94,22 @@ class QueryEngine:
         return linked, "" if linked else "The map has such objects, but not in that relation."
 
     def _in_room(self, fits: dict[int, Fit], room: str) -> tuple[dict[int, Fit], str]:
-        rooms = {id_: plain(self._graph.objects[id_].room) for id_ in fits}
+        """A close view of a cup says little about the room, so that of its table counts too."""
+        objects = self._graph.objects
+        rooms = {id_: plain(item.room) for id_, item in objects.items()}
+        there = {id_ for id_, name in rooms.items() if ROOMS.get(name, name) == room}
+        for id_, _, support in support_tree(self._graph):
+            holder = support and objects[support.object_id]
+            if holder and holder.id in there and holder.label not in STRUCTURE:
+                there.add(id_)
         inside = {
             id_: fit._replace(by="room") if fit.by == "any" else fit
             for id_, fit in fits.items()
-            if ROOMS.get(rooms[id_], rooms[id_]) == room
+            if id_ in there
         }
         if inside:
             return inside, ""
-        where = ", ".join(sorted({name or "no known room" for name in rooms.values()}))
+        where = ", ".join(sorted({rooms[id_] or "no known room" for id_ in fits}))
         elsewhere = f"{counted(len(fits), 'object')} ({where})"
         return {}, f"None is in the {room}. Elsewhere: {elsewhere}."
 

@@ -15,9 +15,9 @@ from sgr3_ros.graph.vocabulary import STRUCTURE, kind_of
 
 COLUMNS = 8
 CELL_WIDTH = 1.3
-_ROWS_Y = ((-2.7,), (-1.3, -0.4), (1.0, 1.9))
+_ROWS_Y = ((-3.1,), (-2.0, -1.2, -0.4), (0.8, 1.6, 2.4))
 """The rows of each tier."""
-_PANEL_SIZE = ((COLUMNS + 1.5) * CELL_WIDTH, 6.6)
+_PANEL_SIZE = ((COLUMNS + 1.5) * CELL_WIDTH, 7.6)
 _FURNITURE = frozenset({
     "bathtub", "bed", "bench", "cabinet", "carpet", "chair", "counter", "curtain", "door",
     "nightstand", "oven", "refrigerator", "shelf", "sofa", "stool", "table", "toilet", "wardrobe",
@@ -41,6 +41,10 @@ class Diagram:
         if len(cells) < len(graph.objects):
             self._add_new(graph)
         return {id_: _point(cell) for id_, cell in cells.items()}
+
+    @property
+    def panels(self) -> int:
+        return len({cell.panel for cell in self._cells.values()})
 
     def _add_new(self, graph: SceneGraph) -> None:
         cells, taken = self._cells, set(self._cells.values())
@@ -69,9 +73,9 @@ def _tier(item: SceneObject, holder: SceneObject | None) -> int:
 
 
 def _cells_of(panel: int, tier: int) -> list[_Cell]:
-    """A tier's second row is set off by half a cell, so that lines to it pass between tiles."""
+    """Every other row is set off by half a cell, so that lines to it pass between tiles."""
     return [
-        _Cell(panel, y, (column - COLUMNS / 2 + 0.25 + row / 2) * CELL_WIDTH)
+        _Cell(panel, y, (column - COLUMNS / 2 + 0.25 + row % 2 / 2) * CELL_WIDTH)
         for row, y in enumerate(_ROWS_Y[tier])
         for column in range(COLUMNS)
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,8 @@ from sgr3_ros.views.diagram import CELL_WIDTH, Diagram
 
 Colour = tuple[float, float, float, float]
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
+_CROWD_M = 0.5
+"""Names within one cube of this side are stacked, so that they do not cover each other."""
 _WHITE = (1.0, 1.0, 1.0, 1.0)
 _AMBER = (1.0, 0.8, 0.3, 1.0)
 _LINES: dict[str, tuple[Colour, float]] = {
@@ -64,23 +67,32 @@ class MarkerLayout:
             markers = [*_boxes(graph, places), *_lines(graph, ends)]
             return Drawing(graph.frame_id or self._diagram_frame, True, markers)
         places = self._diagram.places(graph)
-        return Drawing(self._diagram_frame, False, [*_tiles(graph, places), *_lines(graph, places)])
+        title = "DIAGRAM: places are not positions"
+        if (panels := self._diagram.panels) > 1:
+            title += f" (zoom out for all {panels} panels)"
+        note = _text("notes", 0, (0.0, 3.2, 0.0), title, 0.24, _AMBER)
+        markers = [note, *_tiles(graph, places), *_lines(graph, places)]
+        return Drawing(self._diagram_frame, False, markers)
 
 
 def _boxes(graph: SceneGraph, places: dict[int, Vector]) -> Iterator[Marker]:
     up = graph.up or (0.0, 0.0, 1.0)
+    crowds: Counter[tuple[int, ...]] = Counter()
     for id_, centre in places.items():
         item = graph.objects[id_]
         x, y, z = (max(side, 0.02) for side in item.size or (0.1, 0.1, 0.1))
-        structure = item.label in STRUCTURE
+        structure, large = item.label in STRUCTURE, max(x, y, z) > 0.4
         colour = (
             *colour_of(item.label),
-            0.12 if structure else 0.45 if max(x, y, z) > 0.4 else 0.9,
+            0.12 if structure else 0.45 if large else 0.9,
         )
         space = "structure" if structure else "objects"
         yield Marker(space, id_, "cube", centre, (x, y, z), colour, item.orientation or _UPRIGHT)
-        height = 0.1 if max(x, y, z) > 0.4 else 0.07
-        yield _text("labels", id_, _moved(centre, up, z / 2 + height), _name(item), height)
+        height = 0.14 if large else 0.1
+        above = _moved(centre, up, z / 2 + height)
+        spot = tuple(round(value / _CROWD_M) for value in above)
+        yield _text("labels", id_, _moved(above, up, crowds[spot] * height), _name(item), height)
+        crowds[spot] += 1
     if missing := len(graph.objects) - len(places):
         top = max(places.values(), key=lambda p: sum(a * b for a, b in zip(p, up, strict=True)))
         note = f"not drawn: {counted(missing, 'object')} with no position"
@@ -88,7 +100,6 @@ def _boxes(graph: SceneGraph, places: dict[int, Vector]) -> Iterator[Marker]:
 
 
 def _tiles(graph: SceneGraph, places: dict[int, Vector]) -> Iterator[Marker]:
-    yield _text("notes", 0, (0.0, 2.9, 0.0), "DIAGRAM: places are not positions", 0.24, _AMBER)
     forest = support_forest(graph)
     for id_, (x, y, _) in places.items():
         item = graph.objects[id_]

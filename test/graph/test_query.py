@@ -125,6 +125,14 @@ def test_labels_and_predicates_of_an_open_vocabulary():
     assert ids("table", graph, sees_nothing) == set()
 
 
+def test_a_thing_is_in_the_room_of_its_furniture_but_not_of_its_floor():
+    graph = home()
+    for id_ in (4, 6):
+        graph.objects[id_] = replace(graph.objects[id_], room="office")
+    assert ids("cup in the kitchen", graph) == {6}
+    assert ids("chair in the kitchen", graph) == {5}
+
+
 def test_a_description_speaks_only_of_its_own_object():
     graph = graph_of(["cup"])
     graph.objects[1] = replace(graph.objects[1], description="white mug on a red table")

@@ -41,6 +41,11 @@ def test_a_diagram_says_so_and_reads_from_the_floor_up():
     assert texts(drawing, "captions")[6].text == "on_dining_table_3"
 
 
+def test_a_diagram_that_outgrows_the_first_view_says_so():
+    titles = (texts(MarkerLayout().draw(building(n)), "notes")[0].text for n in (39, 120))
+    assert ["zoom_out" in title for title in titles] == [False, True]
+
+
 WHOLE = building(120)
 
 
