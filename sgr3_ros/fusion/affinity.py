@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,18 +12,19 @@ from sgr3_ros.frame import Floats
 from sgr3_ros.fusion.evidence import Mark, Track
 from sgr3_ros.fusion.geometry import Extent, Points
 from sgr3_ros.fusion.labels import kind_shares
-from sgr3_ros.fusion.linking import WEIGHTS, look_cues
+from sgr3_ros.fusion.linking import look_cues, weighted
 from sgr3_ros.fusion.patches import unit
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.vocabulary import STRUCTURE
 
 _NEVER = -20.0
+_CAUTION = 0.25
 _UNLINKED = -4.0
 _CLAIM = 2.5
 _PLACES = 0.5
 _WALL = 4.0
 _WALL_M = 0.4
-_OTHER_KIND = 1.5
+_OTHER_KIND = 3.0
 
 
 class Group:
@@ -68,7 +70,7 @@ def affinity(a: Group, b: Group, drift: Points | None = None) -> float:
         links = sorted(links)[-1:]  # a user's merge may hold parts that lie apart
     if a.kind != b.kind and ({a.kind, b.kind} & STRUCTURE or (named_alike < 0.1 and not links)):
         return _NEVER
-    odds = _by_links(links) if links else _by_looks(a, b)
+    odds = (_by_links(links) if links else _by_looks(a, b)) - _CAUTION
     if a.kind == "wall":  # walls have no edges to match, and go on from view to view
         return _coplanar(a.extent, b.extent) if a.extent and b.extent else odds + _WALL
     if a.kind != b.kind:
@@ -96,14 +98,14 @@ def _links(a: Group, b: Group) -> list[tuple[float, float]]:
 def _by_links(links: list[tuple[float, float]]) -> float:
     """Views from other sides look unlike and say nothing. A box in the wrong place says much."""
     places = [by_place for _, by_place in links]
-    return max(odds for odds, _ in links) + _PLACES * sum(places) / len(places) ** 0.5
+    return max(odds for odds, _ in links) + _PLACES * sum(places) / math.sqrt(len(places))
 
 
 def _by_looks(a: Group, b: Group) -> float:
     """Without a link, a look-alike counts only in the same company: elsewhere it is another."""
     own = {group.track.id for group in (a, b) if group.track}
     familiar = min(len((a.company & b.company) - own) / 3, 1.0)
-    odds = sum(WEIGHTS[name] * cue for name, cue in look_cues(a.marks, b.marks).items())
+    odds = weighted(look_cues(a.marks, b.marks))
     return min(float(np.max(odds)), 1.5) + _UNLINKED * (1 - familiar)
 
 
@@ -131,4 +133,4 @@ def _by_claims(a: Group, b: Group) -> float:
     count = sum(
         here.claimed.count(there.track.id) for here, there in ((a, b), (b, a)) if there.track
     )
-    return _CLAIM * min(count, 3) ** 0.5
+    return _CLAIM * math.sqrt(min(count, 3))

@@ -28,9 +28,9 @@ def assign(
         gains[row] = [max(affinity(thing, track, drift), 0) for track in tracks]
     rows, columns = linear_sum_assignment(gains, maximize=True)
     chosen = {things[i]: tracks[j].track for i, j in zip(rows, columns, strict=True) if gains[i, j]}
-    for thing, row in zip(things, gains, strict=True):
+    for row, thing in enumerate(things):
         # A user may have merged two parts that one frame shows side by side.
-        best = tracks[row.argmax()].track if row.any() else None
+        best = tracks[gains[row].argmax()].track if gains[row].any() else None
         if best and best.joined:
             chosen.setdefault(thing, best)
     for group in groups:

@@ -20,6 +20,8 @@ from sgr3_ros.graph.vocabulary import STRUCTURE
 _REMEMBERED = 64
 _SAME_THING = 0.7
 _UNLIKE = 0.55
+_LARGE_M = 0.4
+"""No error of pose misses all of an object this large, so one clear view is enough."""
 
 
 def note_absences(
@@ -31,28 +33,43 @@ def note_absences(
     after_s: float,
 ) -> None:
     """Remove the objects whose places this view, and those before it, show to be empty."""
-    unseen = state.tracks_in(pairs) - state.tracks_in([view.id])
-    for key in sorted(unseen & state.objects.keys()):
+    around = state.tracks_in(pairs) | _within_sight(state, view)
+    for key in sorted(around - state.tracks_in([view.id])):
         track = state.tracks[key]
+        marks = state.marks_of(track)
         if (
-            _is_recent(state, state.marks[track.marks[-1]], view, after_s)
-            or track.gone
-            or state.objects[key].label in STRUCTURE
+            track.gone
+            or _is_recent(state, marks[-1], view, after_s)
+            or _name(track, marks) in STRUCTURE
         ):
             continue
         empty = _seen_through(state, track, keyframe, view, drift)
-        if empty is None:
-            marks = [mark for mark in state.marks_of(track) if mark.view in pairs]
-            nearest = max(marks, key=lambda mark: len(pairs[mark.view].here_patches))
+        if empty is None and (linked := [mark for mark in marks if mark.view in pairs]):
+            nearest = max(linked, key=lambda mark: len(pairs[mark.view].here_patches))
             empty = _looks_empty(state, nearest, view, pairs[nearest.view].reversed())
-        if not empty:
+        if not empty or (empty < 0 and not track.absences):
             continue
         track.absences = [*track.absences, (view.id, empty)] if empty > 0 else []
         state.tracks.touch(key)
         if sum(weight for _, weight in track.absences) >= 1:
             track.gone = True
             state.header.gone.append(key)
-            state.events.append(f"{state.objects[key].label} {key} is gone")
+            if key in state.objects:
+                state.events.append(f"{_name(track, marks)} {key} is gone")
+
+
+def _within_sight(state: MapState, view: View) -> set[int]:
+    """The tracks near the rays from the camera to what it sees."""
+    points = state.patches(view.id).points[::7]
+    points = points[np.isfinite(points[:, 2])]
+    if view.pose is None or not len(points):
+        return set()
+    along = transform(view.pose, np.concatenate([points, points / 2]))
+    return state.tracks_near(along @ level_axes(state.header.up))
+
+
+def _name(track: Track, marks: list[Mark]) -> str:
+    return track.label or vote(mark.labels for mark in marks)[0][0]
 
 
 def note_moves(
@@ -79,9 +96,8 @@ def _is_recent(state: MapState, mark: Mark, view: View, after_s: float) -> bool:
 
 def _start_afresh(state: MapState, track: Track, outdated: list[Mark]) -> None:
     """What was seen of a moved object in its old place no longer holds."""
-    state.events.append(
-        f"{track.label or vote(m.labels for m in outdated)[0][0]} {track.id} has moved"
-    )
+    if track.was_published:
+        state.events.append(f"{_name(track, outdated)} {track.id} has moved")
     for mark in outdated:
         state.drop_mark(mark)
     track.gone, track.moved, track.misses, track.relation_edits = False, True, [], []
@@ -106,9 +122,9 @@ def _seen_through(
     if through + met < 0.5:  # hidden, or no readings
         return 0.0
     # Depth cannot tell a book from the table under it, nor hit a thin frame: colour decides.
-    return (
-        0.5 if through > 0.6 and met < 0.25 and not _still_there(state, track, view, xy) else None
-    )
+    if through < 0.5 or _still_there(state, track, view, xy):
+        return None
+    return 1.0 if through > 0.85 and extent.diagonal > _LARGE_M else 0.5
 
 
 def _still_there(state: MapState, track: Track, view: View, xy: Points) -> bool:

@@ -70,7 +70,8 @@ def surface_points(
         points = points[np.abs(points[:, 2] - distance) < 0.05 + 0.6 * span.max() * distance]
     else:
         points = _largest_plane(points)
-    return points[np.linspace(0, len(points) - 1, min(len(points), _MAX_POINTS)).astype(int)]
+    chosen = np.linspace(0, len(points) - 1, min(len(points), _MAX_POINTS)).astype(int)
+    return np.asarray(points[chosen])
 
 
 def _largest_plane(points: Floats) -> Floats:

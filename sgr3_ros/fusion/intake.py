@@ -76,6 +76,7 @@ def fold_repeats(marks: Mapping[int, Mark]) -> dict[int, Mark]:
 
 def add_claims(state: MapState, observation: Observation, marks: Mapping[int, list[Mark]]) -> None:
     """Hang each relation on its subject's marks: those in views that show both ends, if any do."""
+    marks = {n: [mark for mark in seen if mark.id in state.marks] for n, seen in marks.items()}
     for relation in observation.relations:
         subjects, targets = marks.get(relation.subject, []), marks.get(relation.object, [])
         predicates = _ranking(relation.predicate, relation.score, relation.alternatives)

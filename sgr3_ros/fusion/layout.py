@@ -43,4 +43,6 @@ def _rests_on(subject: Extent, target: Extent) -> int:
     over = np.linalg.norm(target.outside(subject.centre[None])[0, :2]) < _TOUCH_M / 2
     if subject.bottom < target.bottom - _TOUCH_M or subject.diagonal > 1.5 * target.diagonal:
         return -1
+    if subject.bottom < target.bottom + _TOUCH_M / 2 and target.size[2] > _APART_M:
+        return -1  # they stand side by side
     return int(over and abs(subject.bottom - target.top) < _TOUCH_M)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,21 +14,22 @@ from sgr3_ros.fusion.labels import label_agreement
 
 WEIGHTS = {
     "prior": 1.1,
-    "placed": -1.6,
-    "near": 2.0,
-    "fit": -0.9,
-    "fit_lead": 3.7,
+    "placed": -1.1,
+    "near": 1.1,
+    "misplaced": -1.6,
+    "fit": -0.6,
+    "fit_lead": 3.6,
     "rivals": -0.8,
     "sliver": 0.9,
-    "in_a_row": 1.3,
-    "looks": 2.5,
+    "in_a_row": 1.4,
+    "looks": 2.4,
     "context": 5.3,
-    "hue_apart": -5.9,
-    "lightness_apart": -3.6,
+    "hue_apart": -5.8,
+    "lightness_apart": -3.7,
 }
 """Log-odds for each cue. `python -m tools.fit_links` fits them on the rendered tuning rooms."""
 
-_BY_PLACE = ("placed", "near", "fit", "fit_lead")
+_BY_PLACE = ("placed", "near", "misplaced", "fit", "fit_lead")
 _ELSEWHERE = 4.0
 _OTHER_NAME = 1.0
 _MIN_FIT_UNDER_OTHER_NAME = 0.4
@@ -49,16 +50,19 @@ def link_marks(
     if not new or not old:
         return
     found = cues(pair, new, old, in_a_row=in_a_row)
-    odds = sum(weight * found[name] for name, weight in WEIGHTS.items())
-    odds = odds - _ELSEWHERE * (1 - familiar)
-    by_place = sum(WEIGHTS[name] * found[name] for name in _BY_PLACE)
+    odds = weighted(found) - _ELSEWHERE * (1 - familiar)
+    by_place = weighted({name: found[name] for name in _BY_PLACE})
     named_alike = label_agreement(new, old) > 0.1
     odds = np.where(named_alike, odds, odds - _OTHER_NAME)
     # Under another name only a close fit counts, or a book would join its shelf.
     for i, j in np.argwhere(named_alike | (found["fit"] > _MIN_FIT_UNDER_OTHER_NAME)):
         vouched, _ = new[i].links.get(old[j].id, (0.0, 0.0))
-        link = round(vouched + float(odds[i, j]), 1), round(float(np.asarray(by_place)[i, j]), 1)
+        link = round(vouched + float(odds[i, j]), 1), round(float(by_place[i, j]), 1)
         new[i].links[old[j].id] = link
+
+
+def weighted(found: Mapping[str, Boxes]) -> Boxes:
+    return np.asarray(sum(WEIGHTS[name] * cue for name, cue in found.items()))
 
 
 def cues(
@@ -73,12 +77,14 @@ def cues(
     placed = pair.trust * np.maximum(a_placed[:, None], b_placed)
     a_there, b_here = a_there.clip(0, 1), b_here.clip(0, 1)
     fit = placed * np.maximum(overlap(a_there, b), overlap(a, b_here))
+    near = np.maximum(_nearness(a_there, b), _nearness(a, b_here))
     sliver = is_sliver(a)[:, None] | is_sliver(b)
     a_kin, b_kin = (label_agreement(marks, marks) > 0.3 for marks in (new, old))
     found = {
         "prior": 1.0,
         "placed": placed,
-        "near": placed * np.maximum(_nearness(a_there, b), _nearness(a, b_here)),
+        "near": placed * near,
+        "misplaced": pair.sameness * placed * (1 - near) ** 2,
         "fit": fit,
         "fit_lead": _lead(fit, a_kin, b_kin),
         "rivals": np.log(np.outer(a_kin.sum(axis=1), b_kin.sum(axis=1))),

@@ -17,6 +17,8 @@ from sgr3_ros.graph.model import SceneObject, Sighting
 
 _ONE_LOOK = 0.8
 """The most that one sighting proves."""
+_USUAL_RATE = 0.6
+"""A real thing is found in at least this share of the views that show it."""
 
 
 def combined(scores: Sequence[float]) -> float:
@@ -35,7 +37,7 @@ def confidence(track: Track, marks: Sequence[Mark]) -> float:
     scores = [m.score * (0.6 if edge else 1) for m, edge in zip(marks, slivers, strict=True)]
     support = sum(scores)
     found_rate = (support + 0.5) / (support + 0.5 + 0.5 * len(track.misses))
-    return combined(scores) * min(1.0, found_rate / 0.6)
+    return combined(scores) * min(1.0, found_rate / _USUAL_RATE)
 
 
 def view_quality(mark: Mark) -> float:

@@ -32,7 +32,7 @@ class Patches:
     @property
     def step(self) -> Floats:
         """A patch's width and height, as shares of the image."""
-        return 1 / np.array(self.grid.shape[1::-1], np.float32)
+        return np.reciprocal(np.array(self.grid.shape[1::-1], np.float32))
 
     @cached_property
     def centres(self) -> Floats:

@@ -8,10 +8,12 @@ import numpy as np
 
 from sgr3_ros.fusion.affinity import Group, affinity
 from sgr3_ros.fusion.association import candidates
+from sgr3_ros.fusion.boxes import area, boxes_of, intersection
 from sgr3_ros.fusion.evidence import Mark, Track
 from sgr3_ros.fusion.state import MapState
 
-_MERGE = 0.0
+_NESTED = 0.5
+_DESPITE_TWO_BOXES = 1.5
 _SPLIT = -1.5
 
 
@@ -24,22 +26,39 @@ def regroup(state: MapState, seen: set[int], nearby: set[int]) -> None:
     groups |= {track.id: Group.of(state, track) for track in others if track.id not in groups}
     pairs = {(min(a, b), max(a, b)) for a in seen for b in groups if a != b}
     scores = {(a, b): _merge_score(groups[a], groups[b]) for a, b in sorted(pairs)}
-    for a, b in sorted((p for p in scores if scores[p] > _MERGE), key=lambda p: -scores[p]):
+    for a, b in sorted((p for p in scores if scores[p] > 0), key=lambda p: -scores[p]):
         first, second = state.resolve(a), state.resolve(b)
         if not first or not second or first is second:
             continue
-        if _merge_score(Group.of(state, first), Group.of(state, second)) > _MERGE:
+        if _merge_score(Group.of(state, first), Group.of(state, second)) > 0:
             # The id that subscribers have known longest stays.
             keep, other = sorted((first, second), key=lambda t: (not t.was_published, t.id))
             merge(state, other, into=keep)
+            _keep_one_box_a_view(state, keep)
 
 
 def _merge_score(a: Group, b: Group) -> float:
-    if a.views & b.views:  # two boxes in one frame are two objects
-        return -np.inf
     if a.track and b.track and _corrected_apart(a.track, b.track):
         return -np.inf
-    return affinity(a, b)
+    if not (together := a.views & b.views):
+        return affinity(a, b)
+    # Two boxes in one frame are two objects, unless a detector now and then reports a part too.
+    if 2 * len(together) > len(a.views | b.views) or a.kind != b.kind:
+        return -np.inf
+    for view in together:
+        ours, theirs = (boxes_of([m for m in g.marks if m.view == view]) for g in (a, b))
+        smaller = np.minimum(area(ours)[:, None], area(theirs))
+        if (intersection(ours, theirs) < _NESTED * smaller).any():
+            return -np.inf
+    return affinity(a, b) - _DESPITE_TWO_BOXES
+
+
+def _keep_one_box_a_view(state: MapState, track: Track) -> None:
+    marks = sorted(state.marks_of(track), key=lambda mark: mark.score)
+    best = {mark.view: mark for mark in marks}
+    for mark in marks:
+        if best[mark.view] is not mark and not track.joined:
+            state.drop_mark(mark)
 
 
 def _corrected_apart(a: Track, b: Track) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from sgr3_ros.fusion.evidence import Track
@@ -12,7 +12,7 @@ from sgr3_ros.fusion.layout import verdict
 from sgr3_ros.fusion.objects import combined
 from sgr3_ros.fusion.state import MapState
 from sgr3_ros.graph.model import Ranking, SceneRelation
-from sgr3_ros.graph.vocabulary import SUPPORTS, VIEW_DEPENDENT
+from sgr3_ros.graph.vocabulary import STRUCTURE, SUPPORTS, VIEW_DEPENDENT
 
 Claims = dict[tuple[int, str], dict[int, Ranking]]
 """By object and predicate, then by the view that made the claim."""
@@ -64,18 +64,56 @@ def coherent(state: MapState, track: Track) -> list[SceneRelation]:
 
 def _supports(state: MapState, track: Track, claims: Claims) -> Iterator[SceneRelation]:
     """The things claimed to hold it up compete, and geometry weighs in."""
-    weighed = []
+    claimed: defaultdict[int, dict[int, Ranking]] = defaultdict(dict)
     for (target, name), views in claims.items():
         if name == "support":
-            predicates = vote(views.values())
-            check = _verdict(state, track, predicates[0][0], target)
+            claimed[_nearest_wall(state, track, target)] |= views
+    weighed = list(_weighed(state, track, claimed)) or list(
+        _weighed(state, track, _found_by_geometry(state, track))
+    )
+    total = sum(weight for _, weight in weighed)
+    for relation, weight in weighed:
+        yield replace(
+            relation, confidence=round(relation.confidence * min(1, weight / total / 0.7), 3)
+        )
+
+
+def _weighed(
+    state: MapState, track: Track, claimed: Mapping[int, dict[int, Ranking]]
+) -> Iterator[tuple[SceneRelation, float]]:
+    for target, views in claimed.items():
+        predicates = vote(views.values())
+        if (check := _verdict(state, track, predicates[0][0], target)) >= 0:
             scores = [ranking[0][1] for ranking in views.values()] + [1.0] * (2 * check)
-            if check >= 0:
-                weighed.append((target, views, predicates, scores, sum(scores) * (1 + 2 * check)))
-    total = sum(weight for *_, weight in weighed) or 1.0
-    for target, views, predicates, scores, weight in weighed:
-        sureness = combined(scores) * min(1.0, weight / total / 0.7)
-        yield _relation(track, target, views, sureness, predicates)
+            relation = _relation(track, target, views, combined(scores), predicates)
+            yield relation, sum(scores) * (1 + 2 * check)
+
+
+def _found_by_geometry(state: MapState, track: Track) -> dict[int, dict[int, Ranking]]:
+    """What it is seen to rest on, where no claim holds."""
+    found: defaultdict[int, dict[int, Ranking]] = defaultdict(dict)
+    if state.extent(track) and state.objects[track.id].label not in STRUCTURE:
+        views = [mark.view for mark in state.marks_of(track)]
+        for target in sorted(state.tracks_in(views) - {track.id}):
+            if target in state.objects and _verdict(state, track, "standing on", target) > 0:
+                together = (view for view in views if target in state.tracks_in([view]))
+                found[target] = dict.fromkeys(together, (("standing on", 0.3),))
+    return found
+
+
+def _nearest_wall(state: MapState, track: Track, target: int) -> int:
+    """One box may hold both walls of a corner, so positions say which of them is meant."""
+    extent = state.extent(track)
+    if extent is None or state.objects[target].label != "wall":
+        return target
+    seen = state.tracks_in(mark.view for mark in state.marks_of(track)) | {target}
+    walls = (
+        k
+        for k in sorted(seen - {track.id})
+        if k in state.objects and state.objects[k].label == "wall"
+    )
+    gaps = {k: wall.gap_to(extent) for k in walls if (wall := state.extent(state.tracks[k]))}
+    return min(gaps, key=gaps.__getitem__, default=target)
 
 
 def _others(state: MapState, track: Track, claims: Claims) -> Iterator[SceneRelation]:

@@ -21,7 +21,7 @@ def _shared(a: Floats, b: Floats) -> Floats:
 def overlap(a: Floats, b: Floats) -> Floats:
     """(a, b): intersection over union."""
     shared = _shared(a, b)
-    return shared / (area(a)[:, None] + area(b) - shared + _TINY)
+    return np.asarray(shared / (area(a)[:, None] + area(b) - shared + _TINY))
 
 
 def inside(a: Floats, b: Floats) -> Floats:

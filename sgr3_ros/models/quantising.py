@@ -40,7 +40,8 @@ def _quantise_convolutions(path: Path, samples: Sequence[Floats]) -> None:
         return
     from onnxruntime import quantization
 
-    chosen, tensors = [], set()
+    chosen = []
+    tensors: set[str] = set()
     for node in nodes[: nodes.index(convolutions[-1])]:
         follows = node.op_type in ("Relu", "Add", "MaxPool") and set(node.input) <= tensors
         if node.op_type == "Conv" or follows:

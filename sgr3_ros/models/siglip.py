@@ -36,7 +36,8 @@ class SiglipHead:
             for path in download(name).glob("*.safetensors"):
                 with safe_open(path, "numpy") as file:
                     for key in filter(lambda key: key.startswith(_HEAD), file.keys()):
-                        self._weights[key.removeprefix(_HEAD)] = np.float32(file.get_tensor(key))
+                        weight = file.get_tensor(key).astype(np.float32)
+                        self._weights[key.removeprefix(_HEAD)] = weight
             heads = read_config(name)["vision_config"].get("num_attention_heads", 12)
             query, keys, self._values = np.split(self._weights["attention.in_proj_weight"], 3)
             query_bias, _, self._value_bias = np.split(self._weights["attention.in_proj_bias"], 3)
@@ -47,7 +48,7 @@ class SiglipHead:
 
     def pool(self, tokens: Floats, masks: Floats | None = None) -> Floats:
         """One unit vector for each row of `masks`, (m, patches), which weighs the patches."""
-        masks = np.ones((1, len(tokens)), np.float32) if masks is None else np.float32(masks)
+        masks = np.asarray(np.ones((1, len(tokens))) if masks is None else masks, np.float32)
         logits = self._attention @ tokens.T
         weights = np.exp(logits - logits.max(1, keepdims=True))[:, None] * masks
         weights /= np.maximum(weights.sum(2, keepdims=True), 1e-30)

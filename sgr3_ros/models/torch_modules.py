@@ -85,8 +85,8 @@ class TorchRunner:
 
 
 def siglip_texts(folder: Path, texts: list[str]) -> Floats:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     model = load(transformers.SiglipTextModel, folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     # The tower pools the last position, so any other padding changes the vector.
     ids = tokenizer(
         texts, padding="max_length", max_length=64, truncation=True, return_tensors="pt"
@@ -97,8 +97,8 @@ def siglip_texts(folder: Path, texts: list[str]) -> Floats:
 
 
 def owl_texts(folder: Path, texts: list[str]) -> Floats:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     model = load(transformers.OwlViTForObjectDetection, folder).owlvit
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     ids = tokenizer(texts, padding=True, max_length=16, truncation=True, return_tensors="pt")
     with torch.inference_mode():
         parts = [model.text_model(part).pooler_output for part in ids.input_ids.split(64)]

@@ -155,11 +155,12 @@ class CameraFeed:
         try:
             return choose_topics((own | named if is_own else images).items(), camera)
         except InputError as error:
-            kinds = {IMAGE, COMPRESSED_IMAGE}
-            others = [n for n in images if n not in own and kinds & set(images[n]) and is_own]
-            hint = f" Outside the namespace {prefix} there are: {', '.join(others)}." * bool(others)
-            if not images:
+            found = [name for name in images if {IMAGE, COMPRESSED_IMAGE} & set(images[name])]
+            hint = ""
+            if not found:
                 hint = " Start the camera, in the same ROS_DOMAIN_ID, or `sgr3 play` a recording."
+            elif is_own and (others := [name for name in found if name not in own]):
+                hint = f" Outside the namespace {prefix} there are: {', '.join(others)}."
             raise InputError(f"{error}{hint}") from error
 
     def _follow(self, role: str, kind: type, topic: str, depth: int) -> None:

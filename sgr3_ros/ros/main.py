@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import pkgutil
@@ -54,6 +55,8 @@ def _run(name: str) -> NoReturn:
         status = _run_node(name, stop, asked)
     except Exception as error:
         status = _explain(error, started=False)
+    if status:
+        gc.collect()  # a node that failed to start holds shared memory until it is collected
     sys.stdout.flush()
     os._exit(status)  # a model that is loading, or a server that hangs, must not hold up the exit
 
@@ -84,9 +87,10 @@ def _run_node(name: str, stop: threading.Event, asked: list[int]) -> int:
     node.stop()
     for thread in threads:
         thread.join(_FINISH_WORK_S if node.ready else 0.5)
-    if not any(thread.is_alive() for thread in threads):
-        node.destroy_node()  # tells the other nodes at once, and frees the shared memory
-    return max(statuses, default=0)
+    status = max(statuses, default=0)
+    logging.disable()  # a thread that is still at work will find the node gone
+    node.destroy_node()  # tells the other nodes at once, and frees the shared memory
+    return status
 
 
 def _explain(error: Exception, *, started: bool) -> int:

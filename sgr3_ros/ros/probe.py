@@ -29,7 +29,11 @@ def probe_camera(settings: Settings, seconds: float = 3.5, namespace: str = "") 
 
         feed = CameraFeed(node, settings, lambda image, stamp_ns: True)
         time.sleep(_DISCOVERY_S)
+        end_s = time.monotonic() + seconds
         feed.connect()
+        while not feed.pairer.topics.image and time.monotonic() < end_s:  # a busy host is slower
+            time.sleep(0.1)
+            feed.connect()
         if not feed.pairer.topics.image:
             return [Finding(False, "camera topics", feed.problem())]
         frame = None

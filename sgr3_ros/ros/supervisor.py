@@ -36,7 +36,11 @@ class Supervisor:
     def __init__(self, arguments: Mapping[str, str], output: IO[Any] | None = None) -> None:
         require_ros()
         self.processes = {process.executable: process for process in describe(arguments)}
-        _check(list(self.processes.values()))
+        logging.disable(logging.INFO)  # the nodes will say the same
+        try:
+            _check(list(self.processes.values()))
+        finally:
+            logging.disable(logging.NOTSET)
         self.children: dict[str, subprocess.Popen[bytes]] = {}
         self._output = output or sys.stderr
         self._respawn_s: dict[str, float] = {}

@@ -16,7 +16,7 @@ class CameraSettings(Section):
     """The depth topic. Empty takes the one beside the colour topic; none does without depth."""
     camera_info_topic: str = ""
     """The colour camera's CameraInfo topic. Empty takes the one beside the colour topic."""
-    world_frame: str = Field("map", min_length=1)
+    world_frame: str = Field(default="map", min_length=1)
     """The TF frame in which objects are placed."""
     optical_frame: str = ""
     """The colour camera's TF frame, with z forward and y down. Empty takes the images' own."""
@@ -24,13 +24,13 @@ class CameraSettings(Section):
     """Which way is up in the world: x, y, z, -x, -y, -z or three numbers. auto asks the input."""
     rotation: Literal["auto", "0", "90", "180", "270"] = "auto"
     """Degrees to turn each frame clockwise to make it upright. auto asks TF or the data set."""
-    rate_hz: float = Field(10.0, ge=0.001, le=1000)
+    rate_hz: float = Field(default=10.0, ge=0.001, le=1000)
     """The frame rate of a recording that has no times of its own."""
-    focal_px: float = Field(0.0, ge=0, le=1e6)
+    focal_px: float = Field(default=0.0, ge=0, le=1e6)
     """The colour camera's focal length, where the input gives none, or the depth camera's."""
-    max_depth_gap_s: float = Field(0.05, ge=0, le=10)
+    max_depth_gap_s: float = Field(default=0.05, ge=0, le=10)
     """How far apart the stamps of a colour image and its depth image may be."""
-    max_wait_s: float = Field(1.0, ge=0, le=10)
+    max_wait_s: float = Field(default=1.0, ge=0, le=10)
     """How long a colour image waits for its depth and TF before it goes on without them."""
 
     @field_validator("rotation", mode="before")

@@ -18,9 +18,9 @@ class GenerationSettings(Section):
     """A text file of the predicates to use, one a line. Empty takes the built-in ones."""
     known: Literal["in_view", "whole_graph"] = "in_view"
     """What the generator is told of the map: what may be in view or, as in the paper, all of it."""
-    max_known: int = Field(40, ge=0, le=1000)
+    max_known: int = Field(default=40, ge=0, le=1000)
     """The most objects that `in_view` lists."""
-    in_flight: int = Field(1, ge=1, le=32)
+    in_flight: int = Field(default=1, ge=1, le=32)
     """Windows sent to the generator at once, so that a server can batch them."""
-    outage_s: float = Field(600.0, ge=0)
+    outage_s: float = Field(default=600.0, ge=0)
     """How long `sgr3 run` waits for a server that is away. The nodes wait for ever."""

@@ -20,9 +20,9 @@ class NodeSettings(Section):
     """The TF frame whose poses the path holds."""
     reliability: Literal["auto", "reliable", "best_effort"] = "auto"
     """How to subscribe to the camera. auto is reliable only if every publisher is."""
-    max_rate_hz: float = Field(10.0, ge=0.1, le=120)
+    max_rate_hz: float = Field(default=10.0, ge=0.1, le=120)
     """How often the newest live image is looked at. The others are never decoded."""
-    backlog: int = Field(64, ge=1, le=1000)
+    backlog: int = Field(default=64, ge=1, le=1000)
     """The most key frames that may wait for the map before live input is shed."""
-    flush_timeout_s: float = Field(120.0, gt=0, le=86400)
+    flush_timeout_s: float = Field(default=120.0, gt=0, le=86400)
     """How long the flush service waits for the accepted key frames to reach the map."""

@@ -10,11 +10,11 @@ from sgr3_ros.settings.section import Section
 class WindowSettings(Section):
     cut: Literal["keyframes", "raw"] = "keyframes"
     """Count key frames or, as in the paper, slide over the raw sequence and keep its key frames."""
-    size: int = Field(2, ge=1, le=64)
+    size: int = Field(default=2, ge=1, le=64)
     """The key frames in a window, or with `cut: raw` the raw frames that it spans."""
-    stride: int = Field(0, ge=0)
+    stride: int = Field(default=0, ge=0)
     """With `cut: raw`, the raw frames from one window's start to the next. 0 takes `size`."""
-    wait_s: float = Field(1.5, ge=0)
+    wait_s: float = Field(default=1.5, ge=0)
     """Close a window this long after its first key frame, full or not. 0 waits for ever."""
 
     @field_validator("stride")

@@ -68,6 +68,7 @@ def qwen3_vl(folder):
     """Qwen3-VL with the published image processing: patch 16, merge 2 and its area limits."""
     import torch
     import transformers
+    from safetensors.torch import save_file
 
     torch.manual_seed(0)
     vision = {"depth": 2, "hidden_size": 64, "intermediate_size": 32, "out_hidden_size": 64}
@@ -76,7 +77,11 @@ def qwen3_vl(folder):
     values["text_config"] |= {"head_dim": 64, "num_hidden_layers": 2}
     values["text_config"]["rope_parameters"]["mrope_interleaved"] = True
     model = transformers.Qwen3VLForConditionalGeneration(transformers.Qwen3VLConfig(**values))
-    model.save_pretrained(folder)
+    # Once colpali-engine is imported, save_pretrained gives the weights its names.
+    model.config.architectures = [type(model).__name__]
+    model.config.save_pretrained(folder)
+    model.generation_config.save_pretrained(folder)
+    save_file(model.state_dict(), folder / "model.safetensors", {"format": "pt"})
     size = {"shortest_edge": 65_536, "longest_edge": 16_777_216}
     images = transformers.Qwen2VLImageProcessor(patch_size=16, merge_size=2, size=size)
     videos = transformers.Qwen3VLVideoProcessor()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sgr3_ros.graph.vocabulary import STRUCTURE
 from tools.rooms.room import NoPlaceError, Room, Thing, turn
 from tools.rooms.shapes import size
 
@@ -30,7 +31,9 @@ def _one_of_each(things: list[Thing], labels: tuple[str, ...]) -> list[Thing]:
 
 def _move(room: Room, thing: Thing) -> dict[str, Any]:
     yaw = thing.yaw + room.rng.uniform(-40, 40)
-    for _ in range(100):
+    for attempt in range(5000):
+        if attempt == 100:  # In a crowded room, the space kept free around furniture will do.
+            room.taken = [other.bounds for other in room.things if other.label not in STRUCTURE]
         position = room.rng.uniform(-0.5, 0.5, 3) * room.extent_m * [1, 1, 0]
         space = Thing(0, "", thing.shape, position, yaw).bounds
         # Anything tall in the middle of the room would stand in the camera's way.

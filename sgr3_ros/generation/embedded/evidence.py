@@ -77,7 +77,8 @@ class Evidence:
     def cues(self) -> tuple[Floats, dict[str, Floats]]:
         """The candidates, (boxes, 4), and by name each cue, (boxes, kinds)."""
         label_map, labels = self.label_map, self.label_map.labels
-        named = self.named or Detections(np.zeros((0, 4)), np.zeros((0, len(labels.names))))
+        nothing = (np.zeros((0, width), np.float32) for width in (4, len(labels.names)))
+        named = self.named or Detections(*nothing)
         sources = detected, opened, regions = (
             _above(self.detected, _MIN_DETECTED),
             _above(Detections(named.boxes, labels.best_by_kind(named.scores)), _MIN_OPEN),
@@ -86,7 +87,8 @@ class Evidence:
         boxes = np.vstack([source.boxes for source in sources]).astype(np.float32)
         origin = np.repeat(range(3), [len(source.boxes) for source in sources])[:, None]
         within = label_map.weights(boxes)
-        ring = label_map.weights(grown(boxes, 0.02 + 0.15 * (boxes[:, 2:] - boxes[:, :2]))) - within
+        margins = np.asarray(0.02 + 0.15 * (boxes[:, 2:] - boxes[:, :2]), np.float32)
+        ring = label_map.weights(grown(boxes, margins)) - within
         by_detector, by_open = _nearby(boxes, detected, 0.5, 0.8), _nearby(boxes, opened, 0.5, 0.9)
         cues = {
             "constant": 1,

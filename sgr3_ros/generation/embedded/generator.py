@@ -77,7 +77,7 @@ class EmbeddedGenerator:
             Evidence(
                 LabelMap(self._labels, self._head.each(tokens) @ self._phrases.T, grid),
                 Detections(boxes, scores @ self._translation),
-                self._translation.any(0),
+                self._translation.sum(0) > 0,
                 by_name,
             )
             for tokens, grid, (boxes, scores), by_name in zip(

@@ -44,7 +44,7 @@ class Labels:
 
     def by_kind(self, chances: Floats) -> Floats:
         """From (n, names) to (n, kinds), for chances that exclude each other."""
-        return chances @ self._members
+        return np.asarray(chances @ self._members)
 
     def best_by_kind(self, scores: Floats) -> Floats:
         """From (n, names) to (n, kinds), for scores that do not."""

@@ -57,6 +57,8 @@ class CameraNode(StageNode):
             self._drain()
         if self.running:
             log.info("All of %s is in the map.", recording.name)
+            if not self.counts["sent"] and (hint := self._gate.hint()):
+                log.warning("%s", hint)
         while self.running and not own.exit_at_end:
             self.wait()
         return FINISHED if self.running else 0

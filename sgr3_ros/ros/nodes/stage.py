@@ -161,8 +161,9 @@ class StageNode(Node):  # type: ignore[misc]
         now_s = time.monotonic()
         silent = [EXECUTABLES[name] for name in stages if not self.peers[name].is_alive(now_s)]
         return ", ".join(silent) and (
-            f"Nothing is heard from {', '.join(silent)}. Start it, with the same namespace and "
-            "ROS_DOMAIN_ID; if it is on another host, check the link and the discovery range."
+            f"Nothing is heard from {', '.join(silent)}. Unless it is still starting, start it "
+            "with the same namespace and ROS_DOMAIN_ID; if it is on another host, check the link "
+            "and the discovery range."
         )
 
     @contextlib.contextmanager

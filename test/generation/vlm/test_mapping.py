@@ -89,6 +89,7 @@ def test_a_run_outlasts_a_hang_with_windows_in_flight(tmp_path):
             keyframes__threshold=1,
             windows__size=1,
             generation__in_flight=4,
+            fusion__merge="model_ids",
         )
         graph = map_recording(frames, settings, tmp_path)
     assert labels(graph) == ["cup"] * 4 + ["table"] * 4 and server.most_in_flight > 1
@@ -121,7 +122,7 @@ class Storeroom(World):
         for i in range(25):
             below = boxes[-1] if i % 5 else None
             boxes.append(
-                Thing("box", 3 * (i // 5), 9 - 2 * (i % 5), look=25 * number + i, on=below)
+                Thing("box", 1 + 3 * (i // 5), 9 - 2 * (i % 5), look=25 * number + i, on=below)
             )
         super().__init__(boxes, seed=number, run=f"store{number}")
 

@@ -44,11 +44,15 @@ def test_kitchen_frames_reach_the_graph_after_a_real_overflow(data, tmp_path):
         Rig(tmp_path) as rig,
     ):
         rig.start(profile="qwen", vlm_url=server.url, bag=frames, **overrides)
-        rig.until(lambda: rig.graphs and rig.graphs[-1].objects, 1200)
-        rig.call("flush", timeout_s=900)
-        rig.until(lambda: rig.value("generation", "keyframes") == 2, 600)
+
+        def is_settled():
+            assert rig.online.poll() is None, rig.log
+            return rig.value("generation", "keyframes") + rig.value("generation", "set_aside") >= 2
+
+        rig.until(is_settled, 1200)
+        assert rig.value("generation", "set_aside") == 0, rig.log
+        rig.until(lambda: rig.graphs and rig.graphs[-1].objects)
         assert rig.value("generation", "overflows") == 1, rig.diagnostics
-        assert rig.value("generation", "set_aside") == 0
         assert rig.value("keyframes", "encoded") == 3
         rig.interrupt()
     assert "maximum context length is 2048" in rig.log
