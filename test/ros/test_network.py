@@ -54,6 +54,9 @@ class Host:
     def ip(self, *words):
         ip("-n", self.name, *words)
 
+    def has_link(self):
+        return b"state UP" in subprocess.check_output(["ip", "-n", self.name, "link", "show"])
+
     def shell(self, *variables):
         """Runs a command as a user would who has set only `variables`."""
         mounts = (
@@ -88,6 +91,8 @@ def test_the_map_is_whole_after_the_link_to_the_workstation_was_cut_for_30_s(rig
     for number, host in enumerate([robot, workstation], 1):
         host.ip("address", "add", f"192.0.2.{number}/24", "dev", "wire")
         host.ip("link", "set", "wire", "up")
+    # Fast DDS lists the running interfaces once, and the kernel takes up to a second to say so.
+    rig.until(lambda: robot.has_link() and workstation.has_link())
     rig.script(keyframes={"delay_s": 0.5}, generation={"delay_s": 0.1})
     subnet = "ROS_AUTOMATIC_DISCOVERY_RANGE=SUBNET"
     rig.start(prefix=workstation.shell(subnet), nodes="windows,retrieval,generation", **SCRIPTED)

@@ -12,6 +12,11 @@ from sgr3_ros.settings import load_settings
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(2400)]
 
 SMOL = "HuggingFaceTB/SmolVLM-500M-Instruct"
+QUESTION = """Answer like this example, with the box of the table:
+{"objects":[{"n":1,"label":"table","desc":"wooden","boxes":[{"img":1,"bbox_2d":[120,340,880,960]}],
+"known":null}],"relations":[]}
+"""
+"""SmolVLM cannot place a box, and writes four zeros unless it has one to copy."""
 
 
 def test_kitchen_frames_reach_the_graph_after_a_real_overflow(data, tmp_path):
@@ -22,7 +27,10 @@ def test_kitchen_frames_reach_the_graph_after_a_real_overflow(data, tmp_path):
     for number, file in enumerate([first, second, first]):
         shutil.copy(file, frames / f"{number}{file.suffix}")
     (tmp_path / "labels.txt").write_text("table\nchair\ncup\nfloor\n")
+    (tmp_path / "prompts").mkdir()
+    (tmp_path / "prompts/question.txt").write_text(QUESTION.replace(",\n", ","))
     overrides = {
+        "vlm.prompts": str(tmp_path / "prompts"),
         "keyframes.model": str(tiny_qwen.colqwen(tmp_path / "colqwen")),
         "keyframes.threshold": 0.999,
         "keyframes.min_motion": 0,
