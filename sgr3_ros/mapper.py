@@ -230,7 +230,7 @@ class Mapper:
             for sighting in state.objects[key].sightings[: None if key in added else 1]
             if sighting.keyframe == view_id
         }
-        if boxes and window.tokens:
+        if boxes and self.load().can_describe(window):
             image, tokens = window.keyframes[place].image, window.tokens[place]
             vectors = self.load().describer.vectors(image, tokens, list(boxes.values()))
             for key, vector in zip(boxes, vectors, strict=True):

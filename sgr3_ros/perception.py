@@ -36,6 +36,10 @@ class Perception:
 
         return Describer(self._settings)
 
+    def can_describe(self, window: Window) -> bool:
+        """The describer reads SigLIP2's tokens, and a user's own encoder gives others."""
+        return bool(window.tokens) and self._settings.retrieval.encoder == "siglip"
+
     def encode(self, window: Window, places: Sequence[int]) -> dict[int, Encoded]:
         """The window's key frames at these places."""
         grids = self._encode([window.keyframes[place] for place in places])
@@ -43,7 +47,7 @@ class Perception:
             place: Encoded(
                 window.keyframes[place],
                 grid,
-                self.describer.room(window.tokens[place]) if window.tokens else (),
+                self.describer.room(window.tokens[place]) if self.can_describe(window) else (),
             )
             for place, grid in zip(places, grids, strict=True)
         }
