@@ -1,4 +1,4 @@
-"""A robot that goes round one building all day. Encoders and generator are scripted."""
+"""A robot that goes round one building all day, with depth. Encoders and generator are scripted."""
 
 from __future__ import annotations
 
@@ -49,7 +49,8 @@ class Erring:
 def soak(frames: int, buffer: int, **overrides: object) -> tuple[Usage, Usage]:
     """The usage half-way and at the end. The building has more views than the buffer holds."""
     places = buffer + 20
-    world = World([thing for x in range(0, 2 * places - 16, 20) for thing in dining_room(x)])
+    things = [thing for x in range(0, 2 * places - 16, 20) for thing in dining_room(x)]
+    world = World(things, depth=True)
     views = [world.frame(step) for step in range(places)]
     settings, usage = world_settings(keyframes__buffer=buffer, **overrides), []
     with tempfile.TemporaryDirectory() as folder, Pipeline(settings, folder, Erring(world)) as run:

@@ -32,6 +32,8 @@ WEIGHTS = {
 _BY_PLACE = ("placed", "near", "misplaced", "fit", "fit_lead")
 _ELSEWHERE = 4.0
 _OTHER_NAME = 1.0
+_SAME_OUTLINE = 3.0
+"""The weights are fitted on things of one kind. Two kinds seldom fill the very same box."""
 _MIN_FIT_UNDER_OTHER_NAME = 0.4
 
 
@@ -53,7 +55,7 @@ def link_marks(
     odds = weighted(found) - _ELSEWHERE * (1 - familiar)
     by_place = weighted({name: found[name] for name in _BY_PLACE})
     named_alike = label_agreement(new, old) > 0.1
-    odds = np.where(named_alike, odds, odds - _OTHER_NAME)
+    odds = np.where(named_alike, odds, odds - _OTHER_NAME + _SAME_OUTLINE * found["fit"] ** 2)
     # Under another name only a close fit counts, or a book would join its shelf.
     for i, j in np.argwhere(named_alike | (found["fit"] > _MIN_FIT_UNDER_OTHER_NAME)):
         vouched, _ = new[i].links.get(old[j].id, (0.0, 0.0))
@@ -124,14 +126,15 @@ def _lead(fit: Boxes, a_kin: NDArray[np.bool_], b_kin: NDArray[np.bool_]) -> Box
 
 
 def shown_there(pair: Correspondence, marks: Sequence[Mark]) -> list[Mark]:
-    """The marks from here whose very patches are in full view there."""
+    """The marks from here whose places are in full view there."""
     if not marks or pair.trust < 0.5:
         return []
     here = boxes_of(marks)
-    there, _ = pair.carry(here)
+    there, pinned = pair.carry(here)
     on_marks = _membership(marks, len(pair.cosines))
     matched = on_marks[:, pair.here_patches].sum(axis=1) / on_marks.sum(axis=1)
-    in_view = (share_in_view(there) > 0.8) & (matched >= 0.2) & (area(there) > 0.5 * area(here))
+    is_found = (matched >= 0.1) | (pinned >= 0.9)  # by its own patches, or those around it
+    in_view = is_found & (share_in_view(there) > 0.8) & (area(there) > 0.5 * area(here))
     return [mark for mark, shown in zip(marks, in_view, strict=True) if shown]
 
 

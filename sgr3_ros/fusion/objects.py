@@ -17,8 +17,10 @@ from sgr3_ros.graph.model import SceneObject, Sighting
 
 _ONE_LOOK = 0.8
 """The most that one sighting proves."""
-_USUAL_RATE = 0.6
-"""A real thing is found in at least this share of the views that show it."""
+_AFTER_A_MISS = 0.83
+_EXCUSED = 3
+"""A real thing is often missed, so each sighting after the first excuses this many misses."""
+_AWAY_NS = 60 * 10**9
 
 
 def combined(scores: Sequence[float]) -> float:
@@ -29,15 +31,29 @@ def combined(scores: Sequence[float]) -> float:
     )
 
 
-def confidence(track: Track, marks: Sequence[Mark]) -> float:
+def confidence(state: MapState, track: Track) -> float:
     """Sightings raise it; views that showed the spot and reported nothing there lower it."""
     if track.label or track.joined:
         return 1.0
-    slivers = is_sliver(boxes_of(marks))
-    scores = [m.score * (0.6 if edge else 1) for m, edge in zip(marks, slivers, strict=True)]
-    support = sum(scores)
-    found_rate = (support + 0.5) / (support + 0.5 + 0.5 * len(track.misses))
-    return combined(scores) * min(1.0, found_rate / _USUAL_RATE)
+    visits = _scores_by_visit(state, state.marks_of(track))
+    support = sum(map(sum, visits))
+    # A second visit repeats the first one's views, and so its mistakes: visits do not add up.
+    sureness = sum(combined(scores) * sum(scores) for scores in visits) / support
+    confirmation = support - max(map(max, visits))
+    unexcused = max(len(track.misses) - _EXCUSED * confirmation, 0)
+    return sureness * math.pow(_AFTER_A_MISS, unexcused)
+
+
+def _scores_by_visit(state: MapState, marks: Sequence[Mark]) -> list[list[float]]:
+    visits: list[list[float]] = []
+    last = None
+    for mark, is_edge in zip(marks, is_sliver(boxes_of(marks)), strict=True):
+        view = state.views[mark.view]
+        if not last or last.run != view.run or abs(view.stamp_ns - last.stamp_ns) > _AWAY_NS:
+            visits.append([])
+        visits[-1].append(mark.score * (0.6 if is_edge else 1))
+        last = view
+    return visits
 
 
 def view_quality(mark: Mark) -> float:
@@ -59,7 +75,7 @@ def describe(state: MapState, track: Track, *, by_vote: bool) -> SceneObject:
     return SceneObject(
         id=track.id,
         label=labels[0][0],
-        confidence=round(confidence(track, marks) if by_vote else marks[0].score, 3),
+        confidence=round(confidence(state, track) if by_vote else marks[0].score, 3),
         labels=labels,
         description=next((mark.description for mark in named_so if mark.description), ""),
         room=room_of(state.views[mark.view] for mark in marks),

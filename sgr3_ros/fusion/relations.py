@@ -71,11 +71,10 @@ def _supports(state: MapState, track: Track, claims: Claims) -> Iterator[SceneRe
     weighed = list(_weighed(state, track, claimed)) or list(
         _weighed(state, track, _found_by_geometry(state, track))
     )
-    total = sum(weight for _, weight in weighed)
+    total, exists = sum(weight for _, weight in weighed), state.objects[track.id].confidence
     for relation, weight in weighed:
-        yield replace(
-            relation, confidence=round(relation.confidence * min(1, weight / total / 0.7), 3)
-        )
+        lead = min(1, weight / total / 0.7)
+        yield replace(relation, confidence=round(relation.confidence * lead * exists, 3))
 
 
 def _weighed(

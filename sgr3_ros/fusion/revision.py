@@ -57,7 +57,7 @@ def _belongs(state: MapState, track: Track) -> bool:
     if not state.header.checked or track.corrected:
         return True
     bar = state.header.min_confidence * (_HYSTERESIS if track.id in state.objects else 1)
-    return confidence(track, state.marks_of(track)) >= bar
+    return confidence(state, track) >= bar
 
 
 def _subjects_to_revise(state: MapState) -> set[int]:

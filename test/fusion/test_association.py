@@ -66,6 +66,17 @@ def test_an_object_that_later_views_do_not_confirm_fades(open_mapper):
     assert ghost in [key for step in changes for key in step.removed_objects]
 
 
+def test_the_same_weak_sighting_on_every_lap_does_not_add_up(open_mapper):
+    world = World([Thing("box", 10, 4, score=0.6), *dining_room(-4)[2:]])
+    mapper = open_mapper(world)
+    for _ in range(5):
+        tour(mapper, world, 0)
+        world.seconds += 600
+    assert labels(mapper.graph) == ["chair", "chair"]
+    tour(mapper, world, 0, 1, 2, 0, 1, 2, 0, 1)
+    assert labels(mapper.graph) == ["box", "chair", "chair"]
+
+
 def test_weak_sightings_add_up(open_mapper):
     world = World([Thing("box", 10, 4, score=0.5)])
     mapper = open_mapper(world)

@@ -19,18 +19,22 @@ from sgr3_ros.graph.vocabulary import STRUCTURE, SUPPORTS, normalise, read_words
 log = logging.getLogger(__name__)
 
 _NEAR = "close by"
+_HOLDING = SUPPORTS | {"connected to"}
+"""3DSSG has radiators connected to their walls, where other things hang or are attached."""
 _ON = frozenset({"standing on", "lying on", "supported by", "hanging on"})
 _MEANINGS = {
-    **{word: {word} for word in sorted({*SUPPORTS, _NEAR})},
+    **{word: {word} for word in sorted({*_HOLDING, _NEAR})},
     **dict.fromkeys(("on", "on top of", "resting on"), _ON),
     **dict.fromkeys(("in", "inside"), frozenset({"standing in", "lying in", "build in", "inside"})),
     **dict.fromkeys(("near", "next to", "beside", "close to"), frozenset({_NEAR})),
-    "mounted on": {"attached to", "hanging on"},
+    "mounted on": {"attached to", "hanging on", "connected to"},
     "built in": {"build in"},
-    "supported by": SUPPORTS,
+    "supported by": _HOLDING,
 }
 """The words that a user may list, and the 3DSSG predicates that each can stand for."""
-_AGAINST_A_SURFACE = frozenset({"attached to", "hanging on", "leaning against", "build in"})
+_AGAINST_A_SURFACE = frozenset(
+    {"attached to", "hanging on", "leaning against", "build in", "connected to"}
+)
 _ANY_THING = ("item", "object")
 _PRIOR_WEIGHT = 6
 """A kind with few examples leans on 3DSSG's unnamed things, as if they were this many more."""
@@ -43,7 +47,7 @@ _MAX_GAP = 0.3
 
 class Relater:
     def __init__(self, predicates_path: str = "") -> None:
-        words = read_words(predicates_path) if predicates_path else sorted({*SUPPORTS, _NEAR})
+        words = read_words(predicates_path) if predicates_path else sorted({*_HOLDING, _NEAR})
         usable = [word for word in words if word in _MEANINGS]
         if not usable:
             raise InputError(
@@ -166,11 +170,11 @@ def _rests_on(thing: int | None, base: int, holders: Mapping[int, int]) -> bool:
 def _meaning(predicate: str) -> str:
     """A base made from a user's maps speaks in that user's words."""
     word = normalise(predicate)
-    return word if word in SUPPORTS else max(_MEANINGS.get(word, {word}), key=len)
+    return word if word in _HOLDING else max(_MEANINGS.get(word, {word}), key=len)
 
 
 def _supports(counts: Mapping[str, int]) -> dict[str, int]:
-    return {word: count for word, count in counts.items() if word in SUPPORTS}
+    return {word: count for word, count in counts.items() if word in _HOLDING}
 
 
 def _holder_counts(targets: Mapping[str, Mapping[str, int]]) -> dict[str, int]:

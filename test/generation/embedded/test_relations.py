@@ -51,6 +51,11 @@ def test_a_cup_whose_table_was_missed_is_not_put_on_the_floor(relate):
     assert "cup" not in holders(relate([*ROOM, ("cup", (0.4, 0.9, 0.5, 1))]))
 
 
+def test_a_radiator_is_connected_to_its_wall(relate):
+    things = [*ROOM, ("radiator", (0.3, 0.2, 0.6, 0.4))]
+    assert ("radiator", "connected to", "wall") in relate(things)
+
+
 def test_reference_edges_change_the_predicate(relate):
     things = [*ROOM, TABLE, ("book", CUP[1])]
     for word in ("lying on", "standing on"):
