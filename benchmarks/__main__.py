@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import argparse
-import importlib
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
+import os
+import subprocess
+import sys
 
 NAMES = ("offline", "live", "filter", "retrieval", "fusion", "vlm")
 
 
-def _measure(name: str) -> list[tuple[str, ...]]:
-    return list(importlib.import_module(f"benchmarks.{name}").measure())
-
-
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=NAMES, help=", ".join(NAMES))
     names = parser.parse_args().names
     if unknown := set(names) - set(NAMES):
         parser.error(f"there is no benchmark {min(unknown)}")
     print("| What | Baseline | sgr3_ros | Result |\n|---|---|---|---|", flush=True)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as `sgr3 run` and the nodes do
+    failed = False
     for name in names:
         # A process each, so that one's models and threads do not weigh on the next.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            for row in process.submit(_measure, name).result():
-                print("|", " | ".join(row), "|", flush=True)
+        command = [sys.executable, "-m", f"benchmarks.{name}"]
+        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+        failed |= bool(done.returncode)
+        for row in done.stdout.splitlines():
+            print(f"| {row} |", flush=True)
+    return int(failed)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

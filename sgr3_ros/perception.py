@@ -53,14 +53,19 @@ class Perception:
         }
 
 
-def make_generator(settings: Settings) -> Generator:
+def generator_name(settings: Settings) -> str:
     name = settings.generation.generator
-    if name == "vlm" or (name == "auto" and settings.vlm.url):
+    return name if name != "auto" else "vlm" if settings.vlm.url else "embedded"
+
+
+def make_generator(settings: Settings) -> Generator:
+    name = generator_name(settings)
+    if name == "vlm":
         from sgr3_ros.generation.vlm import VlmGenerator
 
         log.info("Generator: the VLM.")
         return VlmGenerator(settings)
-    if name in ("auto", "embedded"):
+    if name == "embedded":
         from sgr3_ros.generation.embedded import EmbeddedGenerator
 
         log.info("Generator: embedded, with %s.", settings.embedded.detector)

@@ -15,6 +15,7 @@ from sgr3_ros.graph.model import Changes, SceneGraph
 from sgr3_ros.interfaces import Generator
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.mapper import Job, Mapper
+from sgr3_ros.perception import generator_name
 from sgr3_ros.retrieval import RetrievalStage, check_base
 from sgr3_ros.settings import Settings
 from sgr3_ros.windows import Windower
@@ -41,6 +42,10 @@ class Pipeline:
         self._windower = Windower(settings)
         self._in_flight: deque[tuple[Job, Future[None] | None]] = deque()
         self._observers = ThreadPoolExecutor(self._settings.in_flight)
+        # The embedded generator never reads the map, so the next frames can be filtered while it
+        # works, and the graph is the same.
+        self._overlaps = generator is None and generator_name(settings) == "embedded"
+        self._depth = self._settings.in_flight + self._overlaps
 
     @property
     def graph(self) -> SceneGraph:
@@ -52,7 +57,7 @@ class Pipeline:
         windows = self._windower.poll(now_s)
         if keyframe := self.filter.offer(frame):
             windows += self._windower.add(keyframe, now_s)
-        changes = self._map(windows, leave_in_flight=self._settings.in_flight - 1)
+        changes = self._map(windows, leave_in_flight=self._depth - 1)
         self.mapper.tick()
         return changes
 
@@ -79,15 +84,18 @@ class Pipeline:
     def _map(self, windows: Iterable[Window], leave_in_flight: int) -> list[Changes]:
         changes = []
         for window in windows:
-            if len(self._in_flight) == self._settings.in_flight:
+            if len(self._in_flight) == self._depth:
                 changes.append(self._land())
             job = self.mapper.prepare(self._retrieval.process(window))
-            several = self._settings.in_flight > 1
-            future = self._observers.submit(self.mapper.observe, job) if several else None
+            future = self._observers.submit(self.mapper.observe, job) if self._depth > 1 else None
             self._in_flight.append((job, future))
-        while len(self._in_flight) > leave_in_flight:
+        while len(self._in_flight) > leave_in_flight or self._can_land_early():
             changes.append(self._land())
         return changes
+
+    def _can_land_early(self) -> bool:
+        future = self._in_flight[0][1] if self._in_flight else None
+        return self._overlaps and future is not None and future.done()
 
     def _land(self) -> Changes:
         """Commit the oldest window, waiting out a server that is away."""

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+from uuid import uuid4
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def remembered_networks(folder: Path) -> Iterator[None]:
             key = hashlib.sha1(recipe.encode() + pixels.tobytes()).hexdigest()
             if not (file := folder / f"{key}.npz").exists():
                 loaded[recipe] = loaded.get(recipe) or load(network, *arguments)
-                np.savez(partial := folder / f"{os.getpid()}.npz", *loaded[recipe](pixels))
+                np.savez(partial := folder / f"{uuid4()}.npz", *loaded[recipe](pixels))
                 partial.replace(file)
             with np.load(file) as arrays:
                 return list(arrays.values())

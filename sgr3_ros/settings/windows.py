@@ -14,7 +14,7 @@ class WindowSettings(Section):
     """The key frames in a window, or with `cut: raw` the raw frames that it spans."""
     stride: int = Field(default=0, ge=0)
     """With `cut: raw`, the raw frames from one window's start to the next. 0 takes `size`."""
-    wait_s: float = Field(default=1.5, ge=0)
+    wait_s: float = Field(default=1.0, ge=0)
     """Close a window this long after its first key frame, full or not. 0 waits for ever."""
 
     @field_validator("stride")

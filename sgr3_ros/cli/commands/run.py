@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -39,6 +40,7 @@ def run(
     assignments: Assignments = None,
 ) -> None:
     """Map a recording or a webcam, without ROS."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would slow the models
     from sgr3_ros.pipeline import Pipeline
     from sgr3_ros.recordings import open_recording
     from sgr3_ros.views.summary import pointer, summarise
