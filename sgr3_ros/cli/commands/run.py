@@ -17,6 +17,7 @@ from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
 from sgr3_ros.errors import Sgr3Error
 
 if TYPE_CHECKING:
+    from sgr3_ros.graph.model import Changes
     from sgr3_ros.pipeline import Pipeline
     from sgr3_ros.recordings import Recording
 
@@ -79,16 +80,20 @@ def _play(recording: Recording, pipeline: Pipeline, stop: threading.Event) -> No
     )
     with progress.Progress(*columns, console=err, refresh_per_second=4) as bar:
         task = bar.add_task("", total=recording.length)
-        for frame in recording:
-            for event in (event for changes in pipeline.add(frame) for event in changes.events):
+
+        def show(revisions: list[Changes], frames: int) -> None:
+            for event in (event for changes in revisions for event in changes.events):
                 err.print(event)
             graph = pipeline.graph
             found = f"{len(graph.objects)} objects, {len(graph.relations)} relations"
-            bar.update(task, advance=1, description=found)
+            bar.update(task, advance=frames, description=found)
+
+        for frame in recording:
+            show(pipeline.add(frame), 1)
             if stop.is_set():
                 err.print("Stopping, and keeping the map so far.")
                 break
-        pipeline.flush()
+        show(pipeline.flush(), 0)
 
 
 @contextmanager
