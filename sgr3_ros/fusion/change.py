@@ -20,6 +20,8 @@ from sgr3_ros.graph.vocabulary import STRUCTURE
 _REMEMBERED = 64
 _SAME_THING = 0.7
 _UNLIKE = 0.55
+_THROUGH = 0.3
+"""Not more, since a thin thing's points take in some of the floor and wall, which stay."""
 _LARGE_M = 0.4
 """No error of pose misses all of an object this large, so one clear view is enough."""
 
@@ -122,7 +124,7 @@ def _seen_through(
     if through + met < 0.5:  # hidden, or no readings
         return 0.0
     # Depth cannot tell a book from the table under it, nor hit a thin frame: colour decides.
-    if through < 0.5 or _still_there(state, track, view, xy):
+    if through < _THROUGH or _still_there(state, track, view, xy):
         return None
     return 1.0 if through > 0.85 and extent.diagonal > _LARGE_M else 0.5
 
