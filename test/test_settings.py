@@ -32,6 +32,7 @@ def test_an_override_beats_the_file_which_beats_the_profile(tmp_path):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "\n\n# mine\n" + CLEAN.replace("\n", "  \n\n") + "vlm:\n",
         CLEAN.upper(),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         "keyframes.threshold: '0.7'\nwindows: {size: 3}\n",
         "/**:\n  ros__parameters:\n    keyframes:\n      threshold: 0.7\n    windows.size: 3\n",
         "keyframes:\n  threshold: 0.7\nwindows:\n  size: 3\nkeyframes:\n  threshold: 0.7\n",
@@ -83,3 +84,7 @@ def test_any_text_gives_settings_or_a_message(tmp_path_factory, text):
 )
 def test_a_word_list_as_people_type_it(tmp_path, text):
     assert read_words(saved(tmp_path, text)) == ("cup", "fire extinguisher")
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(tmp_path):
+    assert read_words(saved(tmp_path, "caf\u00e9\ncafe\u0301\n")) == ("caf\u00e9",)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from pathlib import Path
 
 from sgr3_ros.errors import InputError
@@ -63,7 +64,7 @@ _KINDS = {word: group[0] for group in _SYNONYMS for word in group}
 
 
 def normalise(word: str) -> str:
-    return " ".join(word.replace("_", " ").lower().split())
+    return " ".join(unicodedata.normalize("NFC", word).replace("_", " ").lower().split())
 
 
 def kind_of(label: str) -> str:

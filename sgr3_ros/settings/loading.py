@@ -58,7 +58,7 @@ def read_settings_file(path: Path) -> dict[str, Any]:
     """The values of a YAML file by `section.key`. A ROS parameter file's wrapping is allowed."""
     try:
         # Nodes, not values: YAML would keep only the last of two equal keys, and guess at types.
-        root = yaml.compose(read_text(path), yaml.SafeLoader)
+        root = yaml.compose(read_text(path).replace("\N{NO-BREAK SPACE}", " "), yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     values: dict[str, Any] = {}
