@@ -87,11 +87,10 @@ def likeness(a: Group, b: Group) -> float:
 
 def _links(a: Group, b: Group) -> list[tuple[float, float]]:
     return [
-        link
+        mark.links[other]
         for here, there in ((a, b), (b, a))
         for mark in here.marks
-        for other, link in mark.links.items()
-        if other in there.ids
+        for other in mark.links.keys() & there.ids
     ]
 
 
