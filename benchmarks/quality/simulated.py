@@ -54,7 +54,7 @@ class SimulatedVlm:
             for instance, box in self._truth.shown_in(index).items():
                 if instance in labels:
                     boxes[instance][place] = _jittered(box, dice)
-        ids = self._known_ids(known)
+        ids = self._known_ids(known, window.keyframes[0].source)
         objects = [
             ObservedObject(
                 label=labels[n], score=SCORE, boxes=seen, known_id=self._claim(n, ids, dice)
@@ -72,9 +72,11 @@ class SimulatedVlm:
         ]
         return Observation(objects=tuple(objects), relations=tuple(relations))
 
-    def _known_ids(self, known: Known) -> dict[int, int]:
+    def _known_ids(self, known: Known, source: str) -> dict[int, int]:
         """By instance, the oldest of the offered objects that stands for it."""
         graph = self._graph()
+        if all(keyframe.source != source for keyframe in graph.keyframes.values()):
+            return {}  # the map holds only other rooms so far
         matching = match_by_boxes(graph, self._truth.graph.objects, self._truth.boxes(graph))
         offered = sorted({item.id for item in known.objects} & matching.keys(), reverse=True)
         return {real: n for n in offered if (real := matching[n].instance) is not None}

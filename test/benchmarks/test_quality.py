@@ -112,6 +112,15 @@ def test_the_simulated_vlm_has_the_faults_that_it_claims(scans):
         assert reply(seed, Known()) == replace(replies[seed], objects=without_ids)
 
 
+def test_the_simulated_vlm_knows_no_object_of_another_room(scans):
+    graph = seen(scans[0], {1: 11, 2: 12, 3: 13})
+    window = Window(keyframes=(replace(keyframe(0, index=1), source="the next room"),))
+    known = Known(objects=tuple(KnownObject(id=number, label="") for number in graph.objects))
+    for seed in range(5):
+        reply = simulated.SimulatedVlm(scans[0], lambda: graph, seed).observe(window, known)
+        assert {item.known_id for item in reply.objects} == {None}
+
+
 @pytest.mark.parametrize(
     ("ids", "position", "story", "followed", "lost"),
     [
