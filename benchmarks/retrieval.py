@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -22,6 +23,7 @@ from typing import Any
 
 import faiss
 import numpy as np
+import psutil
 from scipy import sparse
 
 from benchmarks.footage import CACHE, cached, pictures, seconds
@@ -136,6 +138,17 @@ def _flat_seconds(tokens: Floats) -> float:
     return seconds(lambda: index.search(tokens, 10), 1)
 
 
+def _opened_from_disk(settings: Settings, folder: Path) -> tuple[FaissRetriever, float, float]:
+    """With the seconds that it took, and the gigabytes that it loaded rather than mapped."""
+    for path in folder.glob("*/*"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    before, start = psutil.Process().memory_info(), time.perf_counter()
+    retriever = FaissRetriever(settings)
+    taken_s, after = time.perf_counter() - start, psutil.Process().memory_info()
+    return retriever, taken_s, (after.rss - after.shared - before.rss + before.shared) / 1e9
+
+
 def prepared(frames: int) -> tuple[Path, Floats, dict[str, Any]]:
     encoder = PatchEncoder(Settings())
     patches = cached(
@@ -155,11 +168,10 @@ def prepared(frames: int) -> tuple[Path, Floats, dict[str, Any]]:
 def measure(frames: int = 360_000) -> list[tuple[str, str, str, str]]:
     folder, windows, built = prepared(frames)
     settings = load_settings(overrides={"retrieval.kb": str(folder)})
-    start = time.perf_counter()
-    retriever = FaissRetriever(settings)
-    open_s = time.perf_counter() - start
+    retriever, cold_s, private_gb = _opened_from_disk(settings, folder)
     _, first_s = _agreement(retriever, windows, built["scenes"])
     same, ours_s = _agreement(retriever, windows, built["scenes"])
+    open_s = seconds(lambda: FaissRetriever(settings), 3)
     alone = load_settings(overrides={"retrieval.kb": str(folder), "retrieval.rerank": 0})
     same_alone, _ = _agreement(FaissRetriever(alone), windows, built["scenes"])
     encoder, picture = PatchEncoder(settings), next(pictures({"living-room": 1}))
@@ -171,14 +183,16 @@ def measure(frames: int = 360_000) -> list[tuple[str, str, str, str]]:
         (
             f"Retrieval for one frame, at {frames:,} base frames",
             f"{flat_s:.2f} s at {_BASELINE_FRAMES:,} frames, and linear",
-            f"{ours_s:.3f} s ({first_s:.3f} s just after opening)",
+            f"{ours_s:.3f} s ({first_s:.3f} s from disk)",
             f"{ours_s / embed_s:.2f} of the time to embed it, {embed_s:.3f} s",
         ),
         (
             "Its index",
             f"{frames * 196 * 768 * 4 / 1e9:.0f} GB in memory, by arithmetic",
-            f"{index_gb:.2f} GB, mapped; rescoring reads rows of {stored_gb:.1f} GB on disk",
-            f"opens in {open_s:.2f} s; built in {built['peak_bytes'] / 1e9:.1f} GB of memory",
+            f"{index_gb:.2f} GB, of which {private_gb:.1f} GB is loaded and the rest mapped; "
+            f"rescoring reads rows of {stored_gb:.1f} GB on disk",
+            f"opens in {open_s:.1f} s from the page cache, {cold_s:.1f} s from disk (target: 2 s); "
+            f"built in {built['peak_bytes'] / 1e9:.1f} GB of memory",
         ),
         (
             f"The scene that exact search chooses, in {WINDOWS} windows",

@@ -94,7 +94,8 @@ def test_a_perfect_kitchen_meets_every_target(data):
 
 def test_the_simulated_vlm_has_the_faults_that_it_claims(scans):
     ids = {1: 11, 2: 12, 3: 13}
-    graph, window = seen(scans[0], ids), Window(keyframes=(keyframe(0, index=1),))
+    graph = seen(scans[0], ids)
+    window = Window(keyframes=(replace(keyframe(0, index=1), source=scans[0].graph.scan),))
     known = Known(objects=tuple(KnownObject(id=number, label="") for number in ids.values()))
 
     def reply(seed, known=known):
