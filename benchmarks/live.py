@@ -21,6 +21,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.nodes import LATCHED, Rig, image_message
 
 VIDEO = Path(__file__).resolve().parents[2] / "shared/data/kitchen-30hz.mp4"
+FEWER_VIEWS = {"keyframes.threshold": 0.8, "nodes.max_rate_hz": 3}
 _STILL_S = 20
 Row = tuple[str, str, str, str]
 
@@ -32,23 +33,25 @@ def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
         start_s = _start(rig)
         nodes = psutil.Process(rig.online.pid).children()
-        rows = [_row("Warm start to ready", start_s, 15, "s"), *_play(rig)]
+        rows = [_row("Warm start to ready", start_s, 15, "s"), *_play(rig, "Kitchen live")]
         resident_gb = sum(node.memory_info().rss for node in nodes) / 1e9
-        return [
-            *rows,
+        rows += [
             _row("A camera that stands still, all nodes", _still(rig, nodes), 15, "% of a core"),
             _row("Resident memory, all nodes, after the kitchen", resident_gb, 3, "GB"),
         ]
+    with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
+        _start(rig, **FEWER_VIEWS)
+        return rows + _play(rig, "Kitchen live with fewer views")
 
 
-def _start(rig: Any) -> float:
+def _start(rig: Any, **settings: float) -> float:
     started_s = time.monotonic()
-    rig.start()
+    rig.start(**settings)
     rig.until_ready()
     return time.monotonic() - started_s
 
 
-def _play(rig: Any) -> list[Row]:
+def _play(rig: Any, title: str) -> list[Row]:
     """`sgr3 play` stamps an image when it publishes it, and a revision names its key frames."""
     arrived_ns: dict[int, int] = {}
 
@@ -66,11 +69,11 @@ def _play(rig: Any) -> list[Row]:
     stamps_ns = {id_: k.stamp_ns for id_, k in read_graph(rig.map_dir).keyframes.items()}
     delays_s = [(arrived_ns[id_] - stamp_ns) / 1e9 for id_, stamp_ns in stamps_ns.items()]
     late = sum(when_ns > ended_ns + 5e9 for when_ns in arrived_ns.values())
-    what = f"Kitchen live: a new view to /scene_graph, 95th percentile of {len(delays_s)}"
+    what = f"{title}: a new view to /scene_graph, 95th percentile of {len(delays_s)}"
     return [
         _row(what, float(np.percentile(delays_s, 95)), 5, "s"),
         (
-            "Kitchen live: backlog 5 s after the last frame",
+            f"{title}: backlog 5 s after the last frame",
             "",
             f"{late} key frames",
             f"{'missed' if late else 'met'} (target: none)",
