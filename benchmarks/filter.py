@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 
 from benchmarks.footage import cached, pictures, seconds
-from sgr3_ros.frame import Floats, FrameKey, Image
+from sgr3_ros.core.frame import Floats, FrameKey, Image
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.keyframes.buffer import HostStore, ViewBuffer
 from sgr3_ros.keyframes.encoders import load_encoder, tokens_of
-from sgr3_ros.settings import Settings
 
 _STRIDES = {"kitchen-30hz.mp4": 8, "living-room": 1, "desk": 1, "corridor": 1, "house-tour.mp4": 1}
 _BUFFERED, _QUERIES = 1000, 200

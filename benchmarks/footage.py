@@ -10,10 +10,10 @@ from statistics import median
 
 import numpy as np
 
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.frame import Floats, Image
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.models.cache import cache_dir
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.settings import Settings
+from sgr3_ros.sources import open_recording
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 CACHE = cache_dir() / "benchmarks"

@@ -15,16 +15,16 @@ from builtin_interfaces.msg import Time
 from rclpy.serialization import serialize_message
 
 from benchmarks.footage import DATA
-from sgr3_ros.frame import Window
-from sgr3_ros.graph.observation import Known
+from sgr3_ros.core.frame import Window
+from sgr3_ros.core.observation import Known
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.mapper import Mapper
-from sgr3_ros.perception import Perception
-from sgr3_ros.recordings import open_recording
+from sgr3_ros.perception.stage import Perception
 from sgr3_ros.retrieval import RetrievalStage
 from sgr3_ros.ros.graph_messages import GraphMessages
 from sgr3_ros.ros.view_messages import MarkerMessages
-from sgr3_ros.settings import Settings
+from sgr3_ros.sources import open_recording
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.world import World, dining_room, world_settings
@@ -90,7 +90,7 @@ def _inference_seconds() -> float:
     for _ in range(3):
         window = Window(keyframes=tuple(islice(kept, 2)))
         started = time.perf_counter()
-        models.generator.observe(retrieval.process(window), Known())
+        models.generator.observe(models.features.encode(retrieval.process(window)), Known())
         times.append(time.perf_counter() - started)
     return median(times)
 

@@ -12,10 +12,10 @@ import numpy as np
 import psutil
 from sensor_msgs.msg import Image
 
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.msg import SceneGraph
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.settings import load_settings
+from sgr3_ros.sources import open_recording
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.nodes import LATCHED, Rig, image_message

@@ -8,9 +8,9 @@ import tempfile
 import time
 
 from benchmarks.footage import DATA, seconds
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.pipeline import Pipeline
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.settings import load_settings
+from sgr3_ros.sources import open_recording
 
 PLAIN = {
     "runtime.backend": "torch",

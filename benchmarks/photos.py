@@ -18,14 +18,15 @@ import cv2
 import numpy as np
 
 from benchmarks.footage import DATA
-from sgr3_ros.frame import FrameKey, Image, KeyFrame, Window
-from sgr3_ros.generation.boxes import inside, overlap
-from sgr3_ros.generation.embedded import EmbeddedGenerator
-from sgr3_ros.graph.observation import Known, ObservedObject
-from sgr3_ros.graph.vocabulary import STRUCTURE, kind_of
+from sgr3_ros.core.boxes import inside, overlap
+from sgr3_ros.core.frame import FrameKey, Image, KeyFrame, Window
+from sgr3_ros.core.observation import Known, ObservedObject
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.settings.loading import load_settings, parse_assignments
+from sgr3_ros.evaluation.words import STRUCTURE, kind_of
 from sgr3_ros.models.siglip import Siglip
-from sgr3_ros.settings import Settings
-from sgr3_ros.settings.loading import load_settings, parse_assignments
+from sgr3_ros.perception.embedded import EmbeddedGenerator
+from sgr3_ros.perception.features import Features
 
 GROUPS = {
     "COCO's objects": {
@@ -43,10 +44,11 @@ GROUPS = {
 _THEIR_WORDS = {"window-blind": "blinds", "wine glass": "cup"}
 
 
-def window_of(image: Image, siglip: Siglip) -> Window:
+def window_of(image: Image, siglip: Siglip, features: Features) -> Window:
     jpeg = cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
     keyframe = KeyFrame(stamp_ns=0, key=FrameKey("photo", 0), jpeg=jpeg)
-    return Window(keyframes=(keyframe,), tokens=tuple(siglip.encode([keyframe.image])))
+    tokens = tuple(siglip.encode([keyframe.image]))
+    return features.encode(Window(keyframes=(keyframe,), tokens=tokens))
 
 
 def tally(found: Sequence[ObservedObject], truth: Sequence[Mapping[str, Any]]) -> Counter[Any]:
@@ -81,9 +83,10 @@ def report(counts: Counter[Any]) -> Iterator[str]:
 def score(settings: Settings) -> Counter[Any]:
     generator = EmbeddedGenerator(settings)
     siglip = Siglip(settings.retrieval.model, settings.retrieval.device, settings.runtime)
+    features = Features(settings)
     counts: Counter[Any] = Counter()
     for name, truth in json.loads((DATA / "photos-labels.json").read_bytes()).items():
-        window = window_of(cv2.imread(str(DATA / "photos" / name))[..., ::-1], siglip)
+        window = window_of(cv2.imread(str(DATA / "photos" / name))[..., ::-1], siglip, features)
         counts.update(tally(generator.observe(window, Known()).objects, truth))
     return counts
 

@@ -18,14 +18,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from sgr3_ros.generation.describing import Describer
+from sgr3_ros.core.ontology import kind_of
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.graph.graph_json import write_graph
 from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation, Sighting
-from sgr3_ros.graph.query import QueryEngine
-from sgr3_ros.graph.query_looks import Looks
-from sgr3_ros.graph.vocabulary import kind_of
 from sgr3_ros.models.siglip import Siglip, SiglipText
-from sgr3_ros.settings import load_settings
+from sgr3_ros.perception.describing import Describer
+from sgr3_ros.query.engine import QueryEngine
+from sgr3_ros.query.looks import Looks
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 PHRASES = {

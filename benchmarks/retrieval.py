@@ -27,13 +27,14 @@ import psutil
 from scipy import sparse
 
 from benchmarks.footage import CACHE, cached, pictures, seconds
-from sgr3_ros.frame import Floats, ReferenceEdge
+from sgr3_ros.core.frame import Floats, ReferenceEdge
+from sgr3_ros.core.settings import Settings, load_settings
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.retrieval import voting
 from sgr3_ros.retrieval.base import BaseWriter
-from sgr3_ros.retrieval.encoder import PatchEncoder, unit
+from sgr3_ros.retrieval.encoder import PatchEncoder
 from sgr3_ros.retrieval.manifest import read_manifest
 from sgr3_ros.retrieval.retriever import FaissRetriever
-from sgr3_ros.settings import Settings, load_settings
 
 FRAMES, CELLS, VIEWS, WINDOWS = 250, 24, 25, 100
 """Frames and views are a room's."""

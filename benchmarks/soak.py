@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import psutil
 
-from sgr3_ros.frame import Window
-from sgr3_ros.graph.observation import Known, Observation, ObservedObject
+from sgr3_ros.core.frame import Window
+from sgr3_ros.core.observation import Known, Observation, ObservedObject
 from sgr3_ros.pipeline import Pipeline
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))

@@ -24,15 +24,15 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from benchmarks.quality.simulated import SimulatedVlm
+from sgr3_ros.core.frame import Window
+from sgr3_ros.core.observation import Known, KnownObject, Observation
+from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.evaluation.truth import Truth
-from sgr3_ros.frame import Window
-from sgr3_ros.generation.vlm import VlmGenerator
-from sgr3_ros.generation.vlm.schema import BOX_SCALE, ReplyForm
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.graph.observation import Known, KnownObject, Observation
+from sgr3_ros.perception.vlm import VlmGenerator
+from sgr3_ros.perception.vlm.schema import BOX_SCALE, ReplyForm
 from sgr3_ros.pipeline import Pipeline, map_recording
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.settings import Settings, load_settings
+from sgr3_ros.sources import open_recording
 from tools.rooms import default_root, make_rooms
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))

@@ -7,8 +7,7 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from sgr3_ros.errors import InputError, Sgr3Error
-from sgr3_ros.graph.answer import Answer, Fit, Match
+from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import (
     SceneGraph,
@@ -18,7 +17,8 @@ from sgr3_ros.graph.model import (
     Sighting,
     ViewPose,
 )
-from sgr3_ros.graph.query import QueryEngine
+from sgr3_ros.query.answer import Answer, Fit, Match
+from sgr3_ros.query.engine import QueryEngine
 
 __all__ = [
     "Answer",
@@ -63,8 +63,8 @@ class SceneMap:
         return QueryEngine(self.graph, self.folder, self._looks)
 
     def _looks(self, phrase: str, noun: str, candidates: Collection[SceneObject]) -> dict[int, Fit]:
-        from sgr3_ros.graph.query_looks import Looks
-        from sgr3_ros.graph.store import read_vector_model, read_vectors
+        from sgr3_ros.mapping.store.database import read_vector_model, read_vectors
+        from sgr3_ros.query.looks import Looks
 
         vectors, model = read_vectors(self.folder), read_vector_model(self.folder)
         if not (vectors and model):

@@ -1,13 +1,5 @@
-"""The failures that a user is told about in one message, without a traceback."""
+"""Public names for plug-ins. They are defined in `core.errors`."""
 
+from sgr3_ros.core.errors import InputError, Sgr3Error, UnavailableError
 
-class Sgr3Error(Exception):
-    """The work failed. The message names the cause and, where there is one, the fix."""
-
-
-class InputError(Sgr3Error):
-    """A file, setting or argument is wrong, so trying again will not help."""
-
-
-class UnavailableError(Sgr3Error):
-    """A server is away. The work is sound: try it again later, and use up no attempt."""
+__all__ = ["InputError", "Sgr3Error", "UnavailableError"]

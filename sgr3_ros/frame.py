@@ -1,114 +1,13 @@
-"""What the stages hand to each other: frames, key frames and windows."""
+"""Public names for plug-ins. They are defined in `core.frame`."""
 
-from __future__ import annotations
+from sgr3_ros.core.frame import (
+    Frame,
+    FrameKey,
+    Intrinsics,
+    KeyFrame,
+    ReferenceEdge,
+    References,
+    Window,
+)
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
-
-import cv2
-import numpy as np
-from numpy.typing import NDArray
-
-Image = NDArray[np.uint8]
-"""(height, width, 3), RGB, upright."""
-Floats = NDArray[np.float32]
-Pose = NDArray[np.float64]
-"""A (4, 4) rigid transform in metres. Cameras have optical axes: x right, y down, z forward."""
-
-
-@dataclass(frozen=True)
-class Intrinsics:
-    """A pinhole camera, in pixels of an image of `width` by `height`."""
-
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-    width: int
-    height: int
-
-    def resized(self, width: int, height: int) -> Intrinsics:
-        """The same view at another size. Pixel centres are whole numbers."""
-        x, y = width / self.width, height / self.height
-        cx, cy = (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
-        return Intrinsics(self.fx * x, self.fy * y, cx, cy, width, height)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Capture:
-    """When and where a picture was taken, and whatever else the camera knew."""
-
-    stamp_ns: int
-    source: str = ""
-    """The recording's name, or the topic."""
-    index: int | None = None
-    """The frame's place in its recording, from 0; None for live input."""
-    intrinsics: Intrinsics | None = None
-    depth_m: Floats | None = None
-    """Along the optical axis, 0 where unknown. It covers the picture's view, at any size."""
-    world_from_camera: Pose | None = None
-    world_frame: str | None = None
-    up: tuple[float, float, float] | None = None
-    """The world's upward unit vector, where poses are given and it is known."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Frame(Capture):
-    """A decoded, upright picture."""
-
-    image: Image
-
-
-class FrameKey(NamedTuple):
-    """Names a key frame for good: the filter run that accepted it, and its number in that run."""
-
-    run: str
-    seq: int
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class KeyFrame(Capture):
-    """A frame that the filter accepted."""
-
-    key: FrameKey
-    jpeg: bytes
-    frame_number: int = 0
-    """How many frames the filter run saw before this one, for windows cut from the raw sequence."""
-    replaces: FrameKey | None = None
-    """The earlier key frame of the same view, when a known view is admitted again."""
-
-    @cached_property
-    def image(self) -> Image:
-        bgr = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR)
-        if bgr is None:
-            raise ValueError(f"key frame {self.key.seq} is not a JPEG image")
-        return np.ascontiguousarray(bgr[..., ::-1], np.uint8)
-
-
-class ReferenceEdge(NamedTuple):
-    """A relation between two labels, retrieved from a room that looks alike."""
-
-    subject: str
-    predicate: str
-    object: str
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class References:
-    """What retrieval found for a window."""
-
-    edges: tuple[ReferenceEdge, ...] = ()
-    frames: tuple[tuple[str, str, float], ...] = ()
-    """Where the edges come from, best first: scene, frame and score."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Window:
-    """Key frames that are observed together."""
-
-    keyframes: tuple[KeyFrame, ...]
-    references: References = field(default_factory=References)
-    tokens: tuple[Floats, ...] = ()
-    """SigLIP2's patch tokens for each key frame, (patches, 768), not normalised. Retrieval fills
-    them in, with or without a base, so that no later stage encodes the frames again."""
+__all__ = ["Frame", "FrameKey", "Intrinsics", "KeyFrame", "ReferenceEdge", "References", "Window"]

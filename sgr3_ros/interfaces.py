@@ -6,10 +6,10 @@ import pkgutil
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import References, Window
-from sgr3_ros.graph.observation import Known, Observation
-from sgr3_ros.settings import Settings
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import References, Window
+from sgr3_ros.core.observation import Known, Observation
+from sgr3_ros.core.settings import Settings
 
 __all__ = ["Generator", "Retriever"]
 

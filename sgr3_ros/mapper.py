@@ -10,23 +10,23 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sgr3_ros.errors import InputError, UnavailableError
-from sgr3_ros.frame import FrameKey, Pose, Window
-from sgr3_ros.fusion import recall
-from sgr3_ros.fusion.corrections import correct
-from sgr3_ros.fusion.fuser import Encoded, Fuser
-from sgr3_ros.fusion.poses import follow_path
-from sgr3_ros.fusion.revision import revise
-from sgr3_ros.fusion.state import MapState, new_map_rows
+from sgr3_ros.core.errors import InputError, UnavailableError
+from sgr3_ros.core.frame import Encoded, FrameKey, Pose, Window
+from sgr3_ros.core.observation import Known, Observation
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.edits import Edit
-from sgr3_ros.graph.folder import MapFolder
-from sgr3_ros.graph.ledger import Ledger
 from sgr3_ros.graph.model import Changes, SceneGraph
-from sgr3_ros.graph.observation import Known, Observation
-from sgr3_ros.graph.store import StoreError
 from sgr3_ros.interfaces import Generator
-from sgr3_ros.perception import Perception
-from sgr3_ros.settings import Settings
+from sgr3_ros.mapping import recall
+from sgr3_ros.mapping.alignment.poses import follow_path
+from sgr3_ros.mapping.derivation.revision import revise
+from sgr3_ros.mapping.edits import correct
+from sgr3_ros.mapping.fuser import Fuser
+from sgr3_ros.mapping.map import MapState, new_map_rows
+from sgr3_ros.mapping.store.database import StoreError
+from sgr3_ros.mapping.store.folder import MapFolder
+from sgr3_ros.perception.stage import Perception
+from sgr3_ros.runtime.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
@@ -193,6 +193,7 @@ class Mapper:
         if not (places := self._lacking(job.window)):
             return
         with self._attempt(job):
+            job.window = self.load().features.encode(job.window)
             job.frames = self.load().encode(job.window, places)
             generation, grids = self._settings.generation, [f.grid for f in job.frames.values()]
             if generation.known == "whole_graph":
@@ -288,6 +289,7 @@ def _without(window: Window, unwanted: Callable[[FrameKey], bool]) -> Window:
     return replace(
         window,
         keyframes=tuple(window.keyframes[i] for i in places),
+        grids=tuple(window.grids[i] for i in places) if window.grids else (),
         tokens=tuple(window.tokens[i] for i in places) if window.tokens else (),
     )
 

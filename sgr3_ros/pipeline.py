@@ -9,16 +9,16 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from sgr3_ros.errors import Sgr3Error, UnavailableError
-from sgr3_ros.frame import Frame, Window
+from sgr3_ros.core.errors import Sgr3Error, UnavailableError
+from sgr3_ros.core.frame import Frame, Window
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.model import Changes, SceneGraph
 from sgr3_ros.interfaces import Generator
 from sgr3_ros.keyframes import KeyFrameFilter
+from sgr3_ros.keyframes.windows import Windower
 from sgr3_ros.mapper import Job, Mapper
-from sgr3_ros.perception import generator_name
+from sgr3_ros.perception.stage import generator_name
 from sgr3_ros.retrieval import RetrievalStage, check_base
-from sgr3_ros.settings import Settings
-from sgr3_ros.windows import Windower
 
 log = logging.getLogger(__name__)
 

@@ -11,12 +11,21 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the heavy suites")
+    parser.addoption(
+        "--fast", action="store_true", help="only what needs no weights, DDS or browser"
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (config.getoption("--fast") and collection_path.name == "ros") or None
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("heavy")])
-        items[:] = [i for i in items if not i.get_closest_marker("heavy")]
+    left_out = set() if config.getoption("--all") else {"heavy"}
+    left_out |= {"slow", "gpu"} if config.getoption("--fast") else set()
+    unwanted = {item for item in items if left_out & {mark.name for mark in item.iter_markers()}}
+    config.hook.pytest_deselected(items=list(unwanted))
+    items[:] = [item for item in items if item not in unwanted]
 
 
 def pytest_runtest_setup(item):

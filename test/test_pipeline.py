@@ -5,7 +5,7 @@ import threading
 import pytest
 from support.world import World, dining_room, labels, world_settings
 
-from sgr3_ros.errors import Sgr3Error, UnavailableError
+from sgr3_ros.core.errors import Sgr3Error, UnavailableError
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.pipeline import Pipeline, map_recording
 

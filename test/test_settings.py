@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.graph.vocabulary import read_words
-from sgr3_ros.settings import Settings, load_settings
-from sgr3_ros.settings.loading import parse_assignments
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.ontology import read_words
+from sgr3_ros.core.settings import Settings, load_settings
+from sgr3_ros.core.settings.loading import parse_assignments
 
 CLEAN = "keyframes:\n  threshold: 0.7\nwindows:\n  size: 3\n"
 

@@ -1,4 +1,4 @@
-from sgr3_ros.settings import Settings
+from sgr3_ros.core.settings import Settings
 from tools.settings_page import PAGE, render
 
 

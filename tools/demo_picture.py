@@ -12,13 +12,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.graph.vocabulary import STRUCTURE
-from sgr3_ros.views.annotated import annotate
-from sgr3_ros.views.colours import colour_of
-from sgr3_ros.views.floor_plan import floor_plan
-from sgr3_ros.views.summary import summarise
+from sgr3_ros.viz.annotated import annotate
+from sgr3_ros.viz.colours import colour_of
+from sgr3_ros.viz.floor_plan import floor_plan
+from sgr3_ros.viz.summary import summarise
 
 PICTURE = Path(__file__).parents[1] / "docs/images/demo.png"
 

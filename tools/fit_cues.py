@@ -13,17 +13,18 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from benchmarks.photos import window_of
-from sgr3_ros.frame import Floats
-from sgr3_ros.generation.boxes import overlap
-from sgr3_ros.generation.embedded import EmbeddedGenerator
-from sgr3_ros.generation.embedded.evidence import WEIGHTS_FILE, Evidence, Weights
-from sgr3_ros.generation.embedded.objects import find_objects
-from sgr3_ros.graph.vocabulary import STRUCTURE, kind_of
+from sgr3_ros.core.boxes import overlap
+from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.ontology import STRUCTURE, kind_of
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.models.siglip import Siglip
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.recordings.scan_labels import LabelledMesh
-from sgr3_ros.recordings.ssg_graphs import read_graphs
-from sgr3_ros.settings import Settings
+from sgr3_ros.perception.detectors.evidence import WEIGHTS_FILE, Evidence, Weights
+from sgr3_ros.perception.detectors.objects import find_objects
+from sgr3_ros.perception.embedded import EmbeddedGenerator
+from sgr3_ros.perception.features import Features
+from sgr3_ros.sources import open_recording
+from sgr3_ros.sources.datasets.scan_labels import LabelledMesh
+from sgr3_ros.sources.datasets.ssg_graphs import read_graphs
 from tools.rooms import default_root, make_rooms
 
 _STRIDE = 8
@@ -41,11 +42,12 @@ def samples() -> Iterator[Sample]:
     settings = Settings()
     generator = EmbeddedGenerator(settings)
     siglip = Siglip(settings.retrieval.model, "auto", settings.runtime)
+    features = Features(settings)
     for scan in make_rooms("tuning"):
         labels = read_graphs(default_root() / "3DSSG")[scan.name].objects
         mesh = LabelledMesh.read(scan)
         for frame in islice(open_recording(str(scan), settings), _STRIDE // 2, None, _STRIDE):
-            (evidence,) = generator.look(window_of(frame.image, siglip))
+            (evidence,) = generator.look(window_of(frame.image, siglip, features))
             seen = mesh.visible_objects(frame)
             boxes = np.array([visible.box for visible in seen.values()])
             yield Sample(evidence, [kind_of(labels[instance]) for instance in seen], boxes)

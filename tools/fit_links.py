@@ -1,4 +1,4 @@
-"""Fits the weights in sgr3_ros/fusion/linking.py: python -m tools.fit_links
+"""Fits the weights in sgr3_ros/mapping/association/linking.py: python -m tools.fit_links
 
 The tuning rooms are taken as one building, so that look-alikes in other rooms are among the
 examples. The boxes are the true ones. Only pairs of the same kind are used.
@@ -14,18 +14,18 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from sgr3_ros.core.frame import Floats, KeyFrame, Window
+from sgr3_ros.core.observation import Observation, ObservedObject
+from sgr3_ros.core.ontology import STRUCTURE, kind_of
+from sgr3_ros.core.patches import Patches
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.evaluation.truth import Truth
-from sgr3_ros.frame import Floats, KeyFrame
-from sgr3_ros.fusion.correspondence import correspond
-from sgr3_ros.fusion.intake import make_marks
-from sgr3_ros.fusion.linking import cues
-from sgr3_ros.fusion.patches import Patches
-from sgr3_ros.graph.observation import Observation, ObservedObject
-from sgr3_ros.graph.vocabulary import STRUCTURE, kind_of
 from sgr3_ros.keyframes import KeyFrameFilter
-from sgr3_ros.perception import make_encoder
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.settings import Settings
+from sgr3_ros.localisation.correspondence import correspond
+from sgr3_ros.mapping.association.linking import cues
+from sgr3_ros.mapping.intake import make_marks
+from sgr3_ros.perception.features import Features
+from sgr3_ros.sources import open_recording
 from tools.rooms import default_root, make_rooms
 
 Seen = tuple[Truth, KeyFrame, Floats]
@@ -87,14 +87,15 @@ def fit(rows: list[dict[str, float]], same: list[bool]) -> dict[str, float]:
 
 def main() -> None:
     settings = Settings()
-    keyframes, encode = KeyFrameFilter(settings), make_encoder(settings)
+    keyframes, features = KeyFrameFilter(settings), Features(settings)
     seen: list[Seen] = []
     for scan in make_rooms("tuning", rescans=False):
         truth = Truth.of(scan, Path(default_root()) / "3DSSG")
         keyframes.reset()
         for frame in open_recording(str(scan), settings, rgb_only=True):
             if keyframe := keyframes.offer(frame):
-                seen.append((truth, keyframe, encode([keyframe])[0]))
+                (grid,) = features.encode(Window(keyframes=(keyframe,))).grids
+                seen.append((truth, keyframe, features.for_matching(grid)))
     print(fit(*examples(seen, settings.fusion.neighbours)))
 
 

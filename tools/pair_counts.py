@@ -5,9 +5,9 @@ import json
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from sgr3_ros.errors import Sgr3Error
-from sgr3_ros.generation.embedded.priors import COUNTS_FILE
-from sgr3_ros.recordings.ssg_graphs import read_graphs
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.perception.relations.priors import COUNTS_FILE
+from sgr3_ros.sources.datasets.ssg_graphs import read_graphs
 
 _CREDIT = (
     "Counted from the training graphs of 3DSSG: J. Wald, H. Dhamo, N. Navab and F. Tombari, "

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sgr3_ros.settings import Settings, load_settings
-from sgr3_ros.settings.loading import PROFILES
+from sgr3_ros.core.settings import Settings, load_settings
+from sgr3_ros.core.settings.loading import PROFILES
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "settings.md"
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}

@@ -14,8 +14,8 @@ from benchmarks.quality import changed, kitchen, repeated, rooms, simulated
 from benchmarks.quality.bench import Bench
 from benchmarks.quality.figures import Section
 from benchmarks.quality.memo import remembered_networks
-from sgr3_ros.errors import InputError, Sgr3Error
-from sgr3_ros.settings.loading import load_settings, parse_assignments
+from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.core.settings.loading import load_settings, parse_assignments
 from tools.rooms.dataset import SCANS
 
 ROWS: dict[str, Callable[[Bench], list[Section]]] = {

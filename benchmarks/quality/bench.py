@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.frame import Frame
+from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.evaluation.truth import Truth
-from sgr3_ros.frame import Frame
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.pipeline import Pipeline
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.settings import Settings, load_settings
+from sgr3_ros.sources import open_recording
 from tools.rooms import default_root
 from tools.rooms.dataset import SCANS, Scan, make_scans
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from benchmarks.quality.bench import MODES, Bench, fill
 from benchmarks.quality.figures import Figure, Section
+from sgr3_ros.core.values import Vector
 from sgr3_ros.evaluation.fidelity import examine
 from sgr3_ros.evaluation.matching import Match, TrueBoxes, match_by_boxes
 from sgr3_ros.evaluation.scoring import score_graph
 from sgr3_ros.evaluation.truth import Truth
-from sgr3_ros.graph.model import SceneGraph, SceneObject, Vector
+from sgr3_ros.graph.model import SceneGraph, SceneObject
 from sgr3_ros.pipeline import Pipeline
 from tools.rooms import default_root
 from tools.rooms.dataset import SCANS

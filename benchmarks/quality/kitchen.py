@@ -13,8 +13,8 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.quality.bench import MODES, NO_BASE, WITH_BASE, Bench
 from benchmarks.quality.figures import Figure, Section
+from sgr3_ros.evaluation.words import SUPPORTS
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.graph.vocabulary import SUPPORTS
 
 SOURCES = {"colour": "kitchen-30hz.mp4", "depth": "kitchen"}
 RECALL, REDUNDANCY = "Recall of the counted objects", "Redundancy of the counted objects"

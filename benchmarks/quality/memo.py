@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from sgr3_ros.frame import Floats
+from sgr3_ros.core.frame import Floats
 from sgr3_ros.models.network import Network
 
 Runner = Callable[[Floats], list[Floats]]

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.quality import kitchen
 from benchmarks.quality.bench import Bench, fill
 from benchmarks.quality.figures import Figure, Section
-from sgr3_ros.frame import Frame
+from sgr3_ros.core.frame import Frame
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.pipeline import Pipeline
 

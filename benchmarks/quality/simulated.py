@@ -10,16 +10,17 @@ from random import Random
 from benchmarks.quality.bench import Bench, emptied, fill
 from benchmarks.quality.figures import Section
 from benchmarks.quality.rooms import by_kind, protocol, score
+from sgr3_ros.core.frame import Frame, Window
+from sgr3_ros.core.observation import Known, Observation, ObservedObject, ObservedRelation
+from sgr3_ros.core.ontology import VIEW_DEPENDENT, labels_3dssg
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.values import Box
 from sgr3_ros.evaluation.matching import match_by_boxes
 from sgr3_ros.evaluation.tally import pool
 from sgr3_ros.evaluation.truth import Truth
-from sgr3_ros.frame import Frame, Window
-from sgr3_ros.generation.vlm.reply import SCORE
-from sgr3_ros.graph.model import Box, SceneGraph
-from sgr3_ros.graph.observation import Known, Observation, ObservedObject, ObservedRelation
-from sgr3_ros.graph.vocabulary import VIEW_DEPENDENT, labels_3dssg
+from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.perception.vlm.reply import SCORE
 from sgr3_ros.pipeline import Pipeline
-from sgr3_ros.settings import Settings
 
 FORGETS, MISUSES = 1 / 3, 0.1
 """Of the objects that it could name by a known id."""

@@ -11,10 +11,10 @@ from importlib import import_module, metadata
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.core.errors import Sgr3Error
 
 if TYPE_CHECKING:
-    from sgr3_ros.settings import Settings
+    from sgr3_ros.core.settings import Settings
 
 _PACKAGES = {
     "numpy": "numpy",
@@ -156,7 +156,7 @@ def base(settings: Settings) -> Iterator[Finding]:
 def server(settings: Settings) -> Iterator[Finding]:
     generator = settings.generation.generator
     if settings.vlm.url:
-        from sgr3_ros.generation.vlm import check_server
+        from sgr3_ros.perception.vlm import check_server
 
         yield Finding("ok", f"{check_server(settings)}.")
     elif generator == "vlm":

@@ -12,12 +12,12 @@ import typer
 
 from sgr3_ros.cli.console import err, out
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sgr3_ros.knowledge.building import Tally
-    from sgr3_ros.knowledge.source import Scene
-    from sgr3_ros.settings import Settings
+    from sgr3_ros.core.settings import Settings
+    from sgr3_ros.retrieval.build.building import Tally
+    from sgr3_ros.retrieval.build.source import Scene
 
 _MOST_LISTED = 20
 
@@ -50,7 +50,7 @@ def build(
     assignments: Assignments = None,
 ) -> None:
     """Build a base from 3RScan, or from annotated pictures. Run it again to resume."""
-    from sgr3_ros.knowledge.building import read_source
+    from sgr3_ros.retrieval.build.building import read_source
 
     settings = settings_from(profile, config, assignments)
     if not (kb or settings.retrieval.kb or check):
@@ -85,8 +85,8 @@ def parse_shard(shard: str) -> slice:
 def _index(scenes: Sequence[Scene], folder: Path, settings: Settings) -> Tally:
     from rich import progress
 
-    from sgr3_ros.knowledge.building import build_base
     from sgr3_ros.models.devices import choose_device
+    from sgr3_ros.retrieval.build.building import build_base
 
     err.print(f"Encoding on {choose_device(settings.retrieval.device)}.", style="dim")
     columns = (

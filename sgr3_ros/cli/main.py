@@ -9,7 +9,7 @@ import typer
 
 from sgr3_ros.cli import commands
 from sgr3_ros.cli.console import err, show_logs
-from sgr3_ros.errors import InputError, Sgr3Error
+from sgr3_ros.core.errors import InputError, Sgr3Error
 
 
 def main(arguments: list[str] | None = None) -> int:

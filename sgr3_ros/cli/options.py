@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from sgr3_ros.settings import Settings
+    from sgr3_ros.core.settings import Settings
 
 Profile = Annotated[str, typer.Option("--profile", help="embedded, qwen, paper or a YAML file.")]
 Config = Annotated[Path | None, typer.Option("--config", help="A YAML file of settings.")]
@@ -19,6 +19,6 @@ Assignments = Annotated[
 
 
 def settings_from(profile: str, config: Path | None, assignments: list[str] | None) -> Settings:
-    from sgr3_ros.settings.loading import load_settings, parse_assignments
+    from sgr3_ros.core.settings.loading import load_settings, parse_assignments
 
     return load_settings(profile, config, parse_assignments(assignments or []))

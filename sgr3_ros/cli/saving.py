@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.files import write_atomically
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.files import write_atomically
 
 
 def save_result(path: Path, content: bytes, map_dir: Path) -> None:

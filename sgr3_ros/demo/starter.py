@@ -7,12 +7,12 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.demo import STARTER
-from sgr3_ros.errors import Sgr3Error
-from sgr3_ros.knowledge.building import build_base, read_source
 from sgr3_ros.models.cache import cache_dir
+from sgr3_ros.retrieval.build.building import build_base, read_source
 from sgr3_ros.retrieval.manifest import VERSION, encoder_name
-from sgr3_ros.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sgr3_ros.errors import InputError, Sgr3Error, UnavailableError
+from sgr3_ros.core.errors import InputError, Sgr3Error, UnavailableError
+from sgr3_ros.core.files import write_atomically
+from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.evaluation.ablation_report import write_report
 from sgr3_ros.evaluation.ablation_results import (
     Protocol,
@@ -27,13 +29,11 @@ from sgr3_ros.evaluation.scoring import Judge, describe_truth, score_graph, timi
 from sgr3_ros.evaluation.tally import Tally, pool
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.evaluation.variants import VARIANTS
-from sgr3_ros.files import write_atomically
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.graph.store import StoreError
+from sgr3_ros.mapping.store.database import StoreError
 from sgr3_ros.pipeline import Pipeline
-from sgr3_ros.recordings import open_recording
 from sgr3_ros.retrieval.manifest import read_manifest
-from sgr3_ros.settings import Settings, load_settings
+from sgr3_ros.sources import open_recording
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from sgr3_ros.core.files import write_atomically
 from sgr3_ros.evaluation.ablation_results import Protocol, Result
 from sgr3_ros.evaluation.metrics import RightTriplet
 from sgr3_ros.evaluation.tables import EXACT, EXACT_RULES, markdown, number
@@ -20,7 +21,6 @@ from sgr3_ros.evaluation.variants import (
     STUDIES,
     VARIANTS,
 )
-from sgr3_ros.files import write_atomically
 
 _MORE_COLUMNS = (
     "seconds_per_scan",

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.files import write_atomically
 from sgr3_ros.evaluation.metrics import RightTriplet
 from sgr3_ros.evaluation.tally import Tally
-from sgr3_ros.files import write_atomically
 
 
 class Protocol(BaseModel):

@@ -11,11 +11,11 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Floats, Image
-from sgr3_ros.generation.vlm.attention import Attention, predicate_attention
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.graph.store import read_records
+from sgr3_ros.mapping.store.database import read_records
+from sgr3_ros.perception.vlm.attention import Attention, predicate_attention
 
 _MAX_ROWS = 30
 

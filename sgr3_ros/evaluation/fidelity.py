@@ -10,11 +10,12 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from sgr3_ros.core.ontology import normalise
 from sgr3_ros.evaluation.matching import Matching
 from sgr3_ros.evaluation.tally import Tally
+from sgr3_ros.evaluation.words import STRUCTURE, SUPPORTS, kind_of
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.graph.vocabulary import STRUCTURE, SUPPORTS, kind_of, normalise
-from sgr3_ros.recordings.ssg_graphs import ScanGraph
+from sgr3_ros.sources.datasets.ssg_graphs import ScanGraph
 
 MIXED_SHARE = 0.2
 """An object mixes two real ones if the second has this share of the sightings that hit any."""

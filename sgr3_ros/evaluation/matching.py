@@ -6,11 +6,16 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sgr3_ros.graph.model import Box, SceneGraph, SceneObject
-from sgr3_ros.graph.vocabulary import STRUCTURE, kind_of
+import numpy as np
+
+from sgr3_ros.core.boxes import inside, overlap
+from sgr3_ros.core.values import Box
+from sgr3_ros.evaluation.words import STRUCTURE, kind_of
+from sgr3_ros.graph.model import SceneGraph, SceneObject
 
 MIN_OVERLAP = 0.5
 """The usual bar of detection and scene-graph benchmarks."""
+_ROUNDING = 1e-6
 
 TrueBoxes = Mapping[int, Box]
 """The true boxes of one frame, by instance id."""
@@ -61,21 +66,13 @@ def _candidates(kind: str, box: Box, kinds: Mapping[int, str], truth: TrueBoxes)
     fits = []
     for instance, true_box in truth.items():
         same_kind = kinds.get(instance) == kind
-        shared = _shared_area(box, true_box)
-        overlap = shared / (_area(box) + _area(true_box) - shared) if shared else 0.0
+        pair = np.array([box]), np.array([true_box])
+        iou = overlap(*pair).item()
         if kinds.get(instance) in STRUCTURE:
             # A wall's box holds all that stands before it, and a view of any part of it is right.
-            fit = same_kind and shared > 0 and shared >= MIN_OVERLAP * _area(box)
+            fit = same_kind and inside(*pair).item() >= MIN_OVERLAP - _ROUNDING
         else:
-            fit = overlap >= MIN_OVERLAP
+            fit = iou >= MIN_OVERLAP - _ROUNDING
         if fit:
-            fits.append((not same_kind, -overlap, instance))
+            fits.append((not same_kind, -iou, instance))
     return [instance for *_, instance in sorted(fits)]
-
-
-def _area(box: Box) -> float:
-    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
-
-
-def _shared_area(a: Box, b: Box) -> float:
-    return _area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))

@@ -14,11 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sgr3_ros.core.ontology import normalise
+from sgr3_ros.core.values import Ranking
 from sgr3_ros.evaluation.matching import Matching
 from sgr3_ros.evaluation.tally import Tally
-from sgr3_ros.graph.model import Ranking, SceneGraph, SceneRelation
-from sgr3_ros.graph.vocabulary import normalise
-from sgr3_ros.recordings.ssg_graphs import ScanGraph, Triplet
+from sgr3_ros.graph.model import SceneGraph, SceneRelation
+from sgr3_ros.sources.datasets.ssg_graphs import ScanGraph, Triplet
 
 OBJECT_KS = (1, 5, 10)
 PREDICATE_KS = (1, 3, 5)

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.evaluation.fidelity import Findings, examine, explain
 from sgr3_ros.evaluation.matching import MIN_OVERLAP, Matching, match_by_boxes, match_by_ids
 from sgr3_ros.evaluation.metrics import Prediction, RightTriplet
@@ -14,9 +15,8 @@ from sgr3_ros.evaluation.tally import Tally, pool
 from sgr3_ros.evaluation.truth import Truth, graph_of_scan, scan_folder
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.graph.store import read_timing
-from sgr3_ros.recordings.ssg_graphs import ScanGraph, read_graphs
-from sgr3_ros.settings import Settings
+from sgr3_ros.mapping.store.database import read_timing
+from sgr3_ros.sources.datasets.ssg_graphs import ScanGraph, read_graphs
 
 
 class Judge:

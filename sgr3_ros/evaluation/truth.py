@@ -11,15 +11,16 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.files import write_atomically
-from sgr3_ros.frame import Frame
-from sgr3_ros.graph.model import Box, SceneGraph
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.files import write_atomically
+from sgr3_ros.core.frame import Frame
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.values import Box
+from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.models.cache import cache_dir
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.recordings.scan_labels import LabelledMesh, Visible
-from sgr3_ros.recordings.ssg_graphs import ScanGraph, read_graphs, read_split
-from sgr3_ros.settings import Settings
+from sgr3_ros.sources import open_recording
+from sgr3_ros.sources.datasets.scan_labels import LabelledMesh, Visible
+from sgr3_ros.sources.datasets.ssg_graphs import ScanGraph, read_graphs, read_split
 
 SHOWN_SHARE = 0.001
 """A frame shows an object that has this share of its pixels: a cup at two metres."""

@@ -11,14 +11,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.frame import Image
+from sgr3_ros.core.settings.vlm import VlmSettings
+from sgr3_ros.core.values import Box
 from sgr3_ros.evaluation.matching import Match, Matching
 from sgr3_ros.evaluation.truth import Truth
-from sgr3_ros.frame import Image
-from sgr3_ros.generation.vlm.client import VlmClient
-from sgr3_ros.generation.vlm.reply import without_reasoning
-from sgr3_ros.graph.model import Box, SceneGraph, SceneObject
-from sgr3_ros.settings.vlm import VlmSettings
+from sgr3_ros.graph.model import SceneGraph, SceneObject
+from sgr3_ros.perception.vlm.client import VlmClient
+from sgr3_ros.perception.vlm.reply import without_reasoning
 
 _OWN_VIEWS = 3
 _BATCH = 20

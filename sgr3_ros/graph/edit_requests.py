@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.ontology import MAX_WORD_LENGTH, normalise
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation
 from sgr3_ros.graph.names import name_of, one_line, sentence_of
-from sgr3_ros.graph.vocabulary import MAX_WORD_LENGTH, normalise
 
 
 def plan_edit(

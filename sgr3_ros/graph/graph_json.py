@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.files import write_atomically
-from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.files import write_atomically
+from sgr3_ros.graph.model import SceneEvent, SceneGraph
 
 FORMAT = "sgr3-graph"
 VERSION = 1
-_LISTS = ("objects", "relations", "keyframes")
+_LISTS = ("objects", "relations", "keyframes", "sessions", "rooms", "doorways")
+_EVENT_KEYS = {"origin": "from", "target": "to"}
+"""Python keeps the word `from` for itself."""
 _GRAPH = TypeAdapter(SceneGraph)
 
 
 def to_json(graph: SceneGraph) -> dict[str, Any]:
     fields = _GRAPH.dump_python(graph, mode="json")
     lists = {name: list(fields[name].values()) for name in _LISTS}
-    return {"format": FORMAT, "version": VERSION, **fields, **lists}
+    return {"format": FORMAT, "version": VERSION, **fields, **lists} | {
+        "events": [event_json(event) for event in graph.events]
+    }
+
+
+def event_json(event: SceneEvent) -> dict[str, Any]:
+    return {_EVENT_KEYS.get(key, key): value for key, value in asdict(event).items()}
 
 
 def write_graph(graph: SceneGraph, path: Path) -> None:
@@ -51,6 +60,10 @@ def read_graph(path: Path) -> SceneGraph:
         by_id = {name: {item["id"]: item for item in document.get(name, [])} for name in _LISTS}
     except (KeyError, TypeError) as error:
         raise InputError(f"{file}: {', '.join(_LISTS)} must be lists of items with ids.") from error
+    events = document.get("events")
+    for event in events if isinstance(events, list) else ():
+        if isinstance(event, dict):
+            event.update({field: event.get(key) for field, key in _EVENT_KEYS.items()})
     for name in _LISTS:
         if len(by_id[name]) != len(document.get(name, [])):
             raise InputError(f"{file}: two {name} have the same id.")

@@ -3,14 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
-Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, from 0 to 1 in the upright image."""
-Vector = tuple[float, float, float]
-Quaternion = tuple[float, float, float, float]
-"""x, y, z, w."""
-Ranking = tuple[tuple[str, float], ...]
-"""Words with their scores, best first."""
+from sgr3_ros.core.values import Box, Quaternion, Ranking, Vector
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +29,16 @@ class SceneObject:
     confidence: float = 1.0
     labels: Ranking = ()
     description: str = ""
+    categories: tuple[str, ...] = ()
+    """Its broader words, nearest first."""
     room: str = ""
+    """The type of its room."""
+    room_id: int | None = None
+    piece: int = 0
+    """Objects of one piece have known places relative to each other."""
+    first_seen: str = ""
+    last_seen: str = ""
+    """By the wall clock, in ISO 8601. Empty in a map of format 1."""
     first_seen_ns: int = 0
     last_seen_ns: int = 0
     position: Vector | None = None
@@ -75,6 +79,68 @@ class SceneKeyFrame:
     references: tuple[tuple[str, str, str], ...] = ()
     """The edges that were retrieved for its window: subject, predicate and object."""
     reference_scenes: tuple[str, ...] = ()
+    session: int = 0
+    piece: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneSession:
+    """One run of a camera, or one recording."""
+
+    id: int
+    source: str = ""
+    started: str = ""
+    """By the wall clock, in ISO 8601."""
+
+
+EventKind = Literal["added", "moved", "gone", "corrected"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneEvent:
+    """What happened to an object. In `graph.json`, `origin` is `from` and `target` is `to`."""
+
+    kind: EventKind
+    object_id: int
+    label: str = ""
+    session: int | None = None
+    """None for a user's correction."""
+    time: str = ""
+    """By the wall clock, in ISO 8601."""
+    origin: Vector | None = None
+    target: Vector | None = None
+    detail: str = ""
+    """What a correction did, in words."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneRoom:
+    id: int
+    type: str = ""
+    """Empty if it is unknown."""
+    name: str = ""
+    """A user's."""
+    floor: int = 0
+    outline: tuple[Vector, ...] | None = None
+    """In the world frame. None without positions."""
+    neighbours: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneDoorway:
+    id: int
+    rooms: tuple[int, int]
+    position: Vector | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeometrySources:
+    """Where the published positions come from."""
+
+    poses: Literal["given", "estimated"] | None = None
+    depth: Literal["given", "estimated"] | None = None
+    scale_error: float | None = None
+    """How far off lengths may be, as a fraction, where the scale is estimated."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +156,12 @@ class SceneGraph:
     objects: dict[int, SceneObject] = field(default_factory=dict)
     relations: dict[int, SceneRelation] = field(default_factory=dict)
     keyframes: dict[int, SceneKeyFrame] = field(default_factory=dict)
+    geometry: GeometrySources = GeometrySources()
+    sessions: dict[int, SceneSession] = field(default_factory=dict)
+    events: tuple[SceneEvent, ...] = ()
+    """The most recent, oldest first. The map's store keeps them all."""
+    rooms: dict[int, SceneRoom] = field(default_factory=dict)
+    doorways: dict[int, SceneDoorway] = field(default_factory=dict)
 
     def find(self, object_id: int) -> SceneObject | None:
         """The object with this id, or the one that it was merged into."""

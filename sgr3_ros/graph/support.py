@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from sgr3_ros.core.ontology import STRUCTURE, SUPPORTS
 from sgr3_ros.graph.model import SceneGraph, SceneRelation
-from sgr3_ros.graph.vocabulary import STRUCTURE, SUPPORTS
-
-_HOLDS = SUPPORTS | {"on", "on top of", "in"}  # an open vocabulary has the plain words too
 
 
 def is_support(relation: SceneRelation) -> bool:
-    return relation.predicate in _HOLDS
+    return relation.predicate in SUPPORTS
 
 
 def support_forest(graph: SceneGraph) -> dict[int, SceneRelation]:

@@ -10,7 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sgr3_ros.frame import Floats, FrameKey
+from sgr3_ros.core.frame import Floats, FrameKey
+from sgr3_ros.core.vectors import unit
 
 
 def similarity(query: Floats, buffered: Floats) -> float:
@@ -100,5 +101,4 @@ class ViewBuffer:
 
 
 def _summary(tokens: Floats) -> Floats:
-    mean = tokens.mean(axis=0)
-    return np.asarray(mean / max(float(np.linalg.norm(mean)), 1e-9), np.float32)
+    return unit(tokens.mean(axis=0))

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Floats, Frame
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Floats, Frame
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.keyframes.encoders import Encoder, new_store, tokens_of
 from sgr3_ros.keyframes.gate import MotionGate
 from sgr3_ros.keyframes.watch import ThresholdWatch
-from sgr3_ros.settings import Settings
 
 _MIN_CHANGES = 5
 _RECOMMENDED = 0.6

@@ -7,10 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.frame import Floats, Image
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.interfaces import load_plugin
 from sgr3_ros.keyframes.buffer import HostStore, TokenStore
-from sgr3_ros.settings import Settings
 
 _DINO_PIXELS = 224 * 168
 

@@ -6,14 +6,14 @@ import logging
 import uuid
 from collections import Counter
 
-from sgr3_ros.frame import Floats, Frame, FrameKey, KeyFrame
+from sgr3_ros.core.frame import Floats, Frame, FrameKey, KeyFrame
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.keyframes.buffer import ViewBuffer
 from sgr3_ros.keyframes.clock import StreamClock
 from sgr3_ros.keyframes.encoders import Encoder, load_encoder, new_store, tokens_of
 from sgr3_ros.keyframes.gate import MotionGate
 from sgr3_ros.keyframes.packing import pack
 from sgr3_ros.keyframes.watch import ThresholdWatch
-from sgr3_ros.settings import Settings
 
 log = logging.getLogger(__name__)
 

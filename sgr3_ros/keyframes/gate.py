@@ -7,10 +7,10 @@ from collections import Counter, deque
 
 import numpy as np
 
-from sgr3_ros.frame import Image
+from sgr3_ros.core.frame import Image
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.keyframes.clock import StreamClock
-from sgr3_ros.keyframes.glance import Glance
-from sgr3_ros.settings import Settings
+from sgr3_ros.keyframes.thumbnail import Thumbnail
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +33,9 @@ class MotionGate:
     def reset(self) -> None:
         """The next usable frame passes."""
         self._clock = StreamClock()
-        self._passed: Glance | None = None
+        self._passed: Thumbnail | None = None
         self._passed_ns = 0
-        self._previous: Glance | None = None
+        self._previous: Thumbnail | None = None
         self._sharpness: deque[float] = deque(maxlen=8)
         self._flaws_in_a_row = 0
         self._flaw = ""
@@ -44,15 +44,15 @@ class MotionGate:
         if not (self._min_motion or self._drop_unusable):
             return True
         now_ns = self._clock.advance(stamp_ns)
-        glance = Glance(image)
-        self._flaw = glance.flaw if self._drop_unusable else ""
+        thumbnail = Thumbnail(image)
+        self._flaw = thumbnail.flaw if self._drop_unusable else ""
         self._flaws_in_a_row = self._flaws_in_a_row + 1 if self._flaw else 0
         if self._flaws_in_a_row == _FLAWS_BEFORE_WARNING:
             log.warning("%s", self.hint())
-        if reason := self._flaw or self._reason_to_wait(glance, now_ns):
+        if reason := self._flaw or self._reason_to_wait(thumbnail, now_ns):
             self.counts[reason] += 1
         else:
-            self._passed, self._passed_ns = glance, now_ns
+            self._passed, self._passed_ns = thumbnail, now_ns
         return not reason
 
     def hint(self) -> str:
@@ -63,16 +63,16 @@ class MotionGate:
             "keyframes.drop_unusable=false."
         )
 
-    def _reason_to_wait(self, glance: Glance, now_ns: int) -> str:
-        step, self._previous = glance.change_since(self._previous), glance
-        self._sharpness.append(glance.sharpness)
+    def _reason_to_wait(self, thumbnail: Thumbnail, now_ns: int) -> str:
+        step, self._previous = thumbnail.change_since(self._previous), thumbnail
+        self._sharpness.append(thumbnail.sharpness)
         # The longer nothing has passed, the less change it takes.
         needed = self._min_motion * (1 - (now_ns - self._passed_ns) / _HEARTBEAT_NS)
         # A sparse recording has no next frame of the same view to wait for.
         if step >= 0.8 * needed:
             return ""
-        motion = glance.change_since(self._passed)
+        motion = thumbnail.change_since(self._passed)
         if motion < needed:
             return "still"
-        is_soft = glance.sharpness < np.percentile(self._sharpness, 75)
+        is_soft = thumbnail.sharpness < np.percentile(self._sharpness, 75)
         return "soft" if is_soft and motion < 2.5 * needed else ""

@@ -7,8 +7,8 @@ from dataclasses import fields
 import cv2
 import numpy as np
 
-from sgr3_ros.frame import Capture, Floats, Frame, FrameKey, KeyFrame
-from sgr3_ros.settings.keyframes import KeyFrameSettings
+from sgr3_ros.core.frame import Capture, Floats, Frame, FrameKey, KeyFrame
+from sgr3_ros.core.settings.keyframes import KeyFrameSettings
 
 _DEPTH_SIDE_PX = 320
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from sgr3_ros.frame import Image
-from sgr3_ros.keyframes.glance import Glance
+from sgr3_ros.core.frame import Image
+from sgr3_ros.keyframes.thumbnail import Thumbnail
 
 _CLEAR_CHANGE = 0.7
 
@@ -12,7 +12,7 @@ class ThresholdWatch:
     """Compares what the filter keeps with how much the picture really changed."""
 
     def __init__(self) -> None:
-        self._last: Glance | None = None
+        self._last: Thumbnail | None = None
         self._encoded = self._new_views = 0
         self.changes = 0
         """How often the picture became a clearly different one. A still camera makes none."""
@@ -20,9 +20,9 @@ class ThresholdWatch:
     def note(self, image: Image, *, is_new_view: bool = False) -> None:
         self._encoded += 1
         self._new_views += is_new_view
-        glance = Glance(image)
-        if glance.change_since(self._last) > _CLEAR_CHANGE:
-            self._last = glance
+        thumbnail = Thumbnail(image)
+        if thumbnail.change_since(self._last) > _CLEAR_CHANGE:
+            self._last = thumbnail
             self.changes += 1
 
     @property

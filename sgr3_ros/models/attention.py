@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.models.devices import choose_device
 from sgr3_ros.models.download import loading
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.models.devices import choose_device
 from sgr3_ros.models.download import download, loading, read_config
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from sgr3_ros.frame import Floats
+from sgr3_ros.core.frame import Floats
 
 _BLOCK_SCORES = 1 << 25
 """Token pairs scored at once: 128 MB, however large the buffer."""

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import torch
 
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.models.onnx_runner import open_session
 from sgr3_ros.models.pixels import Preprocessor
 from sgr3_ros.models.quantising import quantise

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.frame import Floats, Image
+from sgr3_ros.core.settings.runtime import RuntimeSettings
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.download import download, read_config
-from sgr3_ros.models.network import Network, unit
+from sgr3_ros.models.network import Network
 from sgr3_ros.models.text_cache import embed_texts
-from sgr3_ros.settings.runtime import RuntimeSettings
 
 _COCO_IDS = 91
 _NEVER_ANNOTATED = frozenset({0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83})

@@ -3,7 +3,7 @@
 import ctypes
 import re
 
-from sgr3_ros.errors import InputError, Sgr3Error
+from sgr3_ros.core.errors import InputError, Sgr3Error
 
 
 def choose_device(device: str) -> str:

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sgr3_ros.errors import InputError, Sgr3Error
-from sgr3_ros.files import read_text
-from sgr3_ros.settings import Settings
+from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.core.files import read_text
+from sgr3_ros.core.settings import Settings
 
 log = logging.getLogger(__name__)
 

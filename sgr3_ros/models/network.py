@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.frame import Floats, Image
+from sgr3_ros.core.settings.runtime import RuntimeSettings
 from sgr3_ros.models.devices import choose_device
 from sgr3_ros.models.download import download, loading
 from sgr3_ros.models.onnx_runner import ConversionError, OnnxRunner
 from sgr3_ros.models.pixels import Preprocessor, Size, fitted_size
-from sgr3_ros.settings.runtime import RuntimeSettings
 
 log = logging.getLogger(__name__)
 
@@ -83,8 +83,3 @@ class Network:
         if slow:  # only now, so that a model that cannot load at all gives one message
             log.warning("%s", slow)
         return plain
-
-
-def unit(vectors: Floats) -> Floats:
-    norms = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.maximum(norms, 1e-12), np.float32)

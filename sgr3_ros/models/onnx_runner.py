@@ -11,8 +11,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from sgr3_ros.errors import Sgr3Error
-from sgr3_ros.frame import Floats
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.frame import Floats
 from sgr3_ros.models.cache import cache_dir, fingerprint
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.models.download import read_config
 
 Size = tuple[int, int]

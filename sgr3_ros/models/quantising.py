@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from sgr3_ros.frame import Floats
+from sgr3_ros.core.frame import Floats
 from sgr3_ros.models.onnx_runner import open_session
 
 _MIN_WIDTH = 64

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from safetensors import safe_open
 
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.frame import Floats, Image
+from sgr3_ros.core.settings.runtime import RuntimeSettings
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.download import download, loading, read_config
-from sgr3_ros.models.network import Network, unit
+from sgr3_ros.models.network import Network
 from sgr3_ros.models.text_cache import embed_texts
-from sgr3_ros.settings.runtime import RuntimeSettings
 
 _HEAD = "vision_model.head."
 

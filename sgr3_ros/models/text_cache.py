@@ -10,10 +10,10 @@ from contextlib import closing
 import numpy as np
 from filelock import FileLock
 
-from sgr3_ros.frame import Floats
+from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.cache import cache_dir, fingerprint
 from sgr3_ros.models.download import download, loading
-from sgr3_ros.models.network import unit
 
 log = logging.getLogger(__name__)
 

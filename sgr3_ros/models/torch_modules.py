@@ -9,8 +9,8 @@ from typing import Any
 import torch
 import transformers
 
-from sgr3_ros.frame import Floats
-from sgr3_ros.settings.runtime import RuntimeSettings
+from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.settings.runtime import RuntimeSettings
 
 
 def load(model_class: Any, folder: Path) -> Any:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sgr3_ros.errors import InputError, Sgr3Error
-from sgr3_ros.files import write_atomically
-from sgr3_ros.frame import Image, ReferenceEdge
+from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.core.files import write_atomically
+from sgr3_ros.core.frame import Image, ReferenceEdge
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.retrieval.encoder import PatchEncoder
 from sgr3_ros.retrieval.manifest import MANIFEST, Manifest, SceneEntry, encoder_name, read_manifest
 from sgr3_ros.retrieval.scenes import Halves, SceneFiles, Subgraph, id_hash
-from sgr3_ros.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Floats, Image
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Floats, Image
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.interfaces import load_plugin
-from sgr3_ros.settings import Settings
 
 
 class PatchEncoder:
@@ -53,11 +54,6 @@ class PatchEncoder:
         from sgr3_ros.models.siglip import SiglipHead
 
         return SiglipHead(self._settings.retrieval.model)
-
-
-def unit(vectors: Floats) -> Floats:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
 
 
 def _averaging(patches: int, cells: int) -> Floats:

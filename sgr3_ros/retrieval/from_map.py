@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import FrameKey, Image, KeyFrame, ReferenceEdge
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import FrameKey, Image, KeyFrame, ReferenceEdge
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import SceneGraph
 

@@ -16,8 +16,8 @@ from typing import Any
 import faiss
 import numpy as np
 
-from sgr3_ros.files import write_atomically
-from sgr3_ros.frame import Floats
+from sgr3_ros.core.files import write_atomically
+from sgr3_ros.core.frame import Floats
 from sgr3_ros.retrieval.manifest import IndexPart, Manifest, SceneEntry
 from sgr3_ros.retrieval.scenes import Halves, SceneFiles, has_size
 

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, PositiveInt
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.files import write_atomically
-from sgr3_ros.settings import Settings
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.files import write_atomically
+from sgr3_ros.core.settings import Settings
 
 FORMAT = "sgr3-kb"
 VERSION = 1

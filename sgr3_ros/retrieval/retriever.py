@@ -10,14 +10,14 @@ from pathlib import Path
 import faiss
 import numpy as np
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Floats, ReferenceEdge, References, Window
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Floats, ReferenceEdge, References, Window
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.retrieval import indexing, voting
 from sgr3_ros.retrieval.encoder import PatchEncoder
 from sgr3_ros.retrieval.manifest import MANIFEST, Manifest, read_manifest
 from sgr3_ros.retrieval.scenes import SceneFiles
 from sgr3_ros.retrieval.search import ExactSearch, IndexSearch, damaged_index
-from sgr3_ros.settings import Settings
 
 log = logging.getLogger(__name__)
 

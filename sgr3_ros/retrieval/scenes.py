@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.files import write_atomically
-from sgr3_ros.frame import ReferenceEdge
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.files import write_atomically
+from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.retrieval.manifest import SceneEntry
 
 Halves = NDArray[np.float16]

@@ -10,13 +10,13 @@ from typing import Any
 import faiss
 import numpy as np
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Floats
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.settings.retrieval import RetrievalSettings
 from sgr3_ros.retrieval.indexing import part_file, widened
 from sgr3_ros.retrieval.manifest import IndexPart, Manifest, SceneEntry
 from sgr3_ros.retrieval.scenes import SceneFiles
 from sgr3_ros.retrieval.voting import Ids
-from sgr3_ros.settings.retrieval import RetrievalSettings
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import logging
 from dataclasses import replace
 
-from sgr3_ros.frame import Floats, FrameKey, Window
+from sgr3_ros.core.frame import Floats, FrameKey, Window
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.interfaces import Retriever, load_plugin
 from sgr3_ros.retrieval.encoder import PatchEncoder
-from sgr3_ros.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sgr3_ros.frame import Floats
+from sgr3_ros.core.frame import Floats
 
 Ids = NDArray[np.int64]
 Place = tuple[int, int]

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 from sgr3_ros.ros.environment import config_file
 
 

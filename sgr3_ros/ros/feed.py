@@ -23,11 +23,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Frame
-from sgr3_ros.recordings.pairing import FramePairer
-from sgr3_ros.recordings.topics import COMPRESSED_IMAGE, IMAGE, Topics, choose_topics
-from sgr3_ros.settings import Settings
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Frame
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.sources.camera.pairing import FramePairer
+from sgr3_ros.sources.camera.topics import COMPRESSED_IMAGE, IMAGE, Topics, choose_topics
 
 log = logging.getLogger(__name__)
 _FASTEST_CAMERA_HZ = 60

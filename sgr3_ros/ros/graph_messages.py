@@ -14,8 +14,8 @@ from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from std_msgs.msg import Header
 
 from sgr3_ros import msg
-from sgr3_ros.graph.answer import Match
 from sgr3_ros.graph.model import Changes, SceneGraph, SceneObject, SceneRelation
+from sgr3_ros.query.answer import Match
 
 _CHANGED = [
     f"{how}_{what}" for what in ("objects", "relations") for how in ("added", "updated", "removed")

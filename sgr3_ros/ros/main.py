@@ -11,7 +11,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING, NoReturn
 
-from sgr3_ros.errors import InputError, Sgr3Error
+from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.ros.description import CRASHED
 from sgr3_ros.ros.environment import dds_defaults, why_no_ros
 

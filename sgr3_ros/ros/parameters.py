@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.ros.description import ARGUMENTS
-from sgr3_ros.settings import Settings, load_settings
 
 _OWN = {"profile", "params_file", "launch_id", "use_sim_time", "start_type_description_service"}
 

@@ -11,12 +11,12 @@ from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from sgr3_ros.frame import Frame
+from sgr3_ros.core.frame import Frame
 from sgr3_ros.msg import StageMessage
-from sgr3_ros.recordings import Recording
-from sgr3_ros.recordings.outgoing import CameraMessages, Outgoing
-from sgr3_ros.ros.delivery.status import Peer, Status
 from sgr3_ros.ros.nodes.stage import private
+from sgr3_ros.runtime.delivery.status import Peer, Status
+from sgr3_ros.sources import Recording
+from sgr3_ros.sources.camera.outgoing import CameraMessages, Outgoing
 
 log = logging.getLogger(__name__)
 _DISCOVERY_S = 4.0

@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from sgr3_ros.recordings.messages import encoding_of
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.ros.session import temporary_node
-from sgr3_ros.settings import Settings
+from sgr3_ros.sources.camera.messages import encoding_of
 
 if TYPE_CHECKING:
-    from sgr3_ros.frame import Frame
+    from sgr3_ros.core.frame import Frame
     from sgr3_ros.ros.feed import CameraFeed
 
 _DISCOVERY_S = 2.0

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 from sgr3_ros.ros.environment import dds_defaults, why_no_ros
 
 

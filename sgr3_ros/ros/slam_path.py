@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sgr3_ros.frame import Frame, Pose
-from sgr3_ros.recordings.messages import Message, frame_of, stamp_of
-from sgr3_ros.recordings.recording import Faults
-from sgr3_ros.recordings.transforms import TransformTree, is_valid, pose_of, sample_of
+from sgr3_ros.core.frame import Frame, Pose
+from sgr3_ros.sources.camera.messages import Message, frame_of, stamp_of
+from sgr3_ros.sources.camera.transforms import TransformTree, is_valid, pose_of, sample_of
+from sgr3_ros.sources.recording import Faults
 
 _FIXED_WITHIN = 0.02
 """Metres, and about radians."""

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from sgr3_ros.errors import InputError, Sgr3Error
+from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.ros.description import FINAL, RESPAWN_DELAY_S, Process, describe
 from sgr3_ros.ros.main import PARENT_VARIABLE
 from sgr3_ros.ros.parameters import settings_from_parameters
@@ -115,7 +115,7 @@ def _check(processes: list[Process]) -> None:
     if settings.nodes.exit_at_end and not settings.nodes.bag:
         raise InputError("exit_at_end:=true needs a recording. Give bag:=PATH.")
     if "camera_node" in names and settings.nodes.bag:
-        from sgr3_ros.recordings import open_recording
+        from sgr3_ros.sources import open_recording
 
         open_recording(settings.nodes.bag, settings)
     if "retrieval_node" in names and settings.retrieval.kb:

@@ -12,10 +12,10 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.recordings.pictures import decode_picture
 from sgr3_ros.ros.graph_messages import Reused, pose_message, xyz
-from sgr3_ros.views import markers
-from sgr3_ros.views.annotated import annotate
+from sgr3_ros.sources.pictures import decode_picture
+from sgr3_ros.viz import markers
+from sgr3_ros.viz.annotated import annotate
 
 _SHAPES = {"cube": Marker.CUBE, "text": Marker.TEXT_VIEW_FACING, "lines": Marker.LINE_LIST}
 

@@ -13,15 +13,15 @@ from benchmarks.quality.__main__ import main
 from benchmarks.quality.bench import fill
 from benchmarks.quality.figures import Figure
 from benchmarks.quality.memo import remembered_networks
-from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.frame import Window
+from sgr3_ros.core.observation import Known, KnownObject
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.evaluation.truth import Truth
-from sgr3_ros.frame import Window
 from sgr3_ros.graph.model import SceneGraph, SceneKeyFrame, SceneObject, Sighting
-from sgr3_ros.graph.observation import Known, KnownObject
 from sgr3_ros.models.dino import Dino
 from sgr3_ros.models.network import Network
 from sgr3_ros.pipeline import Pipeline
-from sgr3_ros.settings import Settings
 
 INVENTORY = {
     "counted": [

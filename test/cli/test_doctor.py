@@ -8,7 +8,7 @@ from support.scripted_vlm import CUP_ON_TABLE, Fault, ScriptedVlm
 from support.stages import picture, scripted_settings
 
 from sgr3_ros.cli.main import main
-from sgr3_ros.frame import ReferenceEdge
+from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.retrieval.base import BaseWriter
 
 SCRIPTED = ["retrieval.encoder=support.stages:PixelEncoder", "retrieval.grid=4x4"]

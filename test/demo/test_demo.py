@@ -8,10 +8,10 @@ from support.dds import isolated_dds
 from support.stages import PixelEncoder, scripted_settings
 
 from sgr3_ros.cli.main import main
+from sgr3_ros.core.observation import Observation, ObservedObject
+from sgr3_ros.core.ontology import kind_of
 from sgr3_ros.demo.starter import starter_base
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.graph.observation import Observation, ObservedObject
-from sgr3_ros.graph.vocabulary import kind_of
 from sgr3_ros.retrieval.manifest import read_manifest
 from tools import demo_picture
 

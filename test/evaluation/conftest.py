@@ -4,7 +4,7 @@ from support.world import world_settings
 
 from sgr3_ros.cli.main import main
 from sgr3_ros.pipeline import map_recording
-from sgr3_ros.recordings import open_recording
+from sgr3_ros.sources import open_recording
 
 
 @pytest.fixture

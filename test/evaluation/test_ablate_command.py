@@ -7,13 +7,13 @@ import pytest
 from support.flat_scan import corridor
 from support.stages import scripted_settings
 
+from sgr3_ros.core.frame import ReferenceEdge
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.evaluation import ablation
 from sgr3_ros.evaluation.variants import VARIANTS
-from sgr3_ros.frame import ReferenceEdge
-from sgr3_ros.generation import describing
-from sgr3_ros.recordings.scan_labels import MESH_NAME
+from sgr3_ros.perception import describing
 from sgr3_ros.retrieval.base import BaseWriter
-from sgr3_ros.settings import load_settings
+from sgr3_ros.sources.datasets.scan_labels import MESH_NAME
 
 SCRIPTED = (
     "keyframes.encoder=support.stages:PixelEncoder",

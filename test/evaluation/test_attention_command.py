@@ -6,7 +6,7 @@ from support.scripted_vlm import ScriptedVlm
 from support.world import world_settings
 
 from sgr3_ros.pipeline import map_recording
-from sgr3_ros.recordings import open_recording
+from sgr3_ros.sources import open_recording
 
 SMOL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 

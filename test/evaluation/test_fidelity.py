@@ -3,7 +3,7 @@ from support.true_graphs import graph_of
 from sgr3_ros.evaluation.fidelity import examine, explain
 from sgr3_ros.evaluation.matching import Match, match_by_boxes
 from sgr3_ros.graph.model import SceneObject, Sighting
-from sgr3_ros.recordings.ssg_graphs import ScanGraph, Triplet
+from sgr3_ros.sources.datasets.ssg_graphs import ScanGraph, Triplet
 
 LEFT, RIGHT, NOWHERE = (0.1, 0.4, 0.3, 0.8), (0.6, 0.4, 0.8, 0.8), (0.4, 0.0, 0.5, 0.1)
 LABELS = {1: "floor", 2: "wall", 3: "wall", 4: "chair", 5: "chair", 6: "couch", 7: "cup"}

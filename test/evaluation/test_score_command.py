@@ -7,8 +7,8 @@ from support.true_graphs import graph_of
 
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.graph.graph_json import write_graph
-from sgr3_ros.recordings.scan_labels import MESH_NAME, LabelledMesh
-from sgr3_ros.recordings.ssg_graphs import read_graphs
+from sgr3_ros.sources.datasets.scan_labels import MESH_NAME, LabelledMesh
+from sgr3_ros.sources.datasets.ssg_graphs import read_graphs
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 from support.graphs import home
 
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.edit_requests import plan_edit
 

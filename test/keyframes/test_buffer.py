@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.stages import PixelEncoder, picture
 
-from sgr3_ros.frame import FrameKey
+from sgr3_ros.core.frame import FrameKey
 from sgr3_ros.keyframes.buffer import HostStore, ViewBuffer, similarity
 
 TOKENS = PixelEncoder().encode([picture(seed) for seed in range(12)])

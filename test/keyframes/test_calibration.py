@@ -5,11 +5,11 @@ import pytest
 from support.stages import PixelEncoder, frame, picture, scripted_settings
 
 from sgr3_ros.cli.main import main
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.keyframes.calibration import calibrate
 from sgr3_ros.keyframes.encoders import load_encoder
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.settings import load_settings
+from sgr3_ros.sources import open_recording
 
 SCRIPTED = ["--set", "keyframes.encoder=support.stages:PixelEncoder"]
 

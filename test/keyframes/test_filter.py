@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from support.stages import PixelEncoder, frame, picture, scripted_settings
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Intrinsics
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.keyframes import KeyFrameFilter
 
 

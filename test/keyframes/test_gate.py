@@ -4,8 +4,8 @@ import pytest
 from support.stages import picture, scripted_settings
 
 from sgr3_ros.keyframes.gate import MotionGate
-from sgr3_ros.keyframes.glance import Glance
-from sgr3_ros.recordings import open_recording
+from sgr3_ros.keyframes.thumbnail import Thumbnail
+from sgr3_ros.sources import open_recording
 
 SETTINGS = scripted_settings()
 FLAWS = {
@@ -46,14 +46,14 @@ def test_unusable_frames_are_counted_and_explained(rooms, flaw):
 @pytest.mark.parametrize("kernel", [np.ones((1, 41)), np.ones((41, 1)), np.eye(31)])
 def test_motion_blur_is_seen_in_any_direction(rooms, kernel):
     smeared = cv2.filter2D(rooms["desk"][0], -1, kernel / kernel.sum())
-    assert Glance(noisy(smeared)).flaw == "blurred"
+    assert Thumbnail(noisy(smeared)).flaw == "blurred"
 
 
 def test_dim_small_and_striped_pictures_are_usable(rooms):
     image = rooms["desk"][0]
     stripes = np.repeat(picture(1)[:1], 240, axis=0)
     for usable in (image // 5, cv2.resize(image, (64, 48), interpolation=cv2.INTER_AREA), stripes):
-        assert Glance(usable).flaw == ""
+        assert Thumbnail(usable).flaw == ""
 
 
 def test_a_covered_lens_is_reported_once(caplog):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from support import tiny_qwen
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import Frame
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Frame
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.models.colqwen import ColQwen
-from sgr3_ros.settings import load_settings
 
 
 def picture(seed, width, height):

@@ -3,11 +3,11 @@ import json
 import pytest
 from huggingface_hub import constants
 
-from sgr3_ros.errors import InputError, Sgr3Error
+from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.models.cache import fingerprint
 from sgr3_ros.models.devices import choose_device
 from sgr3_ros.models.download import download, is_cached, needed_models
-from sgr3_ros.settings import Settings
 
 
 @pytest.fixture

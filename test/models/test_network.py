@@ -4,20 +4,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from support.tiny_vision import noise, tiny_dino, tiny_siglip, tiny_yolos
 
-from sgr3_ros.errors import Sgr3Error
-from sgr3_ros.frame import FrameKey, KeyFrame
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.settings.runtime import RuntimeSettings
 from sgr3_ros.models import network
 from sgr3_ros.models.cache import cache_dir
 from sgr3_ros.models.detectors import Detector
-from sgr3_ros.models.dino import Dino, KeyFrameDino
+from sgr3_ros.models.dino import Dino
 from sgr3_ros.models.siglip import Siglip, SiglipHead
 from sgr3_ros.models.text_cache import embed_texts
-from sgr3_ros.settings.runtime import RuntimeSettings
 
 AUTO, PLAIN = RuntimeSettings(), RuntimeSettings(backend="torch")
 START = """
@@ -74,17 +72,6 @@ def test_a_checkpoint_that_does_not_load_gives_one_line(dino, tmp_path):
         Dino(str(tmp_path), "cpu", AUTO, 112 * 84)
     with pytest.raises(Sgr3Error, match=r"^Cannot load the model [^\n]*$"):
         Detector(dino, "cpu", PLAIN, 112 * 84)
-
-
-def test_a_key_frame_is_encoded_once(dino):
-    def keyframe(seed):
-        jpeg = cv2.imencode(".jpg", noise(48, 64, seed))[1].tobytes()
-        return KeyFrame(stamp_ns=0, key=FrameKey("run", 0), jpeg=jpeg)
-
-    encoder = KeyFrameDino(dino, "cpu", PLAIN)
-    first, other = encoder.encode_keyframes([keyframe(0), keyframe(1)])
-    assert encoder.encode_keyframes([keyframe(0)])[0] is first
-    assert not np.allclose(first, other)
 
 
 def test_any_detector_loads_from_a_folder(tmp_path):

@@ -4,20 +4,23 @@ import numpy as np
 import pytest
 from support.rendered import SCAN
 
-from sgr3_ros.generation.boxes import overlap
+from sgr3_ros.core.boxes import overlap
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.settings.runtime import RuntimeSettings
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.detectors import Detector, OpenDetector
 from sgr3_ros.models.devices import describe_gpu
 from sgr3_ros.models.dino import Dino
 from sgr3_ros.models.download import download
-from sgr3_ros.models.network import unit
 from sgr3_ros.models.siglip import Siglip
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.settings import Settings
-from sgr3_ros.settings.runtime import RuntimeSettings
+from sgr3_ros.sources import open_recording
 
 SETTINGS, PLAIN = Settings(), RuntimeSettings(backend="torch")
 PHRASES = ["chair", "table", "cup"]
-pytestmark = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]),
+]
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from support.stages import references, scene_frames, scripted_settings, stage_on, write_base
 
-from sgr3_ros.errors import InputError, Sgr3Error
+from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.retrieval import check_base
 from sgr3_ros.retrieval.base import BaseWriter
 from sgr3_ros.retrieval.manifest import Manifest, read_manifest

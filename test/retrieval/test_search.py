@@ -4,7 +4,7 @@ import faiss
 import pytest
 from support.stages import references, stage_on, write_base
 
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 from sgr3_ros.retrieval import indexing, search
 from sgr3_ros.retrieval.manifest import read_manifest
 

@@ -10,12 +10,12 @@ from support.stages import (
     write_base,
 )
 
-from sgr3_ros.errors import InputError
-from sgr3_ros.frame import ReferenceEdge, Window
-from sgr3_ros.recordings import open_recording
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import ReferenceEdge, Window
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.retrieval import RetrievalStage, check_base
 from sgr3_ros.retrieval.base import BaseWriter
-from sgr3_ros.settings import load_settings
+from sgr3_ros.sources import open_recording
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def test_overlapping_windows_encode_a_frame_once():
 
 def test_a_users_own_retriever(tmp_path, monkeypatch):
     (tmp_path / "own_retriever.py").write_text(
-        "from sgr3_ros.frame import ReferenceEdge, References\n"
+        "from sgr3_ros.core.frame import ReferenceEdge, References\n"
         "class Counting:\n"
         "    def __init__(self, settings): self.kb = settings.retrieval.kb\n"
         "    def retrieve(self, window):\n"

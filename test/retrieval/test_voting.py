@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 from support.stages import scripted_settings
 
-from sgr3_ros.frame import ReferenceEdge
+from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.retrieval import voting
 from sgr3_ros.retrieval.base import BaseWriter
 from sgr3_ros.retrieval.encoder import PatchEncoder

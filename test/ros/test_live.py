@@ -16,13 +16,13 @@ from support.recordings import encoded, level_pose, small_frames
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.msg import SceneGraph
-from sgr3_ros.recordings.outgoing import CameraMessages
 from sgr3_ros.ros.description import EXECUTABLES
 from sgr3_ros.ros.player import Player
 from sgr3_ros.ros.probe import probe_camera
-from sgr3_ros.settings import load_settings
+from sgr3_ros.sources.camera.outgoing import CameraMessages
 from sgr3_ros.srv import Edit, Query
 
 

@@ -10,10 +10,10 @@ from support.recordings import write_sens
 from support.rendered import SCAN
 
 from sgr3_ros.cli.main import main
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.msg import SceneGraph
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.settings import load_settings
+from sgr3_ros.sources import open_recording
 
 
 def test_the_kitchen_at_30_hz(rig, data):

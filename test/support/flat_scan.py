@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from support.world import CAMERA, CELL_M, Thing, World
 
-from sgr3_ros.frame import ReferenceEdge, References
-from sgr3_ros.graph.observation import Observation, ObservedRelation
-from sgr3_ros.recordings.scan_labels import MESH_NAME
+from sgr3_ros.core.frame import ReferenceEdge, References
+from sgr3_ros.core.observation import Observation, ObservedRelation
+from sgr3_ros.sources.datasets.scan_labels import MESH_NAME
 
 STEPS = (0, 1, 2)
 _UPRIGHT_FROM_STORED = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])

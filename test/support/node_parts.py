@@ -15,8 +15,8 @@ import cv2
 import numpy as np
 from support.stages import PixelEncoder, picture
 
-from sgr3_ros.errors import UnavailableError
-from sgr3_ros.graph.observation import Observation, ObservedObject
+from sgr3_ros.core.errors import UnavailableError
+from sgr3_ros.core.observation import Observation, ObservedObject
 
 SCRIPTED = {
     "keyframes.encoder": "support.node_parts:FilterEncoder",

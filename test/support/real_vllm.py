@@ -10,11 +10,11 @@ import sys
 import time
 from types import SimpleNamespace
 
-from sgr3_ros.errors import UnavailableError
-from sgr3_ros.generation.vlm.client import VlmClient
-from sgr3_ros.generation.vlm.serving import install
+from sgr3_ros.core.errors import UnavailableError
+from sgr3_ros.core.settings.vlm import VlmSettings
 from sgr3_ros.models.cache import cache_dir
-from sgr3_ros.settings.vlm import VlmSettings
+from sgr3_ros.perception.vlm.client import VlmClient
+from sgr3_ros.perception.vlm.serving import install
 
 CPU_VERSION = "0.32.0"
 
@@ -75,7 +75,7 @@ def serve(log, options=(), variables=None, patience_s=1200):
 def assert_schema_valid(reply, settings):
     import jsonschema
 
-    from sgr3_ros.generation.vlm.schema import ReplyForm
+    from sgr3_ros.perception.vlm.schema import ReplyForm
 
     # xgrammar lets raw control characters into bounded strings, and our reader takes them.
     jsonschema.validate(json.loads(reply, strict=False), ReplyForm.of(settings).schema())

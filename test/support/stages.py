@@ -6,10 +6,10 @@ The encoders can be named in settings: `support.stages:PixelEncoder`.
 import cv2
 import numpy as np
 
-from sgr3_ros.frame import Frame, FrameKey, KeyFrame, ReferenceEdge, Window
+from sgr3_ros.core.frame import Frame, FrameKey, KeyFrame, ReferenceEdge, Window
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.retrieval import RetrievalStage
 from sgr3_ros.retrieval.base import BaseWriter
-from sgr3_ros.settings import load_settings
 
 
 def picture(seed, width=320, height=240):

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from support.scripted_vlm import CUP_ON_TABLE, Cut, thing
 
-from sgr3_ros.frame import FrameKey, KeyFrame, ReferenceEdge, References, Window
-from sgr3_ros.settings import load_settings
+from sgr3_ros.core.frame import FrameKey, KeyFrame, ReferenceEdge, References, Window
+from sgr3_ros.core.settings import load_settings
 
 
 def keyframe(seq, size=(320, 256)):

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.rendered import GRAPHS, SCAN
 
-from sgr3_ros.graph.vocabulary import PREDICATES, STRUCTURE, SUPPORTS, labels_3dssg
-from sgr3_ros.recordings import open_recording
-from sgr3_ros.recordings.scan_labels import LabelledMesh
-from sgr3_ros.recordings.ssg_graphs import read_graphs
-from sgr3_ros.settings import Settings
+from sgr3_ros.core.ontology import PREDICATES, STRUCTURE, SUPPORTS, labels_3dssg
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.sources import open_recording
+from sgr3_ros.sources.datasets.scan_labels import LabelledMesh
+from sgr3_ros.sources.datasets.ssg_graphs import read_graphs
 from tools.rooms import changes, props, relations
 from tools.rooms.dataset import SCANS
 from tools.rooms.room import Room

@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.core.errors import Sgr3Error
 from tools.rooms.dataset import SCANS, SPLITS, default_root, make_scans
 
 

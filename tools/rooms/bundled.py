@@ -11,10 +11,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.demo import STARTER, TOUR
-from sgr3_ros.frame import Intrinsics
-from sgr3_ros.knowledge.folder_source import ANNOTATIONS
-from sgr3_ros.knowledge.scan_source import read_scans
+from sgr3_ros.retrieval.build.folder_source import ANNOTATIONS
+from sgr3_ros.retrieval.build.scan_source import read_scans
 from tools.rooms import dataset, layouts, relations, scan_files
 
 FIXTURE = Path(__file__).parents[2] / "test/fixtures/rooms"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sgr3_ros.graph.vocabulary import STRUCTURE
+from sgr3_ros.core.ontology import STRUCTURE
 from tools.rooms.room import NoPlaceError, Room, Thing, turn
 from tools.rooms.shapes import size
 

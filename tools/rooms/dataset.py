@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from sgr3_ros.files import write_atomically
+from sgr3_ros.core.files import write_atomically
 from sgr3_ros.models.cache import cache_dir
 from tools.rooms import changes, layouts, relations, scan_files
 

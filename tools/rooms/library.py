@@ -12,7 +12,7 @@ import numpy as np
 import trimesh
 from PIL import Image
 
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 from tools.rooms.shapes import Finish, Part, Shape, grounded, moved, scaled, size
 
 ARCHIVE = Path("/usr/share/sweethome3d/furniture/BlendSwap-CC-0.sh3f")

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from sgr3_ros.files import write_atomically
-from sgr3_ros.graph.vocabulary import PREDICATES, STRUCTURE
+from sgr3_ros.core.files import write_atomically
+from sgr3_ros.core.ontology import PREDICATES, STRUCTURE
 from tools.rooms.room import Thing
 
 _CLOSE_M = 0.4

@@ -28,7 +28,7 @@ def calibrate(
 
     from sgr3_ros.keyframes import calibration
     from sgr3_ros.keyframes.encoders import load_encoder
-    from sgr3_ros.recordings import open_recording
+    from sgr3_ros.sources import open_recording
 
     settings = settings_from(profile, config, assignments)
     current = settings.keyframes.threshold

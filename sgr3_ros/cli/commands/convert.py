@@ -38,8 +38,8 @@ def convert(
 
     from rich.progress import track
 
-    from sgr3_ros.recordings import open_recording
-    from sgr3_ros.recordings.bag_writing import check_new_bag, write_bag
+    from sgr3_ros.sources import open_recording
+    from sgr3_ros.sources.bags.writing import check_new_bag, write_bag
 
     own = [] if rate is None else [f"camera.rate_hz={rate}"]
     settings = settings_from("embedded", config, [*(assignments or []), *own])

@@ -11,12 +11,12 @@ import typer
 
 from sgr3_ros.cli.console import err, out
 from sgr3_ros.cli.options import Assignments
+from sgr3_ros.core.errors import InputError
 from sgr3_ros.demo import TOUR
-from sgr3_ros.errors import InputError
 
 if TYPE_CHECKING:
+    from sgr3_ros.core.settings import Settings
     from sgr3_ros.graph.model import Changes, SceneGraph
-    from sgr3_ros.settings import Settings
 
     Listener = Callable[[SceneGraph, Changes], None]
 
@@ -39,12 +39,12 @@ def demo(
     assignments: Assignments = None,
 ) -> None:
     """Map a bundled tour of a rendered room, and show the graph growing."""
+    from sgr3_ros.core.settings.loading import load_settings, parse_assignments
     from sgr3_ros.demo.starter import starter_base
     from sgr3_ros.graph.graph_json import read_graph
     from sgr3_ros.models.download import download, needed_models
     from sgr3_ros.ros.environment import why_no_ros
-    from sgr3_ros.settings.loading import load_settings, parse_assignments
-    from sgr3_ros.views.summary import pointer, summarise
+    from sgr3_ros.viz.summary import pointer, summarise
 
     overrides = parse_assignments(assignments or [])
     settings = load_settings(overrides=overrides)
@@ -74,7 +74,7 @@ def _new_folder(given: Path | None) -> Path:
 
 
 def _printer() -> Listener:
-    from sgr3_ros.views.summary import describe_changes
+    from sgr3_ros.viz.summary import describe_changes
 
     before: SceneGraph | None = None
 
@@ -102,7 +102,7 @@ def _through_nodes(overrides: dict[str, str], map_dir: Path, listener: Listener)
 
 def _in_this_process(settings: Settings, map_dir: Path, listener: Listener) -> None:
     from sgr3_ros.pipeline import Pipeline
-    from sgr3_ros.recordings import open_recording
+    from sgr3_ros.sources import open_recording
 
     with Pipeline(settings, map_dir) as pipeline:
         for frame in open_recording(TOUR, settings):

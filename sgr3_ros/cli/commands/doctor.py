@@ -10,7 +10,7 @@ import typer
 
 from sgr3_ros.cli.console import out
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
-from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.core.errors import Sgr3Error
 
 if TYPE_CHECKING:
     from sgr3_ros.cli.checks import Finding

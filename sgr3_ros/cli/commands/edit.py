@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sgr3_ros.cli.console import out
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 
 _FORMS = {"rename": "ID NAME", "merge": "ID INTO_ID", "delete": "ID"}
 
@@ -36,10 +36,10 @@ def edit(
     """
     from contextlib import closing
 
+    from sgr3_ros.core.settings import load_settings
     from sgr3_ros.graph.edit_requests import plan_edit
     from sgr3_ros.graph.graph_json import read_graph
     from sgr3_ros.mapper import Mapper
-    from sgr3_ros.settings import load_settings
 
     action, rest = action.lower(), " ".join(words or [])
     fits = {"rename": bool(rest), "merge": rest.isdecimal(), "delete": not rest}

@@ -12,11 +12,11 @@ import typer
 from sgr3_ros.cli.console import err, out
 from sgr3_ros.cli.kb_build import parse_shard
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
-from sgr3_ros.errors import InputError, Sgr3Error
+from sgr3_ros.core.errors import InputError, Sgr3Error
 
 if TYPE_CHECKING:
+    from sgr3_ros.core.settings import Settings
     from sgr3_ros.evaluation.scoring import Judge
-    from sgr3_ros.settings import Settings
 
 
 class _Judges(str, Enum):
@@ -135,8 +135,8 @@ def attention(
 
 
 def _judge(kind: _Judges, url: str, model: str, settings: Settings) -> Judge:
+    from sgr3_ros.core.settings import load_settings
     from sgr3_ros.evaluation.scoring import Judge
-    from sgr3_ros.settings import load_settings
 
     if kind is not _Judges.vlm and (url or model):
         raise InputError("--judge-url and --judge-model are for --judge vlm.")

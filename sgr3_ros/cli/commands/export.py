@@ -10,7 +10,7 @@ import typer
 
 from sgr3_ros.cli.console import err
 from sgr3_ros.cli.saving import save_result
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 
 
 def register(app: typer.Typer) -> None:
@@ -27,8 +27,8 @@ def export(
     """Write a map as GraphML, DOT, 3DSSG JSON, Spark-DSG or text for a prompt."""
     from sgr3_ros.api import open_map
     from sgr3_ros.graph.names import totals_of
-    from sgr3_ros.views.exports import EXPORTS
-    from sgr3_ros.views.spark import to_spark_dsg
+    from sgr3_ros.viz.exports import EXPORTS
+    from sgr3_ros.viz.spark import to_spark_dsg
 
     writer = EXPORTS.get(to.lower().replace("_", "-"))
     if writer is None:

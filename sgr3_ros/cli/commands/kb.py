@@ -10,7 +10,7 @@ import typer
 from sgr3_ros.cli.console import out
 from sgr3_ros.cli.kb_build import build
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 
 Base = Annotated[
     Path | None, typer.Option("--kb", help="The base's folder. The default is retrieval.kb.")

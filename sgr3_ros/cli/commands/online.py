@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sgr3_ros.cli.options import Assignments, Config, Profile
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 from sgr3_ros.ros.description import ARGUMENTS
 
 _LISTING = "\n".join(f"{name + ':=':<21}{argument.help}" for name, argument in ARGUMENTS.items())
@@ -22,8 +22,8 @@ def online(
     assignments: Assignments = None,
 ) -> None:
     """Start the ROS nodes, with the launch file's arguments."""
+    from sgr3_ros.core.settings.loading import parse_assignments
     from sgr3_ros.ros.supervisor import run_nodes
-    from sgr3_ros.settings.loading import parse_assignments
 
     arguments = {"profile": profile, "params_file": str(config or "")}
     arguments |= parse_assignments(assignments or [])

@@ -25,9 +25,9 @@ def play(
     assignments: Assignments = None,
 ) -> None:
     """Publish a recording as a camera would, with its depth, camera info and TF."""
-    from sgr3_ros.recordings import open_recording
     from sgr3_ros.ros.description import checked_namespace
     from sgr3_ros.ros.session import temporary_node
+    from sgr3_ros.sources import open_recording
 
     settings = settings_from("embedded", config, assignments)
     recording = open_recording(input, settings, rgb_only=rgb_only)

@@ -25,7 +25,7 @@ def query(
 ) -> None:
     """Find objects: "mug", "cup on the table", "something to sit on in the kitchen"."""
     from sgr3_ros.api import open_map
-    from sgr3_ros.views.answers import answer_json, format_answer
+    from sgr3_ros.viz.answers import answer_json, format_answer
 
     if limit is None:
         limit = 0 if as_json else 10

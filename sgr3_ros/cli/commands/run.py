@@ -14,12 +14,12 @@ import typer
 
 from sgr3_ros.cli.console import err, out
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
-from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.core.errors import Sgr3Error
 
 if TYPE_CHECKING:
     from sgr3_ros.graph.model import Changes
     from sgr3_ros.pipeline import Pipeline
-    from sgr3_ros.recordings import Recording
+    from sgr3_ros.sources import Recording
 
 
 def register(app: typer.Typer) -> None:
@@ -43,8 +43,8 @@ def run(
     """Map a recording or a webcam, without ROS."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would slow the models
     from sgr3_ros.pipeline import Pipeline
-    from sgr3_ros.recordings import open_recording
-    from sgr3_ros.views.summary import pointer, summarise
+    from sgr3_ros.sources import open_recording
+    from sgr3_ros.viz.summary import pointer, summarise
 
     settings = settings_from(profile, config, assignments)
     recording = open_recording(source, settings, rgb_only=rgb_only)

@@ -12,7 +12,7 @@ import typer
 
 from sgr3_ros.cli.console import err, out
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 
 
 def register(app: typer.Typer) -> None:
@@ -46,7 +46,7 @@ def serve(
     assignments: Assignments = None,
 ) -> None:
     """Start vLLM with a Qwen3-VL that fits the GPU."""
-    from sgr3_ros.generation.vlm import serving
+    from sgr3_ros.perception.vlm import serving
 
     settings = settings_from(profile, config, assignments)
     chosen = serving.plan(

@@ -28,7 +28,7 @@ def view(
     import webbrowser
 
     from sgr3_ros.api import open_map
-    from sgr3_ros.views.html_page import render_page
+    from sgr3_ros.viz.html_page import render_page
 
     scene = open_map(map_dir)
     page = output or scene.folder / "graph.html"

@@ -10,19 +10,19 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from sgr3_ros.errors import Sgr3Error
-from sgr3_ros.frame import Frame, FrameKey, Window
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.frame import Frame, FrameKey, Window
 from sgr3_ros.keyframes import packing
 from sgr3_ros.keyframes.gate import MotionGate
 from sgr3_ros.msg import StageMessage
-from sgr3_ros.recordings import Recording, open_recording
-from sgr3_ros.ros.delivery.attempts import SET_ASIDE_AFTER
-from sgr3_ros.ros.delivery.handover import Handover
-from sgr3_ros.ros.delivery.wire import pack
 from sgr3_ros.ros.description import FINISHED, new_launch_id
 from sgr3_ros.ros.feed import CameraFeed
 from sgr3_ros.ros.nodes.stage import LATCHED, StageNode, private
 from sgr3_ros.ros.slam_path import SlamPath
+from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER
+from sgr3_ros.runtime.delivery.handover import Handover
+from sgr3_ros.runtime.delivery.wire import pack
+from sgr3_ros.sources import Recording, open_recording
 
 log = logging.getLogger(__name__)
 _DISCOVERY_S = 1.0

@@ -5,8 +5,8 @@ from __future__ import annotations
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.ros.parameters import settings_from_parameters
-from sgr3_ros.settings import Settings
 
 
 def declare_settings(node: Node) -> tuple[Settings, str]:

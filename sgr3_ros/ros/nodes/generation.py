@@ -14,13 +14,12 @@ from typing import Any, NamedTuple
 from std_srvs.srv import Trigger
 
 from sgr3_ros.api import SceneMap
-from sgr3_ros.errors import InputError, UnavailableError
-from sgr3_ros.frame import FrameKey
+from sgr3_ros.core.errors import InputError, UnavailableError
+from sgr3_ros.core.frame import FrameKey
 from sgr3_ros.graph.edit_requests import plan_edit
 from sgr3_ros.graph.model import Changes
 from sgr3_ros.mapper import Job, Mapper
 from sgr3_ros.msg import StageMessage
-from sgr3_ros.ros.delivery.inbox import Inbox, keys_of
 from sgr3_ros.ros.description import new_launch_id
 from sgr3_ros.ros.environment import home
 from sgr3_ros.ros.graph_messages import match_message
@@ -28,6 +27,7 @@ from sgr3_ros.ros.nodes.outputs import Outputs
 from sgr3_ros.ros.nodes.relay import RelayNode
 from sgr3_ros.ros.nodes.stage import LATCHED, private
 from sgr3_ros.ros.slam_path import read_poses
+from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of
 from sgr3_ros.srv import Edit, Query
 
 log = logging.getLogger(__name__)

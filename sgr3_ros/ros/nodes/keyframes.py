@@ -13,14 +13,14 @@ from typing import Any
 
 from std_srvs.srv import Trigger
 
-from sgr3_ros.errors import Sgr3Error
-from sgr3_ros.frame import Capture, Frame, FrameKey, KeyFrame, Window
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.frame import Capture, Frame, FrameKey, KeyFrame, Window
 from sgr3_ros.keyframes import KeyFrameFilter
-from sgr3_ros.ros.delivery.attempts import SET_ASIDE_AFTER
-from sgr3_ros.ros.delivery.spool import Spool
-from sgr3_ros.ros.delivery.status import Status
-from sgr3_ros.ros.delivery.wire import Packet, pack, unpack
 from sgr3_ros.ros.nodes.stage import StageNode
+from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER
+from sgr3_ros.runtime.delivery.spool import Spool
+from sgr3_ros.runtime.delivery.status import Status
+from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
 
 log = logging.getLogger(__name__)
 _LATER = ("windows", "retrieval", "generation")

@@ -12,12 +12,12 @@ from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
 
 from sgr3_ros import msg
-from sgr3_ros.errors import InputError
+from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph.model import Changes, SceneGraph
 from sgr3_ros.ros.graph_messages import GraphMessages
 from sgr3_ros.ros.nodes.stage import LATCHED
 from sgr3_ros.ros.view_messages import MarkerMessages, image_message
-from sgr3_ros.views.summary import describe_changes
+from sgr3_ros.viz.summary import describe_changes
 
 log = logging.getLogger(__name__)
 _DRAW_EVERY_S = 1.0

@@ -8,12 +8,12 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from sgr3_ros.frame import Window
-from sgr3_ros.ros.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER
-from sgr3_ros.ros.delivery.inbox import Inbox, keys_of, part_of
-from sgr3_ros.ros.delivery.status import Status
-from sgr3_ros.ros.delivery.wire import Packet, pack, unpack
+from sgr3_ros.core.frame import Window
 from sgr3_ros.ros.nodes.stage import StageNode
+from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER
+from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of, part_of
+from sgr3_ros.runtime.delivery.status import Status
+from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 
-from sgr3_ros.errors import UnavailableError
-from sgr3_ros.frame import Window
+from sgr3_ros.core.errors import UnavailableError
+from sgr3_ros.core.frame import Window
 from sgr3_ros.retrieval import RetrievalStage
-from sgr3_ros.ros.delivery.inbox import keys_of
 from sgr3_ros.ros.nodes.relay import RelayNode
+from sgr3_ros.runtime.delivery.inbox import keys_of
 
 _RETRY_S = 2.0
 

@@ -26,15 +26,15 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
 
-from sgr3_ros.errors import Sgr3Error
+from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.msg import StageMessage
-from sgr3_ros.ros.delivery.attempts import Attempts
-from sgr3_ros.ros.delivery.status import HEARTBEAT_S, Peer, Status
-from sgr3_ros.ros.delivery.wire import Packet
 from sgr3_ros.ros.description import EXECUTABLES, new_launch_id
 from sgr3_ros.ros.environment import home
 from sgr3_ros.ros.nodes.declaring import declare_settings
 from sgr3_ros.ros.nodes.health import Health, forward_logs
+from sgr3_ros.runtime.delivery.attempts import Attempts
+from sgr3_ros.runtime.delivery.status import HEARTBEAT_S, Peer, Status
+from sgr3_ros.runtime.delivery.wire import Packet
 
 log = logging.getLogger(__name__)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 
-from sgr3_ros.frame import FrameKey, Window
-from sgr3_ros.ros.delivery.inbox import Inbox, keys_of
+from sgr3_ros.core.frame import FrameKey, Window
+from sgr3_ros.keyframes.windows import Windower
 from sgr3_ros.ros.nodes.relay import RelayNode
-from sgr3_ros.windows import Windower
+from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of
 
 _POLL_S = 0.1
 

@@ -1,0 +1,1 @@
+"""What every stage shares: frames, geometry, words, observations, errors and settings."""

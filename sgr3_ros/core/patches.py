@@ -1,0 +1,83 @@
+"""A key frame as a grid of DINOv2 patches, and which of them lie on an object."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.values import Box
+from sgr3_ros.core.vectors import unit
+
+Indexes = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    grid: Floats
+    """(rows, columns, channels), unit rows."""
+    points: Floats
+    """(patches, 3) in the camera's frame, NaN without depth."""
+
+    @property
+    def tokens(self) -> Floats:
+        return self.grid.reshape(-1, self.grid.shape[-1])
+
+    @property
+    def step(self) -> Floats:
+        """A patch's width and height, as shares of the image."""
+        return np.reciprocal(np.array(self.grid.shape[1::-1], np.float32))
+
+    @cached_property
+    def centres(self) -> Floats:
+        return patch_centres(self.grid)
+
+    def within(self, box: Box | Floats, margin: float = 0.0) -> NDArray[np.bool_]:
+        """Which patches have their centre in the box, grown by `margin` patches."""
+        low, high = np.reshape(box, (2, 2))
+        reach = margin * self.step
+        inside = (self.centres >= low - reach) & (self.centres <= high + reach)
+        return np.asarray(inside.all(axis=1))
+
+    def foreground(self, box: Box) -> Indexes:
+        """The patches of a box that set it apart from its surroundings.
+
+        A chair's box also holds floor and table, which go on outside the box. The chair does not.
+        """
+        inside = np.flatnonzero(self.within(box))
+        if len(inside) < 2:
+            middle = np.reshape(box, (2, 2)).mean(axis=0)
+            return np.argsort(np.abs(self.centres - middle).sum(axis=1), kind="stable")[:1]
+        ring = self.within(box, 2) & ~self.within(box, 0.5)
+        if not ring.any():
+            return inside
+        contrast = self.tokens[inside].mean(axis=0) - self.tokens[ring].mean(axis=0)
+        scores = self.tokens[inside] @ contrast
+        return np.asarray(inside[scores >= min(scores.mean(), scores.max())])
+
+    def mean(self, indexes: Indexes | slice = slice(None)) -> Floats:
+        return unit(self.tokens[indexes].mean(axis=0))
+
+    def to_bytes(self) -> bytes:
+        """Eight bits a channel change a cosine by under 0.002."""
+        peaks = np.abs(self.grid).max(axis=-1, keepdims=True).clip(1e-9)
+        buffer = io.BytesIO()
+        grid = np.rint(self.grid / peaks * 127).astype(np.int8)
+        np.savez(buffer, grid=grid, points=self.points.astype(np.float16))
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Patches:
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            return cls(unit(arrays["grid"]), arrays["points"].astype(np.float32))
+
+
+def patch_centres(grid: Floats) -> Floats:
+    """(patches, 2): x and y from 0 to 1."""
+    rows, columns = grid.shape[:2]
+    y, x = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5
+    return np.stack([x / columns, y / rows], axis=1).astype(np.float32)

@@ -1,0 +1,69 @@
+"""How frames are read, from topics and from recordings."""
+
+import math
+import re
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from sgr3_ros.core.settings.section import Section
+
+
+class CameraSettings(Section):
+    image_topic: str = ""
+    """The colour topic, raw or compressed. Empty takes the only one there is."""
+    depth_topic: str = ""
+    """The depth topic. Empty takes the one beside the colour topic; none does without depth."""
+    camera_info_topic: str = ""
+    """The colour camera's CameraInfo topic. Empty takes the one beside the colour topic."""
+    world_frame: str = Field(default="map", min_length=1)
+    """The TF frame in which objects are placed."""
+    optical_frame: str = ""
+    """The colour camera's TF frame, with z forward and y down. Empty takes the images' own."""
+    up: str = "auto"
+    """Which way is up in the world: x, y, z, -x, -y, -z or three numbers. auto asks the input."""
+    rotation: Literal["auto", "0", "90", "180", "270"] = "auto"
+    """Degrees to turn each frame clockwise to make it upright. auto asks TF or the data set."""
+    rate_hz: float = Field(default=10.0, ge=0.001, le=1000)
+    """The frame rate of a recording that has no times of its own."""
+    focal_px: float = Field(default=0.0, ge=0, le=1e6)
+    """The colour camera's focal length, where the input gives none, or the depth camera's."""
+    max_depth_gap_s: float = Field(default=0.05, ge=0, le=10)
+    """How far apart the stamps of a colour image and its depth image may be."""
+    max_wait_s: float = Field(default=1.0, ge=0, le=10)
+    """How long a colour image waits for its depth and TF before it goes on without them."""
+
+    @field_validator("rotation", mode="before")
+    @classmethod
+    def _as_word(cls, value: Any) -> str:
+        word = str(value).strip().lower()
+        return {"-90": "270", "-180": "180", "-270": "90"}.get(word, word)
+
+    @field_validator("up", mode="before")
+    @classmethod
+    def _is_direction(cls, value: Any) -> str:
+        word = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        word = word.strip().lower()
+        _direction(word)
+        return word
+
+    @property
+    def up_vector(self) -> tuple[float, float, float] | None:
+        """`up` as a unit vector; None for auto."""
+        return _direction(self.up)
+
+
+def _direction(word: str) -> tuple[float, float, float] | None:
+    if word == "auto":
+        return None
+    if re.fullmatch(r"[+-]?[xyz]", word):
+        x, y, z = (float(f"{word[:-1]}1") if axis == word[-1] else 0.0 for axis in "xyz")
+        return x, y, z
+    try:
+        x, y, z = map(float, re.findall(r"[^\s,\[\]()]+", word))
+    except ValueError:
+        x = y = z = 0.0
+    length = math.hypot(x, y, z)
+    if not 0 < length < math.inf:
+        raise ValueError("give auto, an axis such as z or -y, or three numbers such as 0,0,1")
+    return x / length, y / length, z / length

@@ -1,0 +1,32 @@
+"""All sections together."""
+
+from typing import Any
+
+from sgr3_ros.core.settings.camera import CameraSettings
+from sgr3_ros.core.settings.embedded import EmbeddedSettings
+from sgr3_ros.core.settings.fusion import FusionSettings
+from sgr3_ros.core.settings.generation import GenerationSettings
+from sgr3_ros.core.settings.keyframes import KeyFrameSettings
+from sgr3_ros.core.settings.nodes import NodeSettings
+from sgr3_ros.core.settings.retrieval import RetrievalSettings
+from sgr3_ros.core.settings.runtime import RuntimeSettings
+from sgr3_ros.core.settings.section import Section
+from sgr3_ros.core.settings.vlm import VlmSettings
+from sgr3_ros.core.settings.windows import WindowSettings
+
+
+class Settings(Section):
+    camera: CameraSettings = CameraSettings()
+    keyframes: KeyFrameSettings = KeyFrameSettings()
+    windows: WindowSettings = WindowSettings()
+    retrieval: RetrievalSettings = RetrievalSettings()
+    generation: GenerationSettings = GenerationSettings()
+    embedded: EmbeddedSettings = EmbeddedSettings()
+    vlm: VlmSettings = VlmSettings()
+    fusion: FusionSettings = FusionSettings()
+    runtime: RuntimeSettings = RuntimeSettings()
+    nodes: NodeSettings = NodeSettings()
+
+    def flat(self) -> dict[str, Any]:
+        """Every value, by its `section.key`."""
+        return {f"{name}.{key}": value for name, section in self for key, value in section}

@@ -1,1 +1,0 @@
-"""Generators: they say what a window of key frames shows."""

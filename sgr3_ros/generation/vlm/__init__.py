@@ -1,5 +1,0 @@
-"""The generator that asks a vision-language model behind an OpenAI-compatible server."""
-
-from sgr3_ros.generation.vlm.generator import VlmGenerator, check_server
-
-__all__ = ["VlmGenerator", "check_server"]

@@ -1,0 +1,1 @@
+"""Keeps the evidence, and derives the graph from it. Nothing else changes the map."""

@@ -1,0 +1,1 @@
+"""How key frames, pieces and sessions lie to each other."""

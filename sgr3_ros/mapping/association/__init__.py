@@ -1,0 +1,1 @@
+"""Data association: which detections are one object."""

@@ -1,0 +1,52 @@
+"""Settles what a thing is called, by the vote of its marks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgr3_ros.core.ontology import kind_of
+from sgr3_ros.core.values import Ranking
+from sgr3_ros.mapping.evidence import Mark
+
+_MAX_RANKED = 10
+
+
+def vote(rankings: Iterable[Ranking]) -> Ranking:
+    """Shares that add up to 1. Near-synonyms pool their votes, and their best word leads."""
+    words: defaultdict[str, float] = defaultdict(float)
+    kinds: defaultdict[str, float] = defaultdict(float)
+    for ranking in rankings:
+        for word, score in ranking:
+            words[word] += score
+            kinds[_kind(word)] += score
+    if not words:
+        return ()
+    winner = max(words, key=lambda word: (kinds[_kind(word)], words[word]))
+    order = sorted(words, key=lambda word: (word != winner, -words[word]))[:_MAX_RANKED]
+    total = sum(words.values()) or 1.0
+    return tuple((word, round(words[word] / total, 4)) for word in order)
+
+
+def kind_shares(marks: Sequence[Mark]) -> dict[str, float]:
+    shares: defaultdict[str, float] = defaultdict(float)
+    for mark in marks:
+        for word, score in mark.labels:
+            shares[_kind(word)] += score
+    total = sum(shares.values()) or 1.0
+    return {kind: score / total for kind, score in shares.items()}
+
+
+def label_agreement(a: Sequence[Mark], b: Sequence[Mark]) -> NDArray[np.float64]:
+    """(len(a), len(b)), from 0 to 1: how much of their votes two marks have in common."""
+    shares = [kind_shares([mark]) for mark in (*a, *b)]
+    kinds = sorted({kind for share in shares for kind in share})
+    table = np.array([[share.get(kind, 0.0) for kind in kinds] for share in shares])
+    return np.asarray(np.minimum(table[: len(a), None], table[len(a) :]).sum(axis=-1))
+
+
+_kind = lru_cache(maxsize=4096)(kind_of)

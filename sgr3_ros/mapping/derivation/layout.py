@@ -1,0 +1,46 @@
+"""What positions say about a relation."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sgr3_ros.core.geometry import Extent
+from sgr3_ros.core.ontology import RESTING, SUPPORTS
+
+_TOUCH_M = 0.12
+_APART_M = 0.4
+_CLOSE_M = 1.0
+
+
+def verdict(subject: Extent, predicate: str, target: Extent, target_label: str) -> int:
+    """1 if the geometry confirms the relation, -1 if it rules it out, 0 if it cannot tell."""
+    if predicate in SUPPORTS and target_label == "floor":
+        # Legs are thin and often hidden, so the lowest point seen may lie well above the floor.
+        lift = subject.bottom - float(np.median(target.points[:, 2]))
+        return 1 if lift < 2 * _TOUCH_M else -1 if lift > 0.35 + subject.diagonal / 2 else 0
+    gap = min(target.gap_to(subject), subject.gap_to(target))
+    if predicate in RESTING and target_label != "wall":
+        return -1 if gap > _APART_M else _rests_on(subject, target)
+    if predicate in SUPPORTS:
+        far = _CLOSE_M if target_label in ("wall", "ceiling") else _APART_M
+        return -1 if gap > far else 0
+    if predicate == "close by":
+        return 1 if gap < _APART_M else -1 if gap > _CLOSE_M else 0
+    rise = float(subject.centre[2] - target.centre[2]) / _TOUCH_M
+    growth = float(np.log2(subject.diagonal / target.diagonal))
+    lead = {
+        "higher than": rise,
+        "lower than": -rise,
+        "bigger than": growth,
+        "smaller than": -growth,
+    }
+    return int(np.clip(np.trunc(lead.get(predicate, 0)), -1, 1))
+
+
+def _rests_on(subject: Extent, target: Extent) -> int:
+    over = np.linalg.norm(target.outside(subject.centre[None])[0, :2]) < _TOUCH_M / 2
+    if subject.bottom < target.bottom - _TOUCH_M or subject.diagonal > 1.5 * target.diagonal:
+        return -1
+    if subject.bottom < target.bottom + _TOUCH_M / 2 and target.size[2] > _APART_M:
+        return -1  # they stand side by side
+    return int(over and abs(subject.bottom - target.top) < _TOUCH_M)

@@ -1,0 +1,139 @@
+"""A map's store: one SQLite file of keyed rows, changed in one transaction a revision."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.graph.model import SceneEvent
+
+if TYPE_CHECKING:
+    from sgr3_ros.core.frame import Floats
+
+FILE = "map.sqlite"
+VERSION = 1
+_EVENT = TypeAdapter(SceneEvent)
+
+Rows = Mapping[tuple[str, int | str], bytes | None]
+"""Values by kind and key. None deletes the row."""
+
+
+class StoreError(Sgr3Error):
+    """The map cannot be read or written. No frame is to blame."""
+
+
+class Store:
+    """Safe to share between threads."""
+
+    def __init__(self, folder: Path, *, create: bool = True) -> None:
+        self._path = folder / FILE
+        self._lock = threading.Lock()
+        uri = f"{self._path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+        with self._explained():
+            self._db = sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False)
+            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                self._db.close()
+                raise InputError(
+                    f"The map in {folder} has format version {version}, from a newer sgr3_ros. "
+                    f"This one reads up to version {VERSION}: upgrade it."
+                )
+            if version == 0 and create:
+                self._db.executescript(
+                    "BEGIN; CREATE TABLE entries (kind TEXT, key, value BLOB, UNIQUE (kind, key));"
+                    f"PRAGMA user_version = {VERSION}; COMMIT;"
+                )
+
+    def get(self, kind: str, key: int | str) -> bytes | None:
+        with self._explained():
+            query = "SELECT value FROM entries WHERE kind = ? AND key = ?"
+            row = self._db.execute(query, (kind, key)).fetchone()
+        return None if row is None else bytes(row[0])
+
+    def all(self, kind: str) -> dict[Any, bytes]:
+        with self._explained():
+            query = "SELECT key, value FROM entries WHERE kind = ? ORDER BY key"
+            return dict(self._db.execute(query, (kind,)))
+
+    def write(self, rows: Rows, *, clear: bool = False) -> None:
+        """All of the rows reach the disk, or none. With `clear`, they replace everything."""
+        with self._explained(), self._db:
+            if clear:
+                self._db.execute("DELETE FROM entries")
+            self._db.executemany(
+                "DELETE FROM entries WHERE kind = ? AND key = ?",
+                [key for key, value in rows.items() if value is None],
+            )
+            self._db.executemany(
+                "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)",
+                [(*key, value) for key, value in rows.items() if value is not None],
+            )
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.OperationalError as error:
+                raise StoreError(
+                    f"Cannot use {self._path}: {error}. Check the disk's free space and the "
+                    "folder's permissions. The map is intact up to its last revision."
+                ) from error
+            except sqlite3.DatabaseError as error:
+                raise damaged(self._path, error) from error
+
+
+def damaged(path: Path, reason: object) -> StoreError:
+    return StoreError(
+        f"{path} is damaged: {reason}. The graph.json beside it can still be queried, viewed and "
+        "exported. To go on mapping, restore a copy or choose a new folder."
+    )
+
+
+def read_vectors(folder: Path) -> dict[int, Floats]:
+    """The unit SigLIP2 vector of each object that has one."""
+    rows = _read(folder, "vector").items()
+    return {key: np.frombuffer(value, "<f2").astype(np.float32) for key, value in rows}
+
+
+def read_records(folder: Path) -> Iterator[tuple[tuple[int, ...], dict[str, Any]]]:
+    """What the generator recorded for each window, with the ids of the window's key frames."""
+    for value in _read(folder, "record").values():
+        keyframes, record = json.loads(value)
+        yield tuple(keyframes), record
+
+
+def read_events(folder: Path) -> list[SceneEvent]:
+    """Every event of the map, oldest first. `graph.json` has only the recent ones."""
+    return [_EVENT.validate_json(value) for value in _read(folder, "event").values()]
+
+
+def read_timing(folder: Path) -> tuple[int, float]:
+    """How many windows the map took in, and the seconds spent observing and fusing them."""
+    header = json.loads(_read(folder, "header").get(0, b"{}"))
+    return header.get("windows", 0), header.get("seconds", 0.0)
+
+
+def read_vector_model(folder: Path) -> str:
+    """The checkpoint that made the map's vectors; empty if there is none."""
+    header = json.loads(_read(folder, "header").get(0, b"{}"))
+    return str(header.get("made_with", {}).get("retrieval.model", ""))
+
+
+def _read(folder: Path, kind: str) -> dict[Any, bytes]:
+    if not (folder / FILE).is_file():
+        return {}
+    with closing(Store(folder, create=False)) as store:
+        return store.all(kind)

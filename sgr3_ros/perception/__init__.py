@@ -1,0 +1,1 @@
+"""Says what a window of key frames shows. Nothing here changes the map."""

@@ -1,0 +1,1 @@
+"""Finds and names the objects of one picture."""

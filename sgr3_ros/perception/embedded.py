@@ -1,0 +1,96 @@
+"""Runs the models on a window, and reads each key frame's objects and relations from them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Image, Window
+from sgr3_ros.core.observation import Known, Observation, ObservedObject, ObservedRelation
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.models.detectors import Detections, Detector, OpenDetector
+from sgr3_ros.models.siglip import SiglipHead, SiglipText
+from sgr3_ros.perception.detectors.colours import colour_name
+from sgr3_ros.perception.detectors.evidence import Evidence, fitted_weights
+from sgr3_ros.perception.detectors.label_map import LabelMap
+from sgr3_ros.perception.detectors.labels import Labels
+from sgr3_ros.perception.detectors.objects import Found, find_objects
+from sgr3_ros.perception.relations.layout import Layout
+from sgr3_ros.perception.relations.relater import Relater
+
+
+class EmbeddedGenerator:
+    """Each key frame is read on its own; fusion links the views."""
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.retrieval.encoder != "siglip":
+            raise InputError(
+                "The embedded generator names things by SigLIP2's tokens, so it needs "
+                "retrieval.encoder=siglip."
+            )
+        own, device, runtime = settings.embedded, settings.generation.device, settings.runtime
+        self._min_score = own.min_score
+        labels = Labels(settings.generation.labels)
+        self._relater = Relater(settings.generation.predicates)
+        pixels = own.detector_px**2 * 3 // 4
+        self._detector = Detector(own.detector, device, runtime, pixels)
+        if not self._detector.trained_on_coco:  # of COCO's classes, the indoor ones are built in
+            labels = Labels(settings.generation.labels, self._detector.classes)
+        self._labels = labels
+        self._translation = labels.translation(self._detector.classes)
+        self._open_detector = None
+        if own.open_detector:
+            self._open_detector = OpenDetector(
+                own.open_detector, device, runtime, pixels, labels.phrases
+            )
+        self._head = SiglipHead(settings.retrieval.model)
+        prompts = [f"a photo of a {phrase}." for phrase in labels.phrases]
+        self._phrases = SiglipText(settings.retrieval.model).embed(prompts)
+
+    def observe(self, window: Window, known: Known) -> Observation:
+        objects: list[ObservedObject] = []
+        relations: list[ObservedRelation] = []
+        for place, evidence in enumerate(self.look(window)):
+            found = find_objects(evidence, fitted_weights(), self._min_score)
+            first, label_map = len(objects), evidence.label_map
+            relations += [
+                replace(relation, subject=first + relation.subject, object=first + relation.object)
+                for relation in self._relater.relate(
+                    found, Layout(found, label_map), window.references.edges
+                )
+            ]
+            image = window.keyframes[place].image
+            objects += [_observed(item, place, image, label_map) for item in found]
+        return Observation(objects=tuple(objects), relations=tuple(relations))
+
+    def look(self, window: Window) -> list[Evidence]:
+        """What the models say about each key frame."""
+        images = [keyframe.image for keyframe in window.keyframes]
+        named: list[Detections | None] = [None] * len(images)
+        if self._open_detector:
+            found = self._open_detector.detect(images)
+            named = [Detections(boxes, self._labels.by_name(scores)) for boxes, scores in found]
+        return [
+            Evidence(
+                LabelMap(self._labels, self._head.each(tokens) @ self._phrases.T, grid),
+                Detections(boxes, scores @ self._translation),
+                self._translation.sum(0) > 0,
+                by_name,
+            )
+            for tokens, grid, (boxes, scores), by_name in zip(
+                window.tokens, window.grids, self._detector.detect(images), named, strict=True
+            )
+        ]
+
+
+def _observed(item: Found, place: int, image: Image, label_map: LabelMap) -> ObservedObject:
+    (label, score), *alternatives = item.labels
+    colour = colour_name(image, item.box, label_map.of_kind(item.kind).reshape(label_map.shape))
+    left, top, right, bottom = (round(float(side), 4) for side in item.box)
+    return ObservedObject(
+        label=label,
+        boxes={place: (left, top, right, bottom)},
+        score=score,
+        alternatives=tuple(alternatives),
+        description=f"{colour} {label}",
+    )

@@ -1,0 +1,1 @@
+"""Says how the objects of one picture relate."""

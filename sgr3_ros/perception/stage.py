@@ -1,0 +1,78 @@
+"""The generation stage's models: the generator, and the encoders that fusion needs."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Encoded, Window
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.interfaces import Generator, load_plugin
+from sgr3_ros.perception.features import Features
+
+if TYPE_CHECKING:
+    from sgr3_ros.perception.describing import Describer
+
+log = logging.getLogger(__name__)
+
+
+class Perception:
+    def __init__(self, settings: Settings, generator: Generator | None = None) -> None:
+        self._settings = settings
+        self.generator = generator or make_generator(settings)
+        as_published = (
+            settings.fusion.merge == "model_ids" and settings.generation.known != "in_view"
+        )
+        is_read = not as_published or generator_name(settings) == "embedded"
+        self.features = Features(settings, needed=is_read)
+
+    @cached_property
+    def describer(self) -> Describer:
+        from sgr3_ros.perception.describing import Describer
+
+        return Describer(self._settings)
+
+    def can_describe(self, window: Window) -> bool:
+        """The describer reads SigLIP2's tokens, and a user's own encoder gives others."""
+        return bool(window.tokens) and self._settings.retrieval.encoder == "siglip"
+
+    def encode(self, window: Window, places: Sequence[int]) -> dict[int, Encoded]:
+        """The window's key frames at these places."""
+        grids = [self.features.for_matching(window.grids[place]) for place in places]
+        return {
+            place: Encoded(
+                window.keyframes[place],
+                grid,
+                self.describer.room(window.tokens[place]) if self.can_describe(window) else (),
+            )
+            for place, grid in zip(places, grids, strict=True)
+        }
+
+
+def generator_name(settings: Settings) -> str:
+    name = settings.generation.generator
+    return name if name != "auto" else "vlm" if settings.vlm.url else "embedded"
+
+
+def make_generator(settings: Settings) -> Generator:
+    name = generator_name(settings)
+    if name == "vlm":
+        from sgr3_ros.perception.vlm import VlmGenerator
+
+        log.info("Generator: the VLM.")
+        return VlmGenerator(settings)
+    if name == "embedded":
+        from sgr3_ros.perception.embedded import EmbeddedGenerator
+
+        log.info("Generator: embedded, with %s.", settings.embedded.detector)
+        return EmbeddedGenerator(settings)
+    if ":" not in name:
+        raise InputError(
+            f"Setting generation.generator: {name!r} is not auto, embedded, vlm or module:Class."
+        )
+    log.info("Generator: %s.", name)
+    plugin: Generator = load_plugin(name, settings, ["observe"])
+    return plugin

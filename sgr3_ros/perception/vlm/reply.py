@@ -1,0 +1,218 @@
+"""Reads what can be trusted out of a model's reply, however damaged."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.observation import ObservedObject, ObservedRelation
+from sgr3_ros.core.ontology import MAX_WORD_LENGTH, kind_of, normalise
+from sgr3_ros.core.values import Box, Ranking
+from sgr3_ros.perception.vlm.schema import BOX_SCALE, MAX_DESCRIPTION_LENGTH, ReplyForm
+
+SCORE = 0.8
+"""A model's own confidence is not worth its tokens: every claim gets this, and fusion tallies."""
+MAX_ITEMS = 2000
+MAX_DRAFTS = 8
+_REPEAT_TOLERANCE = 0.05
+"""Boxes whose sides differ by less than this share of their size are one box, repeated."""
+
+_OBJECTS = re.compile(r'"objects"\s*:\s*\[')
+_RELATIONS = re.compile(r'"relations"\s*:\s*\[')
+_GAP = re.compile(r"[\s,]*")
+_RELATION = re.compile(r"#?([0-9]{1,9}) (.+) #?([0-9]{1,9})")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+@dataclass
+class Reading:
+    objects: list[ObservedObject] = field(default_factory=list)
+    relations: list[ObservedRelation] = field(default_factory=list)
+    repairs: Counter[str] = field(default_factory=Counter)
+    """What was dropped or mended, by kind."""
+
+
+def read_reply(text: str, form: ReplyForm, images: int, known_ids: Collection[int]) -> Reading:
+    """Raises `Sgr3Error` unless the reply has a usable object or says that there are none."""
+    answer = without_reasoning(text)
+    # Prose may quote the form or hold a draft, and a loop may start over: take the fullest.
+    starts = [match.end() for match in islice(_OBJECTS.finditer(answer), MAX_DRAFTS)]
+    readings = [_Reader(form, images, known_ids).read(answer, start) for start in starts]
+    best = max(reversed(readings), key=lambda r: len(r.objects) + len(r.relations), default=None)
+    if best is None or (not best.objects and best.repairs):
+        raise Sgr3Error(f"The VLM's reply holds no usable object. It begins {text[:200]!r}.")
+    return best
+
+
+def without_reasoning(text: str) -> str:
+    """The chat template may have supplied the opening tag, and a cut may take the closing one."""
+    return text.rpartition("</think>")[2].partition("<think>")[0]
+
+
+def one_line(text: object, most: int) -> str:
+    if not isinstance(text, str):
+        return ""
+    printable = "".join(c if c.isprintable() else " " for c in text[: 4 * most])
+    return " ".join(printable.split())[:most].rstrip()
+
+
+class _Reader:
+    def __init__(self, form: ReplyForm, images: int, known_ids: Collection[int]) -> None:
+        self._form, self._images, self._known_ids = form, images, known_ids
+        self._settings = form.settings
+        self._reading = Reading()
+        self._repairs = self._reading.repairs
+        self._places: dict[int | None, int | None] = {}
+        """Where in the reading each of the reply's numbers went. None is a dropped object."""
+
+    def read(self, text: str, start: int) -> Reading:
+        for item in self._items(text, start):
+            if isinstance(item, dict):
+                self._places.setdefault(_whole(item.get("n")), self._add_object(item))
+            else:
+                self._repairs["bad_objects"] += 1
+        for place, thing in enumerate(self._reading.objects):
+            self._places.setdefault(thing.known_id, place)  # Models also relate by known id.
+        if relations := _RELATIONS.search(text, start) or _RELATIONS.search(text):
+            for item in self._items(text, relations.end()):
+                self._add_relation(item)
+        return self._reading
+
+    def _items(self, text: str, at: int) -> list[Any]:
+        """The complete items of the array that opens just before `at`."""
+        items: list[Any] = []
+        while len(items) < MAX_ITEMS:
+            at = gap.end() if (gap := _GAP.match(text, at)) else at
+            if text.startswith("]", at):
+                return items
+            try:
+                item, at = _DECODER.raw_decode(text, at)
+            except (ValueError, RecursionError):
+                break
+            items.append(item)
+        self._repairs["broken_lists"] += 1
+        return items
+
+    def _add_object(self, item: dict[str, Any]) -> int | None:
+        vlm, objects = self._settings, self._reading.objects
+        words = [item.get("label"), *_listed(item.get("also"))[: vlm.label_alternatives]]
+        labels = _allowed(words, self._form.labels, vlm.open_labels)
+        boxes = self._boxes(item)
+        if not labels or not boxes:
+            self._repairs["bad_objects"] += 1
+            return None
+        for place, other in enumerate(objects):
+            shared = boxes.keys() & other.boxes.keys()
+            if other.label == labels[0] and any(_same(boxes[i], other.boxes[i]) for i in shared):
+                self._repairs["repeats"] += 1
+                return place
+        if len(objects) == vlm.max_objects:
+            self._repairs["over_limit"] += 1
+            return None
+        known_id = _whole(item.get("known"))
+        if known_id is not None and known_id not in self._known_ids:
+            self._repairs["unknown_ids"] += 1
+            known_id = None
+        objects.append(
+            ObservedObject(
+                label=labels[0],
+                boxes=boxes,
+                score=SCORE,
+                alternatives=_ranked(labels[1:]),
+                description=one_line(item.get("desc"), 2 * MAX_DESCRIPTION_LENGTH),
+                known_id=known_id,
+            )
+        )
+        return len(objects) - 1
+
+    def _boxes(self, item: dict[str, Any]) -> dict[int, Box]:
+        boxes: dict[int, Box] = {}
+        # Left to itself, Qwen3-VL puts `bbox_2d` in the object.
+        for entry in _listed(item.get("boxes"))[:MAX_ITEMS] or [item]:
+            fields = entry if isinstance(entry, dict) else {}
+            number = 1 if self._images == 1 else _whole(fields.get("img"))
+            box = self._box(_listed(fields.get("bbox_2d")))
+            if box and number and 1 <= number <= self._images:
+                boxes.setdefault(number - 1, box)
+            else:
+                self._repairs["bad_boxes"] += 1
+        return boxes
+
+    def _box(self, corners: list[Any]) -> Box | None:
+        if len(corners) != 4 or not all(type(c) in (int, float) and abs(c) < 1e6 for c in corners):
+            return None
+        x1, y1, x2, y2 = (min(max(c, 0), BOX_SCALE) for c in corners)
+        if min(abs(x2 - x1), abs(y2 - y1)) < 2:
+            return None
+        if x1 > x2 or y1 > y2:
+            self._repairs["reversed_boxes"] += 1
+        left, right = sorted((x1 / BOX_SCALE, x2 / BOX_SCALE))
+        top, bottom = sorted((y1 / BOX_SCALE, y2 / BOX_SCALE))
+        return left, top, right, bottom
+
+    def _add_relation(self, item: Any) -> None:
+        vlm, relations = self._settings, self._reading.relations
+        match = _RELATION.fullmatch(one_line(item, 1000))
+        if not match:
+            self._repairs["bad_relations"] += 1
+            return
+        subject, target = self._places.get(int(match[1])), self._places.get(int(match[3]))
+        words = match[2].split("|")[: 1 + vlm.predicate_alternatives]
+        ranked = _allowed(words, self._form.predicates, vlm.open_predicates)
+        if subject is None or target is None or subject == target or not ranked:
+            self._repairs["bad_relations"] += 1
+        elif any(
+            (r.subject, r.predicate, r.object) == (subject, ranked[0], target) for r in relations
+        ):
+            self._repairs["repeats"] += 1
+        elif len(relations) == vlm.max_relations:
+            self._repairs["over_limit"] += 1
+        else:
+            relations.append(
+                ObservedRelation(
+                    subject=subject,
+                    predicate=ranked[0],
+                    object=target,
+                    score=SCORE,
+                    alternatives=_ranked(ranked[1:]),
+                )
+            )
+
+
+def _allowed(words: Sequence[Any], vocabulary: Sequence[str], is_open: bool) -> list[str]:
+    """The distinct words. A closed vocabulary takes synonyms as its own word, and no others."""
+    cleaned = (normalise(one_line(word, MAX_WORD_LENGTH)) for word in words)
+    kept = (w if is_open or w in vocabulary else _synonym(w, vocabulary) for w in cleaned)
+    return list(dict.fromkeys(filter(None, kept)))
+
+
+def _synonym(word: str, vocabulary: Sequence[str]) -> str:
+    kind = kind_of(word)
+    return kind if kind in vocabulary else next((w for w in vocabulary if kind_of(w) == kind), "")
+
+
+def _ranked(words: Sequence[str]) -> Ranking:
+    """Scores that keep the model's order, and together stay under 1 - SCORE."""
+    return tuple((word, (1 - SCORE) / 2**rank) for rank, word in enumerate(words, 1))
+
+
+def _same(a: Box, b: Box) -> bool:
+    sizes = (a[2] - a[0], a[3] - a[1]) * 2
+    return all(abs(p - q) <= _REPEAT_TOLERANCE * s for p, q, s in zip(a, b, sizes, strict=True))
+
+
+def _whole(value: Any) -> int | None:
+    """A whole number, also one written as 7.0, "7" or "#7"."""
+    written = str(value) if isinstance(value, int | float | str) else ""
+    match = re.fullmatch(r"#?(-?[0-9]{1,9})(\.0)?", written)
+    return int(match[1]) if match else None
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

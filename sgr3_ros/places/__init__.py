@@ -1,0 +1,1 @@
+"""Free space, rooms, doorways and routes."""

@@ -1,0 +1,1 @@
+"""A live camera: its topics, its messages and its place in TF."""

@@ -1,0 +1,161 @@
+"""The content of ROS messages, from rclpy and from rosbags alike. Bad data raises InputError."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rosbags.image.image import ImageError, convert_color, to_cvtype
+
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Floats, Image, Intrinsics
+from sgr3_ros.sources import pictures
+from sgr3_ros.sources.camera.rvl import decode_rvl
+
+Message = Any
+
+_COLOUR_NAMES = {
+    "8uc1": "mono8",
+    "8uc3": "bgr8",
+    "8uc4": "bgra8",
+    "16uc1": "mono16",
+    "16uc3": "bgr16",
+    "16uc4": "bgra16",
+    "yuy2": "yuyv",
+    "yuv422_yuyv": "yuyv",
+    "yuv422_uyvy": "uyvy",
+}
+_DEPTH_NAMES = {"16uc1": "16UC1", "mono16": "16UC1", "32fc1": "32FC1", "64fc1": "64FC1"}
+_DEPTH_HEADER = struct.Struct("<iff")
+_PNG = b"\x89PNG"
+
+
+def stamp_of(message: Message) -> int:
+    """The header's stamp in nanoseconds."""
+    return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
+
+
+def frame_of(message: Message) -> str:
+    """The header's TF frame, without the slash that ROS 1 allowed in front."""
+    return str(message.header.frame_id).lstrip("/")
+
+
+def encoding_of(message: Message) -> str:
+    """An Image's encoding, or a CompressedImage's format."""
+    return str(message.format if _is_compressed(message) else message.encoding).strip()
+
+
+def decode_image(message: Message) -> Image:
+    """An Image or CompressedImage as RGB."""
+    if _is_compressed(message):
+        return _decode_compressed(message)
+    encoding = encoding_of(message).lower()
+    encoding = _COLOUR_NAMES.get(encoding, encoding)
+    try:
+        pixels = _pixels(message, encoding, pictures.MAX_PIXELS)
+    except ImageError as error:
+        raise InputError(
+            f"The encoding {message.encoding!r:.40} is not one of a colour image. Have the camera"
+            " publish rgb8, bgr8, mono8, Bayer, YUYV, UYVY, NV12 or JPEG."
+        ) from error
+    if pixels.dtype == np.uint16:
+        pixels, encoding = pictures.to_8_bits(pixels), encoding.replace("16", "8")
+    return _as_rgb(pixels, encoding)
+
+
+def decode_depth(message: Message) -> Floats:
+    """A raw, compressed or compressedDepth image in metres, with 0 where there is no reading."""
+    if _is_compressed(message):
+        return _decode_compressed_depth(message)
+    encoding = _DEPTH_NAMES.get(encoding_of(message).lower())
+    if encoding is None:
+        raise InputError(
+            f"The encoding {message.encoding!r:.40} is not one of a depth image (16UC1 or 32FC1)."
+            " Is depth_topic right?"
+        )
+    pixels = _pixels(message, encoding, pictures.MAX_DEPTH_PIXELS)
+    return pictures.to_metres(pixels) if encoding == "16UC1" else _readings(pixels)
+
+
+def intrinsics_of(info: Message, *, rectified: bool = False) -> Intrinsics | None:
+    """A CameraInfo's pinhole model, for raw or for rectified images; None if not calibrated."""
+    k, p = (info.k, info.p) if hasattr(info, "k") else (info.K, info.P)  # ROS 2, ROS 1
+    numbers = (p[0], p[5], p[2], p[6]) if rectified and p[0] else (k[0], k[4], k[2], k[5])
+    fx, fy, cx, cy = map(float, numbers)
+    roi = info.roi
+    if roi.width and roi.height:
+        cx, cy, width, height = cx - roi.x_offset, cy - roi.y_offset, roi.width, roi.height
+    else:
+        width, height = info.width, info.height
+    if not np.isfinite(numbers).all() or min(fx, fy, width, height) < 1:
+        return None
+    return Intrinsics(fx, fy, cx, cy, int(width), int(height))
+
+
+def _is_compressed(message: Message) -> bool:
+    return hasattr(message, "format")
+
+
+def _pixels(message: Message, encoding: str, limit: int) -> NDArray[Any]:
+    """The pixels without their rows' padding, which rosbags-image would read as part of them."""
+    _, _, kind, channels = to_cvtype(encoding)
+    dtype = np.dtype(kind).newbyteorder(">" if message.is_bigendian else "<")
+    width, rows = int(message.width), int(message.height)
+    pictures.check_size(width, rows, "The image", limit)
+    data = np.frombuffer(message.data, np.uint8)
+    row_bytes = width * channels * dtype.itemsize
+    step = int(message.step) or row_bytes
+    if encoding in ("nv12", "nv21"):
+        # Drivers differ on whether the height, or else the step, counts the chroma plane.
+        if step == width * 3 // 2 and data.size == step * rows:
+            step = width
+        if data.size >= step * (rows * 3 // 2):
+            rows = rows * 3 // 2
+    if step < row_bytes or data.size < step * rows:
+        raise InputError(
+            f"A {width}×{message.height} {encoding} image with a step of {step} cannot be made of"
+            f" {data.size} bytes."
+        )
+    packed = np.ascontiguousarray(data[: step * rows].reshape(rows, step)[:, :row_bytes])
+    pixels = packed.view(dtype).astype(kind, copy=False)
+    return pixels.reshape((rows, width) if channels == 1 else (rows, width, channels))
+
+
+def _as_rgb(pixels: NDArray[np.uint8], encoding: str) -> Image:
+    try:
+        return np.require(convert_color(pixels, encoding, "rgb8"), np.uint8, ("C", "W"))
+    except Exception as error:  # OpenCV's own, for a size that the encoding cannot have
+        height, width = pixels.shape[:2]
+        raise InputError(f"A {width}×{height} image cannot be {encoding}.") from error
+
+
+def _decode_compressed(message: Message) -> Image:
+    form = encoding_of(message).lower()
+    image = pictures.decode_picture(bytes(message.data), f"The {form!r:.60} image")
+    source, _, codec = form.partition(";")
+    if source.startswith("bayer_") and "bgr" not in codec:  # the mosaic was compressed as grey
+        return _as_rgb(np.ascontiguousarray(image[..., 0]), source.strip().replace("16", "8"))
+    return image
+
+
+def _decode_compressed_depth(message: Message) -> Floats:
+    data, form = bytes(message.data), encoding_of(message).lower()
+    name = f"The {form!r:.60} depth image"
+    if data.startswith(_PNG):  # the plain `compressed` transport: no header
+        return pictures.to_metres(pictures.decode_depth_picture(data, name))
+    if "compresseddepth" not in form or len(data) <= _DEPTH_HEADER.size:
+        raise InputError(f"{name} is neither a 16-bit PNG nor compressedDepth.")
+    _, a, b = _DEPTH_HEADER.unpack_from(data)
+    payload = data[_DEPTH_HEADER.size :]
+    is_rvl = "rvl" in form and not payload.startswith(_PNG)
+    units = decode_rvl(payload) if is_rvl else pictures.decode_depth_picture(payload, name)
+    if not form.startswith("32f"):
+        return pictures.to_metres(units)
+    with np.errstate(all="ignore"):
+        return _readings(np.where(units > 0, a / (units.astype(np.float32) - b), 0))
+
+
+def _readings(depth_m: NDArray[Any]) -> Floats:
+    return np.where((depth_m > 0) & (depth_m < 1e6), depth_m, 0).astype(np.float32, copy=False)

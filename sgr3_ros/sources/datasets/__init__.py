@@ -1,0 +1,1 @@
+"""Folders and data sets whose frames can be read in any order."""

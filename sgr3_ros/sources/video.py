@@ -1,0 +1,86 @@
+"""Video files, through FFmpeg."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import Frame
+from sgr3_ros.core.settings.camera import CameraSettings
+from sgr3_ros.sources.geometry import turned
+from sgr3_ros.sources.pictures import MAX_PIXELS, check_size
+from sgr3_ros.sources.recording import Recording
+
+# A playlist may name addresses, and a header any size.
+_OPTIONS = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
+_TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")
+
+
+class Video(Recording):
+    def __init__(self, path: Path, camera: CameraSettings) -> None:
+        self._path, self._camera = path, camera
+        with self._open() as container:
+            streams = container.streams.video
+            codec = streams[0].codec_context if streams else None
+            if codec is None or codec.name in _TEXT_CODECS:
+                raise InputError(f"{path} holds no video. Give a video, a folder or a bag.")
+            check_size(codec.width or 1, codec.height or 1, str(path))
+            super().__init__(path.name, streams[0].frames or None)
+        with closing(self._decoded(quiet=True)) as pictures:
+            if next(pictures, None) is None:
+                raise InputError(f"No frame of {path} can be read. Is it cut short or damaged?")
+
+    def __iter__(self) -> Iterator[Frame]:
+        extra = 0 if self._camera.rotation == "auto" else int(self._camera.rotation)
+        converter = VideoReformatter()  # kept, since setting one up costs more than using it
+        start_s = None
+        for index, picture in self._decoded():
+            time_s = index / self._camera.rate_hz if picture.pts is None else picture.time
+            start_s = time_s if start_s is None else start_s
+            image = converter.reformat(picture, format="rgb24").to_ndarray()
+            frame = Frame(
+                image=np.ascontiguousarray(image, np.uint8),
+                stamp_ns=round((time_s - start_s) * 1e9),
+                source=self.name,
+                index=index,
+            )
+            yield turned(frame, (extra - 90 * round(picture.rotation / 90)) % 360)
+
+    def _open(self) -> InputContainer:
+        try:
+            return av.open(str(self._path), "r", options=_OPTIONS, metadata_errors="replace")
+        except av.FFmpegError as error:
+            raise InputError(
+                f"{self._path} is not a video that can be read ({error.strerror}). If it is cut"
+                " short, copy it again; or give a folder of images, a bag or a .sens file."
+            ) from error
+
+    def _decoded(self, quiet: bool = False) -> Generator[tuple[int, av.VideoFrame], None, None]:
+        index = 0
+        with self._open() as container:
+            stream = container.streams.video[0]
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+            packets = 0
+            try:
+                for packet in container.demux(stream):
+                    packets += packet.size > 0
+                    try:
+                        pictures = stream.decode(packet)
+                    except av.FFmpegError as error:
+                        pictures, index = [], index + 1
+                        if not quiet:
+                            self._skip(f"Frame {index - 1} of {self.name}: {error.strerror}.")
+                    yield from enumerate(pictures, start=index)
+                    index += len(pictures)
+                whole = packets >= 0.9 * (self.length or 0)  # an edit list may hide a few
+            except av.FFmpegError:
+                whole = False
+        if not whole and not quiet:
+            self.faults.report("cut_short", f"{self._path} is cut short after {index} frames.")

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+from sgr3_ros.models.detectors import Detections
+from sgr3_ros.perception.detectors.colours import colour_name
+from sgr3_ros.perception.detectors.evidence import Evidence, fitted_weights
+from sgr3_ros.perception.detectors.labels import Labels
+from sgr3_ros.perception.detectors.objects import distinct, find_objects
+
+ROOM = [("wall", (0, 0, 1, 0.6)), ("floor", (0, 0.6, 1, 1))]
+BOX = (0.3, 0.3, 0.5, 0.5)
+CLASSES = ["laptop", "chair", "dining table"]
+
+
+@pytest.fixture
+def find(paint):
+    """`detected` and `named` are what the two detectors say of BOX."""
+
+    def objects(painted, detected=None, named=None, labels=None):
+        labels = labels or Labels()
+        translation = labels.translation(CLASSES)
+
+        def scores(said, words):
+            return np.float32([[(said or {}).get(word, 0) for word in words]])
+
+        evidence = Evidence(
+            paint(painted, labels),
+            Detections(np.float32([BOX]), scores(detected, CLASSES) @ translation),
+            translation.any(0),
+            Detections(np.float32([BOX]), scores(named, labels.names)),
+        )
+        return {item.labels[0][0]: item for item in find_objects(evidence, fitted_weights(), 0.3)}
+
+    return objects
+
+
+def test_a_bare_room_has_only_its_surfaces(find):
+    found = find(ROOM)
+    assert set(found) == {"floor", "wall"}
+    assert found["floor"].box == pytest.approx(ROOM[1][1])
+
+
+def test_the_detector_alone_is_not_believed(find):
+    assert "laptop" not in find([*ROOM, ("book", BOX)], {"laptop": 0.95})
+    assert find([*ROOM, ("laptop", BOX)], {"laptop": 0.95}, {"laptop": 0.2})["laptop"].score > 0.9
+
+
+def test_the_other_models_choose_the_word_within_a_kind(find):
+    found = find([*ROOM, ("desk", BOX)], {"dining table": 0.99}, {"desk": 0.3, "table": 0.2})
+    assert set(found) == {"floor", "wall", "desk"}
+
+
+def test_a_large_thing_that_no_detector_boxes_is_found(find):
+    found = find([*ROOM, ("kitchen cabinet", (0, 0.4, 1, 0.7))])
+    assert found["cabinet"].box == pytest.approx((0, 0.4, 1, 0.7))
+
+
+def test_only_a_users_labels_are_reported(find, tmp_path):
+    path = tmp_path / "labels.txt"
+    path.write_text("Fire extinguisher\nfloor\noffice chair\n")
+    labels = Labels(str(path))
+    found = find([*ROOM, ("fire extinguisher", BOX)], None, {"fire extinguisher": 0.3}, labels)
+    assert set(found) == {"floor", "fire extinguisher"}
+    assert "office chair" in find([*ROOM, ("chair", BOX)], {"chair": 0.99}, {"chair": 0.3}, labels)
+    assert set(find([*ROOM, ("laptop", BOX)], {"laptop": 0.99}, {"laptop": 0.3}, labels)) == {
+        "floor"
+    }
+
+
+def test_a_detectors_own_classes_join_the_labels():
+    classes = ["Pallet_Jack", "mug"]
+    labels = Labels(more=classes)
+    kinds = [labels.kinds[row.argmax()] for row in labels.translation(classes)]
+    assert kinds == ["pallet jack", "cup"]
+    assert labels.wanted.all()
+
+
+@pytest.mark.parametrize(
+    ("boxes", "kinds", "scores", "kept"),
+    [
+        ([(0, 0, 4, 4), (0, 0, 4, 5)], [0, 1], [0.9, 0.8], [0]),
+        ([(0, 0, 4, 4), (1, 1, 2, 2)], [0, 0], [0.9, 0.6], [0]),
+        ([(0, 0, 4, 4), (1, 1, 2, 2)], [0, 1], [0.9, 0.6], [0, 1]),
+        ([(0, 0, 4, 4), (0, 0, 2, 2)], [0, 0], [0.99, 0.98], [0, 1]),
+        ([(0, 0, 4, 2), (0, 0, 2, 2), (2, 0, 4, 2)], [0, 0, 0], [0.8, 0.78, 0.75], [1, 2]),
+    ],
+    ids=["two names", "part", "on top", "one behind another", "group"],
+)
+def test_each_thing_has_one_box(boxes, kinds, scores, kept):
+    assert distinct(np.float32(boxes) / 10, np.array(kinds), np.array(scores)) == kept
+
+
+@pytest.mark.parametrize(
+    ("rgb", "name"),
+    [
+        ((200, 20, 30), "red"), ((120, 70, 30), "brown"), ((240, 240, 235), "white"),
+        ((20, 20, 25), "black"), ((120, 125, 125), "grey"), ((240, 220, 30), "yellow"),
+    ],
+)  # fmt: skip
+def test_the_colour_is_the_things_not_the_backgrounds(rgb, name):
+    image = np.full((40, 40, 3), (0, 0, 255), np.uint8)
+    chances = np.zeros((4, 4), np.float32)
+    image[:, :10], chances[:, 0] = rgb, 1
+    assert colour_name(image, np.float32([0, 0, 1, 1]), chances) == name

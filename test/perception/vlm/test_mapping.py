@@ -1,0 +1,162 @@
+"""The VLM generator in front of a real map. The server and the world are scripted."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from support.scripted_vlm import CUP_ON_TABLE, DROP, HANG, Cut, Fault, ScriptedVlm, thing
+from support.vlm_cases import CUP, GOOD, MENDED, TABLE, UNUSABLE
+from support.world import Thing, World, labels, named, triplets, world_settings
+
+from sgr3_ros.core.errors import UnavailableError
+from sgr3_ros.mapper import Mapper
+from sgr3_ros.mapping.store.database import read_records
+from sgr3_ros.perception.vlm.request import text_tokens
+from sgr3_ros.pipeline import map_recording
+
+LAMP = {"objects": [thing(1, "lamp", (200, 200, 500, 700))], "relations": []}
+
+
+def view(seed):
+    """Each seed is another room."""
+    return World([], seed=seed, run=f"room{seed}").window(0)
+
+
+@pytest.fixture
+def server():
+    with ScriptedVlm([LAMP]) as server:
+        yield server
+
+
+@pytest.fixture
+def mapper(server, tmp_path):
+    """With a lamp in the map already."""
+    mapper = Mapper(world_settings(vlm__url=server.url, vlm__record=True), tmp_path)
+    mapper.process(view(0))
+    assert labels(mapper.graph) == ["lamp"]
+    yield mapper
+    mapper.close()
+
+
+@pytest.mark.parametrize("case", MENDED)
+def test_a_damaged_reply_gives_the_right_graph(server, mapper, case):
+    reply, count = MENDED[case]
+    server.script = [reply]
+    mapper.process(view(1))
+    assert labels(mapper.graph) == ["cup", "lamp", "table"]
+    assert triplets(mapper.graph) == [("cup", "standing on", "table")]
+    assert len(server.requests) == 2
+    assert count is None or mapper.counts[count] > 0
+
+
+def test_a_reply_cut_among_its_objects_keeps_the_earlier_ones(server, mapper):
+    server.script = [Cut(GOOD[: GOOD.index("white")])]
+    mapper.process(view(1))
+    assert labels(mapper.graph) == ["lamp", "table"] and mapper.counts["cut_off_replies"] == 1
+
+
+@pytest.mark.parametrize("case", UNUSABLE)
+def test_an_unusable_reply_is_counted_and_explained_and_mapping_goes_on(server, mapper, case):
+    (reply, explanation), before = UNUSABLE[case], mapper.graph
+    server.script = [reply]
+    mapper.process(view(1))
+    assert mapper.graph == before and mapper.counts["failures"] > 0
+    (reason,) = mapper.set_aside.values()
+    assert explanation in reason
+    server.script = [CUP_ON_TABLE]
+    mapper.process(view(2))
+    assert labels(mapper.graph) == ["cup", "lamp", "table"]
+
+
+@pytest.mark.parametrize("fault", [Fault(429), Fault(500), Fault(503), DROP])
+def test_an_outage_costs_no_frame(server, mapper, fault):
+    server.script, before = [fault], mapper.graph
+    for _ in range(6):
+        with pytest.raises(UnavailableError):
+            mapper.process(view(1))
+    assert mapper.graph == before and mapper.counts["server_faults"] >= 6
+    server.script = [CUP_ON_TABLE]
+    mapper.process(view(1))
+    assert labels(mapper.graph) == ["cup", "lamp", "table"] and not mapper.set_aside
+
+
+def test_a_run_outlasts_a_hang_with_windows_in_flight(tmp_path):
+    frames = [World([], seed=seed).frame(0) for seed in range(4)]
+    with ScriptedVlm([HANG, CUP_ON_TABLE]) as server:
+        settings = world_settings(
+            vlm__url=server.url,
+            vlm__timeout_s=3,
+            keyframes__threshold=1,
+            windows__size=1,
+            generation__in_flight=4,
+            fusion__merge="model_ids",
+        )
+        graph = map_recording(frames, settings, tmp_path)
+    assert labels(graph) == ["cup"] * 4 + ["table"] * 4 and server.most_in_flight > 1
+
+
+def test_the_record_is_kept_in_the_map(mapper, tmp_path):
+    ((keyframes, record),) = read_records(tmp_path)
+    assert keyframes == tuple(mapper.graph.keyframes)
+    assert json.loads(record["calls"][0]["reply"]) == LAMP
+
+
+def test_the_papers_merge_trusts_the_models_ids(server, tmp_path):
+    paper = {"fusion__merge": "model_ids", "generation__known": "whole_graph"}
+    mapper = Mapper(world_settings(vlm__url=server.url, **paper), tmp_path)
+    server.script = [CUP_ON_TABLE]
+    mapper.process(view(0))
+    table = named(mapper.graph, "table")
+    server.script = [{**CUP_ON_TABLE, "objects": [{**TABLE, "known": table.id}, CUP]}]
+    mapper.process(view(1))
+    mapper.close()
+    assert server.requests[-1].known[table.id] == "table"
+    assert labels(mapper.graph) == ["cup", "cup", "table"]
+
+
+class Storeroom(World):
+    """Twenty-five described boxes, in five stacks."""
+
+    def __init__(self, number):
+        boxes = []
+        for i in range(25):
+            below = boxes[-1] if i % 5 else None
+            boxes.append(
+                Thing("box", 1 + 3 * (i // 5), 9 - 2 * (i % 5), look=25 * number + i, on=below)
+            )
+        super().__init__(boxes, seed=number, run=f"store{number}")
+
+    def observe(self, window, known):
+        seen = super().observe(window, known)
+        described = (replace(box, description="brown cardboard, taped") for box in seen.objects)
+        return replace(seen, objects=tuple(described))
+
+
+def test_the_prompt_hardly_grows_from_50_objects_to_2000(server, tmp_path):
+    class Rooms:
+        def observe(self, window, known):
+            return self.current.observe(window, known)
+
+    def grow(numbers):
+        mapper = Mapper(world_settings(), tmp_path, rooms := Rooms())
+        for number in numbers:
+            rooms.current = Storeroom(number)
+            mapper.process(rooms.current.window(0))
+        mapper.close()
+        return len(mapper.graph.objects)
+
+    def prompt_tokens():
+        mapper = Mapper(world_settings(vlm__url=server.url), tmp_path)
+        revisit = Storeroom(0)
+        revisit.run = f"again{len(server.requests)}"
+        mapper.observe(mapper.prepare(revisit.window(0)))
+        mapper.close()
+        assert server.requests[-1].known.keys() >= first_room
+        return text_tokens(server.requests[-1].text)
+
+    server.context = 10**6  # so that fitting cannot be what keeps it small
+    first_room = set(range(1, 26))
+    assert grow(range(2)) == 50
+    small = prompt_tokens()
+    assert grow(range(2, 80)) == 2000
+    assert prompt_tokens() <= 1.5 * small
