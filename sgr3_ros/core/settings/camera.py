@@ -8,6 +8,19 @@ from pydantic import Field, field_validator
 
 from sgr3_ros.core.settings.section import Section
 
+PoseConvention = Literal[
+    "auto", "opencv", "opengl", "ros", "opencv_inverse", "opengl_inverse", "ros_inverse"
+]
+_CONVENTION_WORDS = {
+    "world_to_camera": "inverse",
+    "w2c": "inverse",
+    "camera_to_world": "",
+    "c2w": "",
+    "optical": "opencv",
+    "arkit": "opengl",
+    "link": "ros",
+}
+
 
 class CameraSettings(Section):
     image_topic: str = ""
@@ -16,6 +29,8 @@ class CameraSettings(Section):
     """The depth topic. Empty takes the one beside the colour topic; none does without depth."""
     camera_info_topic: str = ""
     """The colour camera's CameraInfo topic. Empty takes the one beside the colour topic."""
+    pose_topic: str = ""
+    """Odometry or poses, where TF has none. Empty takes the only such topic; none does without."""
     world_frame: str = Field(default="map", min_length=1)
     """The TF frame in which objects are placed."""
     optical_frame: str = ""
@@ -28,6 +43,13 @@ class CameraSettings(Section):
     """The frame rate of a recording that has no times of its own."""
     focal_px: float = Field(default=0.0, ge=0, le=1e6)
     """The colour camera's focal length, where the input gives none, or the depth camera's."""
+    height: float = Field(default=0.0, ge=0, le=1000)
+    """The camera's height above the floor in metres, for an estimated scale. 0 is unknown."""
+    depth_unit: float = Field(default=0.0, ge=0, le=1000)
+    """Metres for each depth count, such as 0.001 for millimetres. 0 asks the input."""
+    pose_convention: PoseConvention = "auto"
+    """The axes of the given poses: opencv (z forward, y down), opengl (z back, y up) or ros (x
+    forward, z up). With _inverse, they take the world to the camera. auto asks the input."""
     max_depth_gap_s: float = Field(default=0.05, ge=0, le=10)
     """How far apart the stamps of a colour image and its depth image may be."""
     max_wait_s: float = Field(default=1.0, ge=0, le=10)
@@ -38,6 +60,14 @@ class CameraSettings(Section):
     def _as_word(cls, value: Any) -> str:
         word = str(value).strip().lower()
         return {"-90": "270", "-180": "180", "-270": "90"}.get(word, word)
+
+    @field_validator("pose_convention", mode="before")
+    @classmethod
+    def _as_convention(cls, value: Any) -> str:
+        word = re.sub(r"[\s,-]+", "_", str(value).strip().lower())
+        for other, ours in _CONVENTION_WORDS.items():
+            word = word.replace(other, ours).strip("_")
+        return "opencv_inverse" if word == "inverse" else word
 
     @field_validator("up", mode="before")
     @classmethod
