@@ -1,9 +1,13 @@
-"""The words of a graph: 3DSSG's labels and predicates (Wald et al., 2020), or a user's own."""
+"""The words of a graph: the things that we know, 3DSSG's labels and predicates (Wald et al.,
+2020), and a user's own."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
@@ -67,6 +71,28 @@ _SYNONYMS = (
 )
 _KINDS = {word: group[0] for group in _SYNONYMS for word in group}
 
+UNNAMED = "object"
+"""The label of a thing that is there, but that no word fits."""
+
+_ALIVE = "living being"
+_AFTER_THE_NOUN = re.compile(r",| (of|with|on|in|for|#|\d)")
+_COMMENT = re.compile(r"^\s*#.*|\s#(\s.*)?$")
+_BULLET = re.compile(r"^([-*•]\s*|\d{1,4}[.)]\s+)")
+
+
+@dataclass(frozen=True)
+class Thing:
+    """A line of `things.txt`."""
+
+    name: str
+    categories: tuple[str, ...]
+    """Its broader words, nearest first."""
+    size_m: float | None
+    """Its usual longest side."""
+    aliases: tuple[str, ...]
+    phrases: tuple[str, ...]
+    """How models are asked for it. A word that is only a category has none."""
+
 
 def normalise(word: str) -> str:
     return " ".join(unicodedata.normalize("NFC", word).replace("_", " ").lower().split())
@@ -78,15 +104,74 @@ def kind_of(label: str) -> str:
     return _KINDS.get(word, word)
 
 
+@cache
+def things() -> Mapping[str, Thing]:
+    """By name, each after its parent."""
+    found: dict[str, Thing] = {}
+    path: list[str] = []
+    for line in read_text(Path(__file__).with_name("things.txt")).splitlines():
+        if line.startswith("#"):
+            continue
+        head, size, aliases, phrases, also = [*map(str.strip, line.split("|")), *[""] * 4][:5]
+        name, depth = head.rstrip("/"), (len(line) - len(line.lstrip())) // 2
+        path[depth:] = [name]
+        above = found[path[-2]].categories if depth else ()
+        found[name] = Thing(
+            name,
+            tuple(dict.fromkeys(filter(None, (*path[-2:-1], *above, also)))),
+            float(size) if size else None,
+            tuple(filter(None, aliases.split(", "))),
+            () if head.endswith("/") else tuple((phrases or name).split(", ")),
+        )
+    return found
+
+
+@cache
+def _by_word() -> Mapping[str, Thing]:
+    return {alias: thing for thing in things().values() for alias in thing.aliases} | {**things()}
+
+
+def thing_called(label: str) -> Thing | None:
+    """By its name or another word for it."""
+    return _by_word().get(normalise(label))
+
+
+@lru_cache(maxsize=4096)
+def categories_of(label: str) -> tuple[str, ...]:
+    """A label's broader words, nearest first. Those of an unknown label follow from its noun."""
+    word = normalise(label)
+    thing = thing_called(word) or _by_noun(word)
+    if thing is None:
+        return ()
+    return thing.categories if thing.name == word else (thing.name, *thing.categories)
+
+
+def _by_noun(word: str) -> Thing | None:
+    """A "wooden chair with arms" is a chair, but a "toy dog" is no pet."""
+    parts = _AFTER_THE_NOUN.split(word)[0].split()
+    endings = (thing_called(" ".join(parts[start:])) for start in range(len(parts)))
+    return next((thing for thing in endings if thing and not is_transient(thing.name)), None)
+
+
+def is_transient(label: str) -> bool:
+    """People and pets: they come and go, so they are no part of a map."""
+    thing = thing_called(label)
+    return thing is not None and _ALIVE in (thing.name, *thing.categories)
+
+
 def labels_3dssg() -> tuple[str, ...]:
     """The 160 object classes."""
     return read_words(Path(__file__).with_name("3dssg_labels.txt"))
 
 
 def read_words(path: Path | str) -> tuple[str, ...]:
-    """A user's list: a word or phrase a line, or several with commas. `#` starts a comment."""
-    text = re.sub(r"#.*", "", read_text(Path(path).expanduser()))
-    entries = (normalise(entry.strip(" \"'-*•")) for entry in re.split(r"[\n,;\t]", text))
+    """A user's list: a word or phrase a line, or all on one line with commas.
+
+    `#` starts a comment at the start of a line, or with a space on both sides: "bin #1" is a label.
+    """
+    lines = (_COMMENT.sub("", line) for line in read_text(Path(path).expanduser()).splitlines())
+    rows = [row for line in lines if (row := line.strip(" \t,;"))]
+    entries = (normalise(_unquoted(cell)) for row in rows for cell in _cells(row, len(rows)))
     words = tuple(dict.fromkeys(entry for entry in entries if entry))
     if not 0 < len(words) <= MAX_WORDS:
         raise InputError(f"{path} lists {len(words)} words. Give 1 to {MAX_WORDS}, one a line.")
@@ -96,3 +181,18 @@ def read_words(path: Path | str) -> tuple[str, ...]:
             "short phrase a line."
         )
     return words
+
+
+def _cells(row: str, rows: int) -> list[str]:
+    """Among several lines, a lone comma is part of a label ("screw, M4"), unless it parts two
+    things that we know ("cup, plate")."""
+    cells = re.findall(r'\s*"[^"]*"\s*(?=[,;\t]|$)|[^,;\t]+', row)
+    if rows == 1 or len(cells) > 2 or all(thing_called(_unquoted(cell)) for cell in cells):
+        return cells
+    return re.split(r"[;\t]", row) if len(cells) > 1 else cells
+
+
+def _unquoted(cell: str) -> str:
+    """Without a list's bullet or number, or a pair of quotes: 27" keeps its inches."""
+    text = _BULLET.sub("", cell.strip())
+    return text[1:-1] if len(text) > 1 and text[0] + text[-1] in ('""', "''", "“”") else text
