@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
@@ -13,6 +13,7 @@ from sgr3_ros.evaluation.matching import MIN_OVERLAP, Matching, match_by_boxes, 
 from sgr3_ros.evaluation.metrics import Prediction, RightTriplet
 from sgr3_ros.evaluation.tally import Tally, pool
 from sgr3_ros.evaluation.truth import Truth, graph_of_scan, scan_folder
+from sgr3_ros.graph.derived import with_derived
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.mapping.store.database import read_timing
@@ -45,11 +46,20 @@ class Score:
 
 def score_graph(graph: SceneGraph, truth: Truth, judge: Judge | None = None) -> Score:
     matching = (judge or Judge()).match(graph, truth)
-    prediction = Prediction(graph, truth.graph, matching)
+    prediction = Prediction(_completed(graph, truth), truth.graph, matching)
     findings = examine(graph, truth.graph, matching, truth.shown)
     tally = pool([prediction.tally(), findings.tally()])
     faults = explain(graph, truth.graph, findings)
     return Score(tally, matching, findings, faults, prediction.right_triplets())
+
+
+def _completed(graph: SceneGraph, truth: Truth) -> SceneGraph:
+    """With the relations that follow from it, in the truth's frame of reference."""
+    is_estimated = graph.geometry.poses == "estimated"
+    turn = truth.turn_from(graph) if is_estimated and truth.folder else None
+    # An estimated frame that cannot be aligned has no up that the truth shares.
+    known = replace(graph, up=None) if is_estimated and turn is None else graph
+    return with_derived(known, "world", turn)
 
 
 def pair_with_truth(

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 from pydantic import TypeAdapter
+from scipy.spatial.transform import Rotation
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.files import write_atomically
-from sgr3_ros.core.frame import Frame
+from sgr3_ros.core.frame import Frame, Pose
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.core.values import Box
 from sgr3_ros.graph.model import SceneGraph
@@ -74,6 +76,22 @@ class Truth:
     def frames(self, indices: Collection[int]) -> Iterator[Frame]:
         recording = open_recording(self._scan_folder(), Settings(), rgb_only=True)
         return (frame for frame in recording if frame.index in indices)
+
+    def turn_from(self, graph: SceneGraph) -> Pose | None:
+        """(3, 3): the rotation that lays the graph's camera path along the true one.
+
+        It is fitted to the cameras' headings, which settle it also where the path is a straight
+        line or a turn on the spot. None if no key frame has a pose in both.
+        """
+        indices = self.frame_indices(graph)
+        recording = open_recording(self._scan_folder(), Settings())
+        true = {f.index: f.world_from_camera for f in recording if f.index in indices.values()}
+        turns = [
+            Rotation.from_matrix(pose[:3, :3]) * Rotation.from_quat(ours.orientation).inv()
+            for keyframe, index in indices.items()
+            if (ours := graph.keyframes[keyframe].pose) and (pose := true.get(index)) is not None
+        ]
+        return np.asarray(Rotation.concatenate(turns).mean().as_matrix()) if turns else None
 
     def frame_indices(self, graph: SceneGraph) -> dict[int, int]:
         """The frame of this scan behind each key frame. A map may hold other recordings too."""

@@ -1,14 +1,16 @@
 import json
 import re
+from dataclasses import replace
 
 import pytest
+from scipy.spatial.transform import Rotation
 from support.scripted_vlm import Cut, ScriptedVlm
 from support.true_graphs import graph_of
 
 from sgr3_ros.evaluation.truth import Truth
-from sgr3_ros.graph.graph_json import write_graph
+from sgr3_ros.graph.graph_json import read_graph, write_graph
 from sgr3_ros.sources.datasets.scan_labels import MESH_NAME, LabelledMesh
-from sgr3_ros.sources.datasets.ssg_graphs import read_graphs
+from sgr3_ros.sources.datasets.ssg_graphs import ScanGraph, read_graphs
 
 
 @pytest.fixture
@@ -127,3 +129,16 @@ def test_a_truncated_mesh_is_named(score, mapped, download):
     status, _, err = score(mapped)
     assert status == 2
     assert str(mesh) in err
+
+
+def test_an_estimated_frame_is_aligned_with_the_truths_by_the_cameras_path(download, mapped):
+    graph, turn = read_graph(mapped), Rotation.from_euler("z", 70, degrees=True)
+    truth = Truth(ScanGraph("room-a", {}, ()), download / "room-a")
+
+    def turned(pose):
+        orientation = (turn * Rotation.from_quat(pose.orientation)).as_quat()
+        return replace(pose, position=turn.apply(pose.position), orientation=tuple(orientation))
+
+    keyframes = {id_: replace(k, pose=turned(k.pose)) for id_, k in graph.keyframes.items()}
+    found = truth.turn_from(replace(graph, keyframes=keyframes))
+    assert found == pytest.approx(turn.inv().as_matrix(), abs=1e-3)
