@@ -53,5 +53,8 @@ class ObservedRelation:
 class Observation:
     objects: tuple[ObservedObject, ...] = ()
     relations: tuple[ObservedRelation, ...] = ()
+    exhaustive: bool = True
+    """Whether each object has a box in every key frame that shows it. If not, a key frame without
+    its box says nothing against an object that another key frame of the window outlines."""
     record: Mapping[str, object] = field(default_factory=dict)
     """JSON values to keep with the window in the map, such as the prompt and the raw reply."""

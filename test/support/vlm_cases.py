@@ -87,7 +87,7 @@ MENDED = {
 UNUSABLE = {
     "prose alone": ("I cannot see any image.", "I cannot see any image"),
     "nothing": ("", "no usable object"),
-    "endless reasoning": (Cut(f"<think>Perhaps {GOOD}"), "no usable object"),
+    "endless reasoning": (Cut(f"<think>Perhaps {GOOD}"), "only reasoned"),
     "cut in the first object": (Cut(GOOD[:40]), "no usable object"),
     "deep nesting": ('{"objects":[' + "[" * 100_000, "no usable object"),
     "a giant number": ('{"objects":[{"n":' + "9" * 9000 + "}]}", "no usable object"),

@@ -14,6 +14,8 @@ class GenerationSettings(Section):
     """Where this stage's models run: auto, cpu, cuda or cuda:N."""
     labels: str = ""
     """A text file of the object labels to use, one a line. Empty takes the built-in ones."""
+    more_labels: str = ""
+    """A text file of labels to use beside the built-in ones, or beside `labels`."""
     predicates: str = ""
     """A text file of the predicates to use, one a line. Empty takes the built-in ones."""
     known: Literal["in_view", "whole_graph"] = "in_view"

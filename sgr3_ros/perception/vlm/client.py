@@ -68,6 +68,8 @@ class Reply:
     complete: bool
     prompt_tokens: int = 0
     reply_tokens: int = 0
+    reasoned: bool = False
+    """Whether the server kept a thinking model's reasoning apart from `text`."""
 
 
 class Counts:
@@ -88,6 +90,9 @@ class Counts:
 
 class _Message(BaseModel):
     content: str | None = None
+    reasoning: object = None
+    reasoning_content: object = None
+    """Its name in llama.cpp and older vLLM."""
 
 
 class _Choice(BaseModel):
@@ -227,7 +232,8 @@ class VlmClient:
         if full and not complete and usage.completion_tokens < max_tokens:
             message = f"The VLM's context of {served.context_tokens} tokens ran out in its reply."
             raise TooLargeError(message, context_tokens=served.context_tokens)
-        return Reply(text, complete, usage.prompt_tokens, usage.completion_tokens)
+        reasoned = bool(choice.message.reasoning or choice.message.reasoning_content)
+        return Reply(text, complete, usage.prompt_tokens, usage.completion_tokens, reasoned)
 
     def _explain(self, error: Exception) -> Sgr3Error:
         server = f"The VLM server at {self._settings.url}"

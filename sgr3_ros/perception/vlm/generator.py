@@ -83,7 +83,9 @@ class VlmGenerator:
                 relations.append(replace(r, subject=first + r.subject, object=first + r.object))
             record["calls"].append(_call_record(request, reply))
         kept = record if self._settings.record else {}
-        return Observation(objects=tuple(objects), relations=tuple(relations), record=kept)
+        return Observation(
+            objects=tuple(objects), relations=tuple(relations), exhaustive=False, record=kept
+        )
 
     def _limits_of(self, served: Served) -> _Limits:
         limits = self._limits
@@ -138,9 +140,10 @@ class VlmGenerator:
         return request.smaller() or [request]
 
     def _read(self, request: Request, reply: Reply) -> Reading:
-        self._note(cut_off_replies=not reply.complete)
         known_ids = {thing.id for thing in request.known.objects}
         try:
+            _check_answered(reply)
+            self._note(cut_off_replies=not reply.complete)
             reading = read_reply(reply.text, self._form, len(request.frames), known_ids)
         except Sgr3Error:
             self._counts.add(unusable_replies=1)
@@ -179,6 +182,14 @@ _ADVICE = {
 }
 
 
+def _check_answered(reply: Reply) -> None:
+    if (reply.reasoned or "think>" in reply.text) and not without_reasoning(reply.text).strip():
+        raise Sgr3Error(
+            "The VLM only reasoned, and gave no answer. Use an Instruct model, or turn thinking "
+            "off on its server."
+        )
+
+
 def _call_record(request: Request, reply: Reply) -> dict[str, Any]:
     return {
         "prompt": request.layout(),
@@ -203,6 +214,7 @@ def check_server(settings: Settings) -> str:
     picture[64:192, 64:192] = (0, 0, 255)
     question = "Find the red box." if vlm.structured else 'Answer {"objects": []} and no more.'
     reply = client.ask([cv2.imencode(".jpg", picture)[1].tobytes(), question], form.schema(), 256)
+    _check_answered(reply)
     # The question does not describe the form, so only an enforced schema gives it.
     if '"objects"' not in reply.text:
         raise Sgr3Error(

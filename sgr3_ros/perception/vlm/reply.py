@@ -7,12 +7,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice, pairwise
 from typing import Any
 
 from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.observation import ObservedObject, ObservedRelation
-from sgr3_ros.core.ontology import MAX_WORD_LENGTH, kind_of, normalise
+from sgr3_ros.core.ontology import MAX_WORD_LENGTH, categories_of, kind_of, normalise
 from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.perception.vlm.schema import BOX_SCALE, MAX_DESCRIPTION_LENGTH, ReplyForm
 
@@ -20,10 +20,14 @@ SCORE = 0.8
 """A model's own confidence is not worth its tokens: every claim gets this, and fusion tallies."""
 MAX_ITEMS = 2000
 MAX_DRAFTS = 8
-_REPEAT_TOLERANCE = 0.05
+_REPEAT_TOLERANCE = 0.15
 """Boxes whose sides differ by less than this share of their size are one box, repeated."""
+_LOOP = 8
+"""This many boxes of one label, each the last one moved by the same step, may be a loop."""
 
 _OBJECTS = re.compile(r'"objects"\s*:\s*\[')
+_BARE_LIST = re.compile(r'\[(?=\s*\{\s*"(bbox_2d|label)")')
+"""Qwen3-VL's own form for boxes, to which it falls back where no schema is enforced."""
 _RELATIONS = re.compile(r'"relations"\s*:\s*\[')
 _GAP = re.compile(r"[\s,]*")
 _RELATION = re.compile(r"#?([0-9]{1,9}) (.+) #?([0-9]{1,9})")
@@ -42,7 +46,8 @@ def read_reply(text: str, form: ReplyForm, images: int, known_ids: Collection[in
     """Raises `Sgr3Error` unless the reply has a usable object or says that there are none."""
     answer = without_reasoning(text)
     # Prose may quote the form or hold a draft, and a loop may start over: take the fullest.
-    starts = [match.end() for match in islice(_OBJECTS.finditer(answer), MAX_DRAFTS)]
+    opening = _OBJECTS if _OBJECTS.search(answer) else _BARE_LIST
+    starts = [match.end() for match in islice(opening.finditer(answer), MAX_DRAFTS)]
     readings = [_Reader(form, images, known_ids).read(answer, start) for start in starts]
     best = max(reversed(readings), key=lambda r: len(r.objects) + len(r.relations), default=None)
     if best is None or (not best.objects and best.repairs):
@@ -70,13 +75,23 @@ class _Reader:
         self._repairs = self._reading.repairs
         self._places: dict[int | None, int | None] = {}
         """Where in the reading each of the reply's numbers went. None is a dropped object."""
+        self._latest: dict[int, dict[int, Box]] = {}
+        """By place, the boxes of an object's last repeat: a loop may slide away from the first."""
 
     def read(self, text: str, start: int) -> Reading:
-        for item in self._items(text, start):
-            if isinstance(item, dict):
-                self._places.setdefault(_whole(item.get("n")), self._add_object(item))
+        items = self._items(text, start)
+        ran_out = "broken_lists" in self._repairs or len(items) >= self._settings.max_objects
+        looped, latest = _looped(items, ran_out=ran_out), None
+        for number, item in enumerate(items):
+            if number in looped:
+                self._repairs["repeats"] += 1
+            elif isinstance(item, dict):
+                latest = self._add_object(item)
             else:
                 self._repairs["bad_objects"] += 1
+                continue
+            self._places.setdefault(_whole(item.get("n")), latest)
+        self._places.pop(None, None)
         for place, thing in enumerate(self._reading.objects):
             self._places.setdefault(thing.known_id, place)  # Models also relate by known id.
         if relations := _RELATIONS.search(text, start) or _RELATIONS.search(text):
@@ -108,9 +123,12 @@ class _Reader:
             self._repairs["bad_objects"] += 1
             return None
         for place, other in enumerate(objects):
-            shared = boxes.keys() & other.boxes.keys()
-            if other.label == labels[0] and any(_same(boxes[i], other.boxes[i]) for i in shared):
+            earlier = (*other.boxes.items(), *self._latest.get(place, {}).items())
+            if other.label == labels[0] and any(
+                _same(boxes[i], b) for i, b in earlier if i in boxes
+            ):
                 self._repairs["repeats"] += 1
+                self._latest[place] = boxes
                 return place
         if len(objects) == vlm.max_objects:
             self._repairs["over_limit"] += 1
@@ -186,15 +204,48 @@ class _Reader:
 
 
 def _allowed(words: Sequence[Any], vocabulary: Sequence[str], is_open: bool) -> list[str]:
-    """The distinct words. A closed vocabulary takes synonyms as its own word, and no others."""
+    """The distinct words. A closed vocabulary takes a synonym or a narrower word as its own."""
     cleaned = (normalise(one_line(word, MAX_WORD_LENGTH)) for word in words)
     kept = (w if is_open or w in vocabulary else _synonym(w, vocabulary) for w in cleaned)
     return list(dict.fromkeys(filter(None, kept)))
 
 
 def _synonym(word: str, vocabulary: Sequence[str]) -> str:
-    kind = kind_of(word)
-    return kind if kind in vocabulary else next((w for w in vocabulary if kind_of(w) == kind), "")
+    for kind in map(kind_of, (word, *categories_of(word))):
+        if kind in vocabulary:
+            return kind
+        if synonym := next((other for other in vocabulary if kind_of(other) == kind), ""):
+            return synonym
+    return ""
+
+
+def _looped(items: Sequence[Any], *, ran_out: bool) -> set[int]:
+    """The places of the items that a loop made, but for its first.
+
+    A row of like things can be as regular as a loop. But its boxes do not lie on top of each
+    other, and it does not go on until the reply runs out.
+    """
+    looped: set[int] = set()
+    steps = [(place, _step(*pair)) for place, pair in enumerate(pairwise(items), start=1)]
+    for step, group in groupby(steps, key=lambda entry: entry[1]):
+        places = [place for place, _ in group]
+        if step and len(places) + 1 >= _LOOP:
+            across, down, width, height = step
+            piled = 2 * abs(across) <= width and 2 * abs(down) <= height
+            if piled or (ran_out and places[-1] == len(items) - 1):
+                looped.update(places)
+    return looped
+
+
+def _step(before: Any, after: Any) -> tuple[float, ...] | None:
+    """How far a box has moved, and its size, if two items differ in no more than that."""
+    try:
+        a, b = ((item.get("boxes") or [item])[0]["bbox_2d"] for item in (before, after))
+        left, top, right, bottom = (q - p for p, q in zip(a, b, strict=True))
+        is_moved = before["label"] == after["label"] and (left, top) == (right, bottom)
+        return (left, top, a[2] - a[0], a[3] - a[1]) if is_moved else None
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+        return None
 
 
 def _ranked(words: Sequence[str]) -> Ranking:

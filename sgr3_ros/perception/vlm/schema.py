@@ -35,9 +35,13 @@ class ReplyForm:
     def of(cls, settings: Settings) -> ReplyForm:
         labels, predicates = settings.generation.labels, settings.generation.predicates
         built_in = tuple(p for p in PREDICATES if settings.vlm.all_predicates or p in _LASTING)
+        listed, more = (
+            read_words(labels) if labels else labels_3dssg(),
+            settings.generation.more_labels,
+        )
         return cls(
             settings.vlm,
-            read_words(labels) if labels else labels_3dssg(),
+            tuple(dict.fromkeys((*listed, *(read_words(more) if more else ())))),
             read_words(predicates) if predicates else built_in,
         )
 

@@ -55,6 +55,31 @@ def test_a_reply_cut_among_its_objects_keeps_the_earlier_ones(server, mapper):
     assert labels(mapper.graph) == ["lamp", "table"] and mapper.counts["cut_off_replies"] == 1
 
 
+def test_a_loop_that_slides_until_it_is_cut_off_gives_one_cup(server, mapper):
+    lefts = [170 + 5 * n % 600 for n in range(200)]
+    cups = [thing(2 + n % 97, "cup", (x, 350, x + 70, 460)) for n, x in enumerate(lefts)]
+    server.script = [Cut(json.dumps({"objects": [TABLE, *cups]})[:-20])]
+    mapper.process(view(1))
+    assert labels(mapper.graph) == ["cup", "lamp", "table"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"content": "", "reasoning": "First I look."},
+        {"content": None, "reasoning_content": "First I look."},
+        {"content": "<think>First I look."},
+    ],
+)
+def test_a_model_that_only_reasons_is_named_as_the_cause(server, mapper, message, caplog):
+    choice = {"message": message, "finish_reason": "length"}
+    server.script = [json.dumps({"choices": [choice]}).encode()]
+    mapper.process(view(1))
+    (reason,) = mapper.set_aside.values()
+    assert "only reasoned" in reason and "Instruct" in reason
+    assert "reply_tokens" not in caplog.text
+
+
 @pytest.mark.parametrize("case", UNUSABLE)
 def test_an_unusable_reply_is_counted_and_explained_and_mapping_goes_on(server, mapper, case):
     (reply, explanation), before = UNUSABLE[case], mapper.graph

@@ -59,8 +59,30 @@ def test_neighbours_of_one_kind_are_not_repeats():
     assert len(read(books).objects) == 5
 
 
-def test_a_drifting_loop_stops_at_the_limit():
-    cups = [thing(n, "cup", (10 * n, 0, 10 * n + 20, 20)) for n in range(90)]
+@pytest.mark.parametrize("step", [1, 5, 30, 80])
+def test_a_sliding_loop_is_one_thing(step):
+    cups = [thing(n, "cup", (step * n, 0, step * n + 70, 90)) for n in range(1, 12)]
+    assert len(read(cups, form=form(max_objects=11)).objects) == 1
+
+
+def test_a_loop_that_slides_unevenly_is_one_thing():
+    lefts = [5 * n + n % 3 for n in range(60)]
+    assert len(read([thing(1, "cup", (x, 0, x + 70, 90)) for x in lefts]).objects) == 1
+
+
+def test_a_long_even_row_that_ends_is_no_loop():
+    books = [thing(n, "book", (12 * n, 100, 12 + 12 * n, 400)) for n in range(1, 11)]
+    assert len(read(books).objects) == 10
+
+
+def test_qwens_own_list_of_boxes_is_read():
+    text = '```json\n[\n\t{"bbox_2d": [1, 2, 300, 400], "label": "wooden stool"}\n]\n```'
+    (found,) = read_reply(text, form(open_labels=False), 1, ()).objects
+    assert (found.label, found.boxes) == ("stool", {0: (0.001, 0.002, 0.3, 0.4)})
+
+
+def test_a_list_stops_at_the_limit():
+    cups = [thing(n, "cup", (10 * n, 0, 10 * n + 20, 20 + n % 2)) for n in range(90)]
     reading = read(cups, form=form(max_objects=5))
     assert (len(reading.objects), reading.repairs) == (5, {"over_limit": 85})
 
