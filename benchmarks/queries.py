@@ -117,7 +117,7 @@ def _free_text() -> list[tuple[str, str, str, str]]:
         }
         looks = Looks(dict(enumerate(vectors)), SiglipText(name).embed)
         engines = {
-            "words": QueryEngine(SceneGraph(objects=objects), DATA, lambda *_: {}),
+            "words": QueryEngine(SceneGraph(objects=objects), DATA, lambda *_: None),
             "all": QueryEngine(SceneGraph(objects=objects), DATA, looks.find),
         }
         for kind, text in questions:

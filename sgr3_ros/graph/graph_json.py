@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,13 +13,15 @@ from pydantic import TypeAdapter, ValidationError
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.files import write_atomically
-from sgr3_ros.graph.model import SceneEvent, SceneGraph
+from sgr3_ros.graph.model import SceneEvent, SceneGraph, ViewPose
 
 FORMAT = "sgr3-graph"
 VERSION = 1
 _LISTS = ("objects", "relations", "keyframes", "sessions", "rooms", "doorways")
 _EVENT_KEYS = {"origin": "from", "target": "to"}
 """Python keeps the word `from` for itself."""
+_FARTHEST_M = 1e8
+"""Beyond any frame on Earth, UTM and Earth-centred ones included."""
 _GRAPH = TypeAdapter(SceneGraph)
 
 
@@ -75,4 +79,53 @@ def read_graph(path: Path) -> SceneGraph:
     for relation in graph.relations.values():
         if not {relation.subject_id, relation.object_id} <= graph.objects.keys():
             raise InputError(f"{file}: relation {relation.id} names an object that is not listed.")
+    if fault := next(_impossible_numbers(graph), None):
+        raise InputError(f"{file}: {fault}.")
     return graph
+
+
+def _impossible_numbers(graph: SceneGraph) -> Iterator[str]:
+    """Whatever reads a graph may then compute with it freely."""
+    yield from _direction("up", graph.up)
+    if not 0 <= (graph.geometry.scale_error or 0) < math.inf:
+        yield "scale_error is no fraction"
+    for item in graph.objects.values():
+        name = f"object {item.id}"
+        yield from _metres(f"the position of {name}", item.position)
+        yield from _metres(f"the size of {name}", item.size, least=0)
+        yield from _direction(f"the orientation of {name}", item.orientation)
+        yield from _pose(f"the view of {name}", item.view_pose)
+        scores = [item.confidence, *(score for _, score in item.labels)]
+        if not math.isfinite(sum(scores) + sum(sum(view.box) for view in item.sightings)):
+            yield f"a score or a box of {name} is no number"
+    for relation in graph.relations.values():
+        if not math.isfinite(relation.confidence + sum(p for _, p in relation.predicates)):
+            yield f"a score of relation {relation.id} is no number"
+    for keyframe in graph.keyframes.values():
+        yield from _pose(f"key frame {keyframe.id}", keyframe.pose)
+    for room in graph.rooms.values():
+        for point in room.outline or ():
+            yield from _metres(f"the outline of room {room.id}", point)
+    for doorway in graph.doorways.values():
+        yield from _metres(f"the position of doorway {doorway.id}", doorway.position)
+    for event in graph.events:
+        for place in (event.origin, event.target):
+            yield from _metres(f"a place in an event of object {event.object_id}", place)
+
+
+def _pose(name: str, pose: ViewPose | None) -> Iterator[str]:
+    if pose:
+        yield from _metres(f"the position of {name}", pose.position)
+        yield from _direction(f"the orientation of {name}", pose.orientation)
+
+
+def _metres(
+    name: str, values: Sequence[float] | None, least: float = -_FARTHEST_M
+) -> Iterator[str]:
+    if values and not all(least <= value <= _FARTHEST_M for value in values):
+        yield f"{name} is {list(values)}. Give metres, from {least:g} to {_FARTHEST_M:g}"
+
+
+def _direction(name: str, values: Sequence[float] | None) -> Iterator[str]:
+    if values and not 1e-6 < math.hypot(*values) < 1e6:
+        yield f"{name} is {list(values)}, which points nowhere. Give it a length of 1"

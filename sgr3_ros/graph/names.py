@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
-from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation
+from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation, SceneRoom
 
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
@@ -30,3 +31,14 @@ def counted(number: int, noun: str) -> str:
 def totals_of(graph: SceneGraph) -> str:
     objects, relations = len(graph.objects), len(graph.relations)
     return f"{counted(objects, 'object')} and {counted(relations, 'relation')}"
+
+
+def room_name(room: SceneRoom) -> str:
+    """With its id, unless it only stands for a type of room."""
+    words = one_line(room.name or room.type)
+    return words if room.id < 0 else f"{words} (room {room.id})" if words else f"room {room.id}"
+
+
+def listed(words: Sequence[str], most: int = 8) -> str:
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest

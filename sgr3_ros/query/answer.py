@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, Literal
 
 from sgr3_ros.core.values import Box
-from sgr3_ros.graph.model import SceneObject, SceneRelation
+from sgr3_ros.graph.model import SceneEvent, SceneObject, SceneRelation, SceneRoom
 
-
-class Fit(NamedTuple):
-    """How well an object fits a part of a question, by what, and through which relations."""
-
-    score: float
-    by: str
-    relations: tuple[int, ...] = ()
+Status = Literal["found", "not_found", "cannot_tell", "not_understood"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +26,8 @@ class Match:
     """The key frame with the best view. `box` and `image` belong to it."""
     box: Box | None = None
     image: str = ""
+    distance: float | None = None
+    """In metres, if the question measured one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,3 +41,15 @@ class Answer:
     """Best first."""
     note: str = ""
     """Why there is no match or no position, or what was left out."""
+    status: Status = "found"
+    understood_as: str = ""
+    count: int = 0
+    """How many objects, rooms or events were found, whatever the limit."""
+    rooms: tuple[SceneRoom, ...] = ()
+    """Those asked for, or else those of the matches."""
+    events: tuple[SceneEvent, ...] = ()
+    """The latest first."""
+    unsure: tuple[int, ...] = ()
+    """The objects of which the map cannot say whether they fit."""
+    query: dict[str, Any] | None = None
+    """The structured query that was run."""

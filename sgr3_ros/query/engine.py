@@ -2,193 +2,290 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.ontology import STRUCTURE, kind_of
-from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation
-from sgr3_ros.graph.names import counted
-from sgr3_ros.graph.support import is_support, support_tree
-from sgr3_ros.query.answer import Answer, Fit, Match
-from sgr3_ros.query.parser import Parser, Question
-from sgr3_ros.query.words import LINKS, ROOMS, Link, kinds_for, plain, singular
+from sgr3_ros.graph.model import SceneEvent, SceneGraph
+from sgr3_ros.graph.names import counted, listed, name_of, room_name
+from sgr3_ros.graph.support import is_support
+from sgr3_ros.query import reports
+from sgr3_ros.query.answer import Answer, Match, Status
+from sgr3_ros.query.describing import describe
+from sgr3_ros.query.english.reader import read_english
+from sgr3_ros.query.english.tokens import NotUnderstood
+from sgr3_ros.query.history import History
+from sgr3_ros.query.index import Index
+from sgr3_ros.query.naming import Finder
+from sgr3_ros.query.selection import Selection
+from sgr3_ros.query.space import area_of
+from sgr3_ros.query.structured import EventFilter, Query, RoomFilter, predicates_of, read_query
+from sgr3_ros.query.verdict import ANY, Fit
+from sgr3_ros.query.words import plain
 
 MAX_QUESTION_LENGTH = 300
-_AFTER_SUBJECT = re.compile(r" (?:on|in|near|next|beside|by|under|above|behind|against|at) .*")
+_NO_HISTORY = "This map keeps no history: it was made before maps did, or by another system."
+_NO_POSITIONS = "There are no positions: those need depth and camera poses."
 
-Finder = Callable[[str, str, Collection[SceneObject]], dict[int, Fit]]
-"""Given a phrase and its noun, if the map has that: the candidates that fit it."""
+
+@dataclass
+class _Findings:
+    objects: dict[int, Fit]
+    """Best first."""
+    count: int
+    unsure: dict[int, str]
+    why_none: str
+    notes: list[str] = field(default_factory=list)
+    rooms: list[int] | None = None
+    events: list[SceneEvent] = field(default_factory=list)
+    is_open: bool = False
+    """More may fit than the map can show."""
 
 
 class QueryEngine:
-    """Words are tried first. `looks`, which may load a model, is called only if they fail."""
+    def __init__(
+        self,
+        graph: SceneGraph,
+        folder: Path,
+        looks: Finder,
+        events: Callable[[], Sequence[SceneEvent]] = tuple,
+    ) -> None:
+        self._graph, self._looks = graph, looks
+        self.index = Index(graph)
+        self._history = History(self.index, events)
+        self._image = cache(lambda name: str(folder / name))
+        self._parts: dict[int, dict[str, Any]] = {}
 
-    def __init__(self, graph: SceneGraph, folder: Path, looks: Finder) -> None:
-        self._graph, self._folder, self._looks = graph, folder, looks
-        self._by_label: dict[str, list[int]] = {}
-        self._relations: dict[int, list[SceneRelation]] = {id_: [] for id_ in graph.objects}
-        for item in graph.objects.values():
-            self._by_label.setdefault(item.label, []).append(item.id)
-        for relation in graph.relations.values():
-            self._relations[relation.subject_id].append(relation)
-            self._relations[relation.object_id].append(relation)
-        predicates = {relation.predicate for relation in graph.relations.values()}
-        rooms = {plain(room) for room in {item.room for item in graph.objects.values()}} - {""}
-        self._parser = Parser(
-            {singular(plain(label)) for label in self._by_label},
-            {plain(p): Link(frozenset({p})) for p in predicates} | LINKS,
-            {room: room for room in rooms} | ROOMS,
-        )
-
-    def ask(self, text: str, limit: int = 0) -> Answer:
-        if len(text) > MAX_QUESTION_LENGTH or not plain(text):
+    def ask(
+        self,
+        text: str,
+        limit: int = 0,
+        origin: Sequence[float] | None = None,
+        it: int | None = None,
+        now: datetime | None = None,
+    ) -> Answer:
+        if len(text) > MAX_QUESTION_LENGTH or not any(c.isalnum() for c in text):
             raise InputError(
                 f"Give a question in words, of at most {MAX_QUESTION_LENGTH} characters, such as "
                 '"cup on the table".'
             )
-        if limit < 0:
-            raise InputError("The limit cannot be negative. Give 0 for all matches.")
-        graph = self._graph
-        question, room = self._parser.parse(text)
-        fits, note = self._solve(question)
-        if room and fits:
-            fits, note = self._in_room(fits, room)
-        ranked = sorted(fits, key=lambda i: (-fits[i].score * graph.objects[i].confidence, i))
-        matches = tuple(self._match(graph.objects[i], fits[i]) for i in ranked[: limit or None])
-        notes = [note]
-        if len(matches) < len(ranked):
-            notes.append(f"These are the best {len(matches)} of {len(ranked)} matches.")
-        if matches and all(match.object.position is None for match in matches):
-            notes.append("There are no positions: those need depth and camera poses.")
-        return Answer(
+        _check(limit, origin)
+        try:
+            query = read_english(text, self.index, now or datetime.now().astimezone(), it)
+        except NotUnderstood as refusal:
+            return self._answer(text=text, status="not_understood", note=str(refusal))
+        return self.run(query, limit, origin, text)
+
+    def run(
+        self,
+        given: Query | Mapping[str, Any] | str,
+        limit: int = 0,
+        origin: Sequence[float] | None = None,
+        text: str = "",
+    ) -> Answer:
+        query = read_query(given)
+        _check(limit, origin)
+        for predicate in predicates_of(query):
+            if plain(predicate) not in self.index.links:
+                raise InputError(
+                    f'There is no predicate "{predicate[:40]}". Give on, in, near, next to, under, '
+                    "above, holding, left of, bigger than, or any that the map has."
+                )
+        limit = min(filter(None, (limit, query.limit)), default=0)
+        index = self._history.with_the_gone if query.events else self.index
+        selection = Selection(index, self._history, self._looks, origin)
+        if query.rooms:
+            found = self._rooms(query, query.rooms, selection)
+        elif query.events:
+            found = self._events(query, query.events, selection)
+        else:
+            found = self._objects(query, selection, origin)
+        ids = list(found.objects)[: limit or None]
+        matches = [self._match(i, found.objects[i], selection.distances.get(i)) for i in ids]
+        rooms = found.rooms
+        if rooms is None:
+            room_of = self.index.room_of
+            rooms = list(dict.fromkeys(room_of[i] for i in ids if i in room_of))
+        status: Status = "found" if found.count else "not_found"
+        if not found.count and (found.unsure or found.is_open):
+            status = "cannot_tell"
+        notes = [
+            found.why_none if status == "not_found" else "",
+            *found.notes,
+            reports.spelled_out(query.report, matches),
+            *selection.remarks,
+            *reports.doubts(found.unsure, lambda i: name_of(index.graph.objects[i])),
+        ]
+        if query.expect and found.count and not query.expect.has(found.count):
+            notes.insert(0, f"The question names another number: the map has {found.count}.")
+        if 0 < limit < found.count:
+            notes.append(f"These are the best {limit} of {found.count} matches.")
+        placeless = matches and all(match.object.position is None for match in matches)
+        if placeless or any(
+            "position" in lack or "size" in lack for lack in {*found.unsure.values()}
+        ):
+            if not self.index.boxes:
+                notes.append(_NO_POSITIONS)
+            elif placeless:
+                notes.append("No match has a position in the map's frame.")
+        return self._answer(
             text=text,
-            map_id=graph.map_id,
-            revision=graph.revision,
-            frame_id=graph.frame_id,
-            matches=matches,
-            note=" ".join(filter(None, notes)),
+            matches=tuple(matches),
+            note=" ".join(dict.fromkeys(filter(None, notes))),
+            status=status,
+            understood_as=describe(query),
+            count=found.count,
+            rooms=tuple(self.index.rooms[i] for i in rooms[: limit or None]),
+            events=tuple(found.events[: limit or None]),
+            unsure=tuple(sorted(found.unsure)),
+            query=query.model_dump(mode="json", by_alias=True, exclude_unset=True),
         )
 
-    def _solve(self, question: Question) -> tuple[dict[int, Fit], str]:
-        """The objects that fit or, if none do, the reason."""
-        fits = self._things(question.thing)
-        if not fits:
-            return {}, f'Nothing in the map matches "{question.thing or "anything"}".'
-        if question.link is None or question.other is None:
-            return fits, ""
-        others, reason = self._solve(question.other)
-        if not others:
-            return {}, reason
-        linked = {}
-        for id_, fit in fits.items():
-            scores = {
-                relation.id: relation.confidence * others[other].score
-                for relation in self._relations[id_]
-                if (other := _other_end(relation, id_, question.link)) in others
-            }
-            if scores:
-                by = "relation" if fit.by == "any" else fit.by
-                linked[id_] = Fit(fit.score * max(scores.values()), by, tuple(scores))
-        return linked, "" if linked else "The map has such objects, but not in that relation."
+    def _answer(self, **fields: Any) -> Answer:
+        graph = self._graph
+        return Answer(
+            map_id=graph.map_id, revision=graph.revision, frame_id=graph.frame_id, **fields
+        )
 
-    def _in_room(self, fits: dict[int, Fit], room: str) -> tuple[dict[int, Fit], str]:
-        """A close view of a cup says little about the room, so that of its table counts too."""
+    def _objects(
+        self, query: Query, selection: Selection, origin: Sequence[float] | None
+    ) -> _Findings:
+        objects, verdict = self._graph.objects, selection.objects(query.where)
+        if query.report in ("size", "look"):
+            lacks = {i: reports.lacks_for(query.report, objects[i]) for i in verdict.fits}
+            verdict.unsure |= {i: lack for i, lack in lacks.items() if lack}
+            verdict.fits = {i: fit for i, fit in verdict.fits.items() if not lacks[i]}
+        fits = verdict.fits if query.where and query.where.order else self._by_score(verdict.fits)
+        found = _Findings(fits, len(fits), verdict.unsure, verdict.why_none or "The map is empty.")
+        if query.report == "count" and fits:
+            least = "At least " if verdict.unsure else ""
+            found.notes.append(f"{least}{len(fits)}: {reports.tally([objects[i] for i in fits])}.")
+        if (error := self._graph.geometry.scale_error) and query.report in ("size", "distance"):
+            selection.remark(f"The scale is estimated, so lengths may be {error:.0%} off.")
+        named = query.where and (query.where.label or query.where.id is not None)
+        if named and not fits and self._graph.events:
+            found.events = self._departures(query, origin)
+            found.notes += [f"{reports.event_sentence(e, self.index)}." for e in found.events[:3]]
+        return found
+
+    def _departures(self, query: Query, origin: Sequence[float] | None) -> list[SceneEvent]:
+        """Where a thing that is not in the map used to be."""
+        index = self._history.with_the_gone
+        if index is self.index:
+            return []
+        ids = Selection(index, self._history, lambda *_: None, origin).objects(query.where).fits
+        gone = self._history.matching(["gone"], EventFilter())
+        return [e for e in gone if e.object_id in ids and not self._graph.find(e.object_id)]
+
+    def _rooms(self, query: Query, where: RoomFilter, selection: Selection) -> _Findings:
+        verdict, index = selection.rooms.select(where), self.index
+        contents, rooms = selection.rooms.contents, list(verdict.fits)
+        inside = {i: f for i, f in contents.fits.items() if index.room_of.get(i) in verdict.fits}
+        found = _Findings(self._by_score(inside), len(rooms), contents.unsure, verdict.why_none)
+        found.rooms, found.is_open = rooms, bool(verdict.unsure or not index.rooms)
+        found.notes = reports.doubts(verdict.unsure, lambda i: room_name(index.rooms[i]))
+        if query.report == "size":
+            areas = {i: area_of(index.outlines[i]) for i in rooms if i in index.outlines}
+            found.notes += [f"{room_name(index.rooms[i])}: {a:.1f} m²." for i, a in areas.items()]
+            unknown = {i: "no outline" for i in rooms if i not in areas}
+            found.notes += reports.doubts(unknown, lambda i: room_name(index.rooms[i]))
+            found.rooms, found.count, found.is_open = (
+                list(areas),
+                len(areas),
+                found.is_open or bool(unknown),
+            )
+        if not index.rooms:
+            found.notes.append("The map knows no rooms.")
+        elif self._graph.rooms and query.report == "count" and rooms:
+            found.notes.insert(0, f"{counted(len(rooms), 'room')}.")
+        elif not self._graph.rooms and query.report == "count" and rooms:
+            types = listed([room_name(index.rooms[i]) for i in rooms])
+            found.notes.append(f"This map has types of room ({types}), and cannot count rooms.")
+            found.count, found.rooms, found.objects, found.is_open = 0, [], {}, True
+        return found
+
+    def _events(self, query: Query, wanted: EventFilter, selection: Selection) -> _Findings:
+        history, objects = self._history, self._graph.objects
+        happened = history.matching(wanted.kinds, wanted)
+        if query.where and query.where.model_fields_set - {"label", "id", "look"}:
+            moves = (event for event in happened if event.kind == "moved")
+            selection.rooms_left = [
+                (history.subject_of(e), history.room_at(e.origin)) for e in moves
+            ]
+        verdict = selection.objects(query.where)
+        if not history.is_kept and verdict.possible():
+            moved = [name_of(objects[i]) for i in verdict.fits if "moved" in objects[i].attributes]
+            notes = [_NO_HISTORY, f"Known to have moved: {listed(moved)}." if moved else ""]
+            return _Findings({}, 0, {}, "", notes, is_open=True)
+        events = [event for event in happened if history.subject_of(event) in verdict.fits]
+        subjects = dict.fromkeys(map(history.subject_of, happened))
+        fits = {i: verdict.fits[i] for i in subjects if i in verdict.fits and i in objects}
+        unsure = {i: lack for i, lack in verdict.unsure.items() if i in subjects}
+        why_none = "No such change is recorded." if verdict.possible() else verdict.why_none
+        found = _Findings(fits, len(events), unsure, why_none, events=events)
+        found.is_open = not history.is_kept
+        if query.report == "before" and verdict.fits and not events:
+            why_none = "It has not been seen anywhere else" + " since then" * bool(wanted.since)
+            found.why_none = f"{why_none}."
+            if wanted.since:  # so it was where it is
+                found.objects = {i: fit for i, fit in verdict.fits.items() if i in objects}
+                found.count, found.notes = len(found.objects), [found.why_none]
+        elif query.report == "before":
+            found.notes = [f"{reports.event_sentence(event, self.index)}." for event in events[:3]]
+        elif query.report == "count" and events:
+            found.notes = [f"{counted(len(events), 'event')}."]
+        if not history.is_kept:
+            found.notes.append(_NO_HISTORY)
+        return found
+
+    def _by_score(self, fits: Mapping[int, Fit]) -> dict[int, Fit]:
         objects = self._graph.objects
-        rooms = {id_: plain(item.room) for id_, item in objects.items()}
-        there = {id_ for id_, name in rooms.items() if ROOMS.get(name, name) == room}
-        for id_, _, support in support_tree(self._graph):
-            holder = support and objects[support.object_id]
-            if holder and holder.id in there and holder.label not in STRUCTURE:
-                there.add(id_)
-        inside = {
-            id_: fit._replace(by="room") if fit.by == "any" else fit
-            for id_, fit in fits.items()
-            if id_ in there
-        }
-        if inside:
-            return inside, ""
-        where = ", ".join(sorted({rooms[id_] or "no known room" for id_ in fits}))
-        elsewhere = f"{counted(len(fits), 'object')} ({where})"
-        return {}, f"None is in the {room}. Elsewhere: {elsewhere}."
+        order = sorted((-fit.score * objects[i].confidence, i) for i, fit in fits.items())
+        return {i: fits[i] for _, i in order}
 
-    def _things(self, phrase: str) -> dict[int, Fit]:
-        objects = self._graph.objects
-        if not phrase:
-            return dict.fromkeys(objects, Fit(1.0, "any"))
-        if named := self._named(phrase):
-            return named
-        noun, _, number = phrase.rpartition(" ")
-        if number.isdecimal():
-            item = self._graph.find(int(number))
-            agrees = item and (noun in ("", "object", "id") or item.id in self._named(noun))
-            return {item.id: Fit(1.0, "id")} if item and agrees else {}
-        related = {
-            id_: Fit(0.8, "related") for kind in kinds_for(phrase) for id_ in self._named(kind)
-        }
-        return related or self._free_text(phrase)
+    def _match(self, id_: int, fit: Fit, distance: float | None) -> Match:
+        parts = self._parts.get(id_) or self._parts.setdefault(id_, self._parts_of(id_, ANY))
+        if fit.relations and fit.relations != (parts["relations"][0].id,):
+            parts = self._parts_of(id_, fit)
+        return Match(
+            score=round(fit.score * parts["object"].confidence, 3),
+            matched_by=fit.by,
+            distance=None if distance is None else round(distance, 3),
+            **parts,
+        )
 
-    def _named(self, phrase: str) -> dict[int, Fit]:
-        """By label, by synonym, or as the last word of a label: "table" finds "bedside table"."""
-        wanted = singular(phrase)
-        if wanted == "thing":  # as in "red thing"
-            return dict.fromkeys(self._graph.objects, Fit(1.0, "any"))
-        fits: dict[int, Fit] = {}
-        kinds = {kind_of(phrase), kind_of(wanted)}
-        for label, ids in self._by_label.items():
-            word = singular(plain(label))
-            if word == wanted:
-                fits |= dict.fromkeys(ids, Fit(1.0, "label"))
-            elif kinds & {kind_of(label), kind_of(word)}:
-                fits |= dict.fromkeys(ids, Fit(0.9, "synonym"))
-            elif word.endswith(f" {wanted}"):
-                fits |= dict.fromkeys(ids, Fit(0.8, "label"))
-        return fits
-
-    def _free_text(self, phrase: str) -> dict[int, Fit]:
-        """Where the phrase ends in a label, as "red cabinet" does, only those are candidates."""
-        words = re.sub(r"^(?:some|any)thing (\w+)$", r"\1 thing", phrase).split()
-        splits = ((words[:i], " ".join(words[i:])) for i in range(1, len(words)))
-        qualities, noun = next((s for s in splits if self._named(s[1])), (words, ""))
-        ids: Iterable[int] = self._named(noun) if noun else self._graph.objects
-        candidates = [self._graph.objects[id_] for id_ in ids]
-        wanted = set(singular(" ".join(qualities)).split())
-        if described := [item.id for item in candidates if wanted <= _words_of(item)]:
-            return dict.fromkeys(described, Fit(0.85, "description"))
-        return self._looks(" ".join(words), noun, candidates) if candidates else {}
-
-    def _match(self, item: SceneObject, fit: Fit) -> Match:
+    def _parts_of(self, id_: int, fit: Fit) -> dict[str, Any]:
+        item = self._graph.objects[id_]
         relations = sorted(
-            self._relations[item.id],
+            self.index.relations[id_],
             key=lambda r: (
                 r.id not in fit.relations,
                 not is_support(r),
-                r.subject_id != item.id,
+                r.subject_id != id_,
                 -r.confidence,
             ),
         )
-        ends = dict.fromkeys(i for r in relations for i in (r.subject_id, r.object_id))
+        ends = dict.fromkeys(
+            r.object_id if r.subject_id == id_ else r.subject_id for r in relations
+        )
         view = item.sightings[0] if item.sightings else None
         keyframe = self._graph.keyframes.get(view.keyframe) if view else None
-        return Match(
-            object=item,
-            score=round(fit.score * item.confidence, 3),
-            matched_by=fit.by,
-            relations=tuple(relations),
-            related=tuple(self._graph.objects[id_] for id_ in ends if id_ != item.id),
-            keyframe=view.keyframe if view else None,
-            box=view.box if view else None,
-            image=str(self._folder / keyframe.image) if keyframe and keyframe.image else "",
-        )
+        return {
+            "object": item,
+            "relations": tuple(relations),
+            "related": tuple(self._graph.objects[i] for i in ends if i != id_),
+            "keyframe": view.keyframe if view else None,
+            "box": view.box if view else None,
+            "image": self._image(keyframe.image) if keyframe and keyframe.image else "",
+        }
 
 
-def _other_end(relation: SceneRelation, id_: int, link: Link) -> int | None:
-    if relation.subject_id == id_:
-        return relation.object_id if relation.predicate in link.forward else None
-    return relation.subject_id if relation.predicate in link.backward else None
-
-
-def _words_of(item: SceneObject) -> set[str]:
-    """What the description says of the thing itself: "mug on a red table" is not red."""
-    return set(singular(_AFTER_SUBJECT.sub("", plain(item.description))).split())
+def _check(limit: int, origin: Sequence[float] | None) -> None:
+    if limit < 0:
+        raise InputError("The limit cannot be negative. Give 0 for all matches.")
+    if origin is not None and not (len(origin) in (2, 3) and all(abs(v) < 1e9 for v in origin)):
+        raise InputError("Give the robot's place as X,Y or X,Y,Z, in metres.")

@@ -2,7 +2,7 @@
 
 A cosine alone cannot say that a thing is absent: some object is always the nearest. So every test
 here is a contest with rivals, such as other labels or other colours. The margins were chosen on
-half of the photos of `benchmarks/free_text.py`.
+half of the photos of `benchmarks/queries.py`.
 """
 
 from __future__ import annotations
@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.ontology import kind_of, labels_3dssg
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.graph.model import SceneObject
-from sgr3_ros.query.answer import Fit
-from sgr3_ros.query.words import plain, singular
+from sgr3_ros.query.verdict import Fit, Verdict
+from sgr3_ros.query.words import COLOURS, MATERIALS, plain, singular
 
 Vector = NDArray[np.float32]
 
@@ -30,12 +31,6 @@ _STRIKING_MARGIN = 0.05
 _QUALITY_MARGIN = 0.005
 """How far a colour or a material may trail the likeliest."""
 
-_QUALITIES = (
-    ("red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "black", "white",
-     "grey"),
-    ("wooden", "metal", "plastic", "glass", "fabric", "leather", "ceramic", "cardboard", "stone"),
-)  # fmt: skip
-_SPELLINGS = {"gray": "grey", "wood": "wooden", "metallic": "metal", "steel": "metal"}
 _VAGUE = frozenset({"object", "objects", "item", "clutter", "decoration"})
 _MORE_RIVALS = (
     "person", "cat", "dog", "keyboard", "mouse", "remote", "knife", "bowl", "wine glass", "fruit",
@@ -50,10 +45,10 @@ class Looks:
         self._vectors, self._embed = vectors, embed
         self._rivals = [w for w in (*labels_3dssg(), *_MORE_RIVALS) if w not in _VAGUE]
 
-    def find(self, phrase: str, noun: str, candidates: Collection[SceneObject]) -> dict[int, Fit]:
+    def find(self, phrase: str, noun: str, candidates: Collection[SceneObject]) -> Verdict:
         """`noun` is the end of `phrase` that names the candidates, or empty if none does."""
         if not noun:
-            return self._by_meaning(phrase, candidates)
+            return Verdict(self._by_meaning(phrase, candidates))
         contests = [_contest(word, singular(noun)) for word in phrase.removesuffix(noun).split()]
         texts = self._texts(text for contest in contests for text in contest)
         fits = {}
@@ -65,14 +60,14 @@ class Looks:
                 )
                 if lead > -_QUALITY_MARGIN:
                     fits[item.id] = Fit(min(0.6 + 10 * float(lead), 0.8), "appearance")
-        return fits
+        return Verdict(fits, {o.id: "no picture" for o in candidates if o.id not in self._vectors})
 
     def _by_meaning(self, phrase: str, candidates: Collection[SceneObject]) -> dict[int, Fit]:
         labels = {item.label: plain(item.label) for item in candidates}
         words = [*self._rivals, *labels.values()]
         texts = self._texts([phrase, "thing", *words])
         asked, anything = texts[phrase], texts["thing"]
-        nearness = {w: float(_unit(texts[w] - anything) @ _unit(asked - anything)) for w in words}
+        nearness = {w: float(unit(texts[w] - anything) @ unit(asked - anything)) for w in words}
         bar = max(_MIN_MEANING, max(nearness.values()) - _MEANING_MARGIN)
         kinds = {kind_of(word) for word, cosine in nearness.items() if cosine > bar}
         fits = {}
@@ -95,10 +90,6 @@ class Looks:
 
 def _contest(quality: str, noun: str) -> list[str]:
     """The phrase, then its rivals: the other colours or materials, or else the bare noun."""
-    quality = _SPELLINGS.get(quality, quality)
-    others = [word for group in _QUALITIES if quality in group for word in group if word != quality]
+    groups = (COLOURS, MATERIALS)
+    others = [word for group in groups if quality in group for word in group if word != quality]
     return [f"{quality} {noun}", *([f"{word} {noun}" for word in others] or [noun])]
-
-
-def _unit(vector: Vector) -> Vector:
-    return vector / max(float(np.linalg.norm(vector)), 1e-9)

@@ -1,9 +1,10 @@
-"""The English that queries understand without a model."""
+"""What the words in a query mean: relations, rooms, purposes and looks."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 from sgr3_ros.core.ontology import PREDICATES
@@ -14,40 +15,52 @@ class Link(NamedTuple):
 
     forward: frozenset[str]
     backward: frozenset[str] = frozenset()
-
-    def reversed(self) -> Link:
-        return Link(self.backward, self.forward)
+    rule: str = ""
+    """How positions decide it where no relation is stored."""
 
 
 def _set(phrases: str) -> frozenset[str]:
-    return frozenset(phrases.split(", "))
+    return frozenset(filter(None, phrases.split(", ")))
 
 
-_ON = _set("on, on top of, standing on, lying on, hanging on, supported by, attached to, build in")
-_IN = _set("in, inside, standing in, lying in, hanging in, build in")
+_ON = _set(
+    "on, on top of, standing on, lying on, hanging on, supported by, attached to, build in, "
+    "sitting on, resting on, placed on, mounted on, hanging from, built in"
+)
+_IN = _set("in, inside, standing in, lying in, hanging in, build in, built in")
 _NEAR = _set("close by, near, next to, left, right, front, behind, leaning against")
-_OVER = _ON | _set("above, higher than")
-_UNDER = _set("under, below, lower than")
-_SAME = ("same as", "same symmetry as", "connected to")
+_OVER = (_ON - _set("attached to, hanging on, mounted on, hanging from")) | _set("above, over")
+_UNDER = _set("under, below")
+_SAME = ("same symmetry as", "connected to")
+_OPPOSITES = [  # the words for a predicate, which comes first, and those for its opposite
+    (
+        "left, left of, to left of, on left of, to left side of, on left side of",
+        "right, right of, to right of, on right of, to right side of, on right side of",
+    ),
+    ("front, in front of", "behind, in back of"),
+    ("bigger than, larger than", "smaller than"),
+    ("higher than, higher up than", "lower than"),
+    ("taller than", "shorter than"),
+    ("wider than, longer than", "narrower than"),
+]
 _MEANINGS = {
     "on, on top of, atop, upon, sitting on, resting on, placed on, supported by": Link(_ON),
-    "in, inside, inside of, within": Link(_IN),
-    "near, next to, beside, by, close to, close by, around, at": Link(_NEAR, _NEAR),
-    "above, over": Link(_OVER, _UNDER),
-    "under, underneath, below, beneath": Link(_UNDER, _OVER),
-    "with, holding, holds, supports, supporting, has": Link(frozenset(), _ON | _IN),
-    "left, left of, to left of, on left of": Link(_set("left"), _set("right")),
-    "right, right of, to right of, on right of": Link(_set("right"), _set("left")),
-    "front, in front of": Link(_set("front"), _set("behind")),
-    "behind": Link(_set("behind"), _set("front")),
-    "bigger than, larger than": Link(_set("bigger than"), _set("smaller than")),
-    "smaller than": Link(_set("smaller than"), _set("bigger than")),
-    "higher than": Link(_set("higher than"), _set("lower than")),
-    "lower than": Link(_set("lower than"), _set("higher than")),
-    "against": Link(_set("leaning against")),
-    "built in, built into": Link(_set("build in")),
+    "in, inside, inside of, within, stored in, kept in": Link(_IN),
+    "on or in": Link(_ON | _IN),
+    "near, near to, nearby, close to, close by, around": Link(_NEAR, _NEAR, "near"),
+    "next to, beside, by, at, adjacent to, alongside": Link(_NEAR, _NEAR, "next to"),
+    "above, over": Link(_OVER, _UNDER, "above"),
+    "under, underneath, below, beneath": Link(_UNDER, _OVER, "under"),
+    "holding, with, holds, supports, supporting, has": Link(frozenset(), _ON | _IN),
+    "against, leaning on": Link(_set("leaning against")),
+    "built in, built into": Link(_set("build in, built in")),
+    "same as, identical to": Link(_set("same as"), _set("same as"), "same as"),
+} | {
+    words: Link(_set(words.split(", ")[0]), _set(opposite.split(", ")[0]), words.split(", ")[0])
+    for pair in _OPPOSITES
+    for words, opposite in (pair, pair[::-1])
 }
-LINKS = {p: Link(_set(p), _set(p) if p in _SAME else frozenset()) for p in PREDICATES} | {
+LINKS = {p: Link(_set(p), _set(p if p in _SAME else "")) for p in PREDICATES} | {
     phrase: link for phrases, link in _MEANINGS.items() for phrase in phrases.split(", ")
 }
 
@@ -56,29 +69,62 @@ _ROOM_NAMES = (
     "bedroom, bed room", "bathroom, restroom, washroom", "dining room", "office, study",
     "corridor, hallway, hall", "garage", "laundry room, laundry", "storage room, storeroom",
     "staircase, stairwell", "meeting room, conference room", "basement, cellar", "garden, yard",
+    "workshop", "lab, laboratory", "pantry", "attic, loft", "balcony", "classroom", "gym",
+    "lobby, entrance, foyer, reception", "nursery", "warehouse",
 )  # fmt: skip
 ROOMS = {name: names.split(", ")[0] for names in _ROOM_NAMES for name in names.split(", ")}
 
 _GROUPS = {
-    "seat, seating, sit": "chair, sofa, stool, bench, ottoman",
+    "sit": "seat",
     "sleep, nap, lie": "bed, sofa",
+    "write": "pen",
+    "cut": "knife, scissors, utility knife",
+    "charge": "socket, charger, power strip",
+    "work": "desk, workbench",
     "drink, drinkware": "cup, bottle, glass, wine glass",
     "read": "book, newspaper, papers",
-    "watch, display": "tv",
-    "cook": "oven, microwave, pan, pot",
+    "watch": "tv",
+    "cook": "oven, stove, microwave, pan, pot",
     "wash": "sink, shower, bathtub, washing machine, dishwasher",
-    "storage, store": "cabinet, shelf, wardrobe, drawer, box",
+    "store, storage": "storage, box",
     "trash, rubbish, garbage, waste, throw": "trash can",
-    "food, eat": "food, bread, apple, banana, orange, sandwich, pizza, cake, fruit",
-    "furniture": "chair, table, sofa, bed, cabinet, shelf, wardrobe, nightstand, stool, bench",
-    "appliance": "refrigerator, oven, microwave, toaster, kettle, washing machine, dishwasher",
-    "electronics": "tv, laptop, pc, keyboard, mouse, telephone, remote, printer",
+    "eat": "food",
 }
 _KINDS = {word: _set(kinds) for words, kinds in _GROUPS.items() for word in words.split(", ")}
-_PURPOSE = re.compile(r"(?:(?:.* )?(?:to|for|can) )?(\w+)(?: (?:on|in|from|with|down|away))*")
+_PURPOSE = re.compile(
+    r"(?:(?:.* )?(?:to|for|can(?: i| you| we)?) )?(\w+)"
+    r"(?: (?:on|in|at|from|with|down|away|out|of|this|that|it|things?|something|trash|rubbish))*"
+)
+
+COLOURS = (
+    "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "black", "white", "grey",
+)  # fmt: skip
+MATERIALS = (
+    "wooden", "metal", "plastic", "glass", "fabric", "leather", "ceramic", "cardboard", "stone",
+)  # fmt: skip
+SHADES = _set("beige, silver, gold, cream, turquoise")
+VISIBLE = {*COLOURS, *MATERIALS} | SHADES | _set(
+    "dark, light, bright, pale, striped, spotted, checked, patterned, floral, plain, colourful, "
+    "round, square, rectangular, oval, shiny, transparent, fluffy, wicker, marble, paper"
+)  # fmt: skip
+"""Qualities that a picture of the thing can settle."""
+CONTENTS = _set("coffee, tea, water, wine, beer, milk, juice, soda")
+HIDDEN = CONTENTS | _set(
+    "open, closed, shut, locked, empty, full, clean, dirty, broken, wet, dry, hot, cold, free, "
+    "occupied, heavy, soft"
+)
+"""Qualities and contents that only a description can settle."""
+_SPELLINGS = {
+    "gray": "grey", "wood": "wooden", "metallic": "metal", "steel": "metal", "golden": "gold",
+    "violet": "purple", "colorful": "colourful",
+}  # fmt: skip
 
 _ARTICLES = frozenset({"a", "an", "the", "my", "our", "some", "any", "please"})
-_IRREGULAR = {"shelves": "shelf", "knives": "knife", "people": "person", "mice": "mouse"}
+IRREGULAR = {
+    "shelves": "shelf", "bookshelves": "bookshelf", "knives": "knife", "scarves": "scarf",
+    "people": "person", "children": "child", "mice": "mouse", "tomatoes": "tomato",
+    "potatoes": "potato",
+}  # fmt: skip
 
 
 def plain(text: str) -> str:
@@ -90,16 +136,30 @@ def plain(text: str) -> str:
 
 def singular(phrase: str) -> str:
     """Rough, which does no harm: labels and questions go through it alike."""
-    return " ".join(_IRREGULAR.get(word) or _stem(word) for word in phrase.split())
+    return " ".join(IRREGULAR.get(word) or _stem(word) for word in phrase.split())
+
+
+def quality(word: str) -> str:
+    """One form for each word of a description."""
+    return _SPELLINGS.get(word) or singular(word)
 
 
 def kinds_for(phrase: str) -> frozenset[str]:
-    """The kinds of things that a purpose or a category stands for, if it is a common one."""
+    """The kinds of things that a purpose stands for, if it is a common one."""
     word = found[1] if (found := _PURPOSE.fullmatch(phrase)) else ""
     forms = (word, singular(word), word.removesuffix("ing"), word.removesuffix("ting"))
     return next((_KINDS[form] for form in forms if form in _KINDS), frozenset())
 
 
+def is_purpose(phrase: str) -> bool:
+    return bool(re.search(r"\b(?:to|for|can|that) ", phrase))
+
+
+def purposes() -> dict[str, frozenset[str]]:
+    return dict(_KINDS)
+
+
+@lru_cache(maxsize=16384)
 def _stem(word: str) -> str:
     word = re.sub(r"(?<=..)ies$", "y", word)
     return re.sub(r"(?<=ch|sh|ss|.x)es$|(?<=.[^su])s$", "", word)

@@ -8,22 +8,40 @@ from dataclasses import asdict
 from datetime import datetime, timedelta, timezone
 
 from sgr3_ros.core.values import Vector
-from sgr3_ros.graph.names import name_of, one_line
+from sgr3_ros.graph.graph_json import event_json
+from sgr3_ros.graph.model import SceneObject
+from sgr3_ros.graph.names import name_of, one_line, room_name
 from sgr3_ros.query.answer import Answer, Match
+from sgr3_ros.query.describing import local_time
+from sgr3_ros.query.index import moment_of
+from sgr3_ros.query.reports import event_sentence
 
 _MAX_RELATIONS = 5
+_VERDICTS = {
+    "not_found": "No match.",
+    "cannot_tell": "Cannot tell.",
+    "not_understood": "Not understood.",
+}
 _YEAR_2000_NS = 946_684_800 * 10**9
 
 
 def answer_json(answer: Answer) -> str:
-    return json.dumps({"format": "sgr3-answer", "version": 1, **asdict(answer)})
+    events = list(map(event_json, answer.events))
+    return json.dumps({"format": "sgr3-answer", "version": 1, **asdict(answer), "events": events})
 
 
 def format_answer(answer: Answer) -> str:
-    if not answer.matches:
-        return f"No match. {answer.note}".strip()
-    blocks = ["\n".join(_lines(match, answer.frame_id)) for match in answer.matches]
-    return "\n\n".join(filter(None, [*blocks, answer.note]))
+    reading = answer.understood_as and f"Understood as: {answer.understood_as}"
+    note = one_line(answer.note)
+    if answer.status != "found":
+        return f"{_VERDICTS[answer.status]} {note}\n{reading}".strip()
+    asked = answer.query or {}
+    blocks = ["\n".join(_lines(match, answer)) for match in answer.matches]
+    if "rooms" in asked:
+        blocks.insert(0, "\n".join(map(room_name, answer.rooms)))
+    if answer.events:
+        blocks = ["\n".join(event_sentence(event) for event in answer.events)]
+    return "\n\n".join([*blocks, f"{note}\n{reading}".strip()])
 
 
 def format_stamp(stamp_ns: int) -> str:
@@ -34,8 +52,13 @@ def format_stamp(stamp_ns: int) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _lines(match: Match, frame_id: str | None) -> Iterator[str]:
-    item, frame = match.object, f"in frame {one_line(frame_id or '?')}"
+def last_seen_of(item: SceneObject) -> str:
+    moment = moment_of(item.last_seen)
+    return local_time(moment) if moment else format_stamp(item.last_seen_ns)
+
+
+def _lines(match: Match, answer: Answer) -> Iterator[str]:
+    item, frame = match.object, f"in frame {one_line(answer.frame_id or '?')}"
     yield f"{name_of(item)}  (score {match.score:.2f}, by {match.matched_by})"
     names = {other.id: name_of(other) for other in (item, *match.related)}
     relations = [
@@ -45,12 +68,14 @@ def _lines(match: Match, frame_id: str | None) -> Iterator[str]:
     if len(relations) > _MAX_RELATIONS + 1:
         relations[_MAX_RELATIONS:] = [f"and {len(relations) - _MAX_RELATIONS} more"]
     pose = item.view_pose
+    room = next((room for room in answer.rooms if room.id == item.room_id), None)
     rows = {
+        "distance": "" if match.distance is None else f"{match.distance:.2f} m",
         "looks": one_line(item.description),
-        "room": one_line(item.room),
+        "room": room_name(room) if room else one_line(item.room),
         "position": f"{_metres(item.position)} {frame}" if item.position else "none",
         "seen from": f"{_metres(pose.position)} {frame}" if pose else "",
-        "last seen": format_stamp(item.last_seen_ns),
+        "last seen": last_seen_of(item),
         "best view": one_line(match.image),
         "relations": f"\n{'':13}".join(relations),
     }

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from sgr3_ros.graph.model import Changes, SceneGraph
-from sgr3_ros.graph.names import counted, name_of, one_line, totals_of
+from sgr3_ros.graph.names import counted, listed, name_of, one_line, totals_of
 from sgr3_ros.graph.support import support_tree
 
 MAX_TREE_LINES = 60
@@ -43,14 +43,14 @@ def describe_changes(graph: SceneGraph, changes: Changes, before: SceneGraph | N
     """One line for a revision. `before`, the revision before it, names what was removed."""
     parts = []
     if added := [name_of(graph.objects[i]) for i in changes.added_objects if i in graph.objects]:
-        parts.append(f"new: {_some(added)}")
+        parts.append(f"new: {listed(added)}")
     gone = []
     for id_ in changes.removed_objects:
         name = name_of(before.objects[id_]) if before and id_ in before.objects else f"object {id_}"
         into = graph.find(id_)
         gone.append(f"{name} (now {name_of(into)})" if into else name)
     if gone:
-        parts.append(f"removed: {_some(gone)}")
+        parts.append(f"removed: {listed(gone)}")
     parts += map(one_line, changes.events)
     return "; ".join([f"Revision {graph.revision}: {totals_of(graph)}", *parts])
 
@@ -80,15 +80,10 @@ def _tree(graph: SceneGraph) -> list[str]:
             "│  " if level in continues else "   " for level in range(1, min(depth, 12))
         )
         twig = "" if depth == 0 else "├─ " if depth in continues else "└─ "
-        lines.append(f"{stems}{twig}{label} {_some(ids, 12)}{how}")
+        lines.append(f"{stems}{twig}{label} {listed(ids, 12)}{how}")
         continues = {level for level in continues if level < depth} | {depth}
     return lines[::-1]
 
 
 def _tally(words: Iterable[str]) -> str:
-    return _some([f"{one_line(word)} ×{n}" for word, n in Counter(words).most_common()], 30)
-
-
-def _some(words: Sequence[str], most: int = 8) -> str:
-    rest = f" and {len(words) - most} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + rest
+    return listed([f"{one_line(word)} ×{n}" for word, n in Counter(words).most_common()], 30)

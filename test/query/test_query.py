@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from support.graphs import AWKWARD, POSE, awkward, graph_of, home
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.query.answer import Fit
 from sgr3_ros.query.engine import QueryEngine
+from sgr3_ros.query.verdict import Fit, Verdict
 from sgr3_ros.query.words import LINKS, plain
 
 
@@ -17,7 +17,7 @@ def no_model(phrase, noun, candidates):
 
 
 def sees_nothing(phrase, noun, candidates):
-    return {}
+    return Verdict()
 
 
 def ask(text, graph=None, looks=no_model, limit=0):
@@ -143,7 +143,7 @@ def test_a_description_speaks_only_of_its_own_object():
 def test_appearance_is_asked_only_about_the_things_named():
     def looks(phrase, noun, candidates):
         assert (phrase, noun, [c.id for c in candidates]) == ("wooden chairs", "chairs", [4, 5])
-        return {4: Fit(0.5, "appearance"), 5: Fit(0.7, "appearance")}
+        return Verdict({4: Fit(0.5, "appearance"), 5: Fit(0.7, "appearance")})
 
     (match,) = ask("wooden chairs near the table", looks=looks).matches
     assert (match.object.id, match.matched_by) == (4, "appearance")

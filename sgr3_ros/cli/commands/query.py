@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from sgr3_ros.cli.console import out
+from sgr3_ros.core.errors import InputError
 
 
 def register(app: typer.Typer) -> None:
@@ -16,21 +17,36 @@ def register(app: typer.Typer) -> None:
 
 def query(
     map_dir: Annotated[Path, typer.Argument(metavar="MAP", help="A map's folder or graph.json.")],
-    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="The question.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="TEXT", help="English, or a structured query in JSON.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")] = False,
     limit: Annotated[
         int | None,
         typer.Option(min=0, help="The most matches; 0 for all. Default: 10, or all with --json."),
     ] = None,
+    origin: Annotated[
+        str | None,
+        typer.Option("--from", metavar="X,Y", help="Where the robot is. Default: its last view."),
+    ] = None,
 ) -> None:
-    """Find objects: "mug", "cup on the table", "something to sit on in the kitchen"."""
+    """Ask a map: "the nearest chair", "how many cups are in the kitchen", "what moved today"."""
     from sgr3_ros.api import open_map
     from sgr3_ros.viz.answers import answer_json, format_answer
 
     if limit is None:
         limit = 0 if as_json else 10
-    answer = open_map(map_dir).query(" ".join(words), limit)
+    scene, text = open_map(map_dir), " ".join(words)
+    ask = scene.find if text.lstrip().startswith("{") else scene.query
+    answer = ask(text, limit, origin=None if origin is None else _point(origin))
     if as_json:
         print(answer_json(answer))
     else:
         out.print(format_answer(answer))
+
+
+def _point(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.strip("()[] ").replace(",", " ").split()]
+    except ValueError as error:
+        raise InputError(f"--from takes X,Y or X,Y,Z in metres, and not {text!r:.40}.") from error
