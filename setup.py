@@ -13,7 +13,16 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+import setuptools
 from setuptools import Command, Distribution, setup
+
+# Ubuntu 22.04's pip builds with the system's setuptools, which cannot read pyproject.toml, and
+# would install an empty package named UNKNOWN.
+if int(setuptools.__version__.split(".")[0]) < 77:
+    sys.exit(
+        f"sgr3_ros needs setuptools 77, and pip is building it with {setuptools.__version__}. "
+        "Run `python3 -m pip install --upgrade pip` first, or use `./sgr3 setup`."
+    )
 
 HERE = Path(__file__).resolve().parent
 SITE = "lib/python{}.{}/site-packages".format(*sys.version_info)

@@ -21,7 +21,9 @@ _PACKAGES = {
     "scipy.spatial": "scipy",
     "cv2": "opencv-python-headless",
     "PIL.Image": "pillow",
+    "pillow_heif": "pillow-heif",
     "av": "av",
+    "lzfse": "lzfse",
     "yaml": "pyyaml",
     "pydantic": "pydantic",
     "rosbags.rosbag2": "rosbags",
@@ -116,7 +118,7 @@ def gpu(settings: Settings) -> Iterator[Finding]:
         return
     if shutil.which("nvidia-smi") and any(section.device == "auto" for section in sections):
         fix = "To use it, install a CUDA build of torch that suits the driver."
-        yield Finding("note", f"There is an NVIDIA driver, but torch sees no GPU. {fix}")
+        yield Finding("note", f"There is an NVIDIA driver, but torch can use no GPU. {fix}")
     elif settings.keyframes.encoder == "colqwen":
         yield Finding("note", "None, and ColQwen is slow on a CPU. Use the embedded profile.")
     else:

@@ -1,18 +1,26 @@
 """The entry point: finds the commands, and turns failures into a message and an exit status."""
 
-from __future__ import annotations
-
-import importlib
-import pkgutil
-
-import typer
-
-from sgr3_ros.cli import commands
-from sgr3_ros.cli.console import err, show_logs
-from sgr3_ros.core.errors import InputError, Sgr3Error
+_INTERRUPTED = 130
 
 
 def main(arguments: list[str] | None = None) -> int:
+    try:
+        return _run(arguments)
+    except KeyboardInterrupt:  # also while the imports run, which is why they are not at the top
+        return _INTERRUPTED
+
+
+def _run(arguments: list[str] | None) -> int:
+    import importlib
+    import pkgutil
+
+    import typer
+
+    from sgr3_ros.cli import commands
+    from sgr3_ros.cli.console import err
+    from sgr3_ros.cli.options import before_any_command
+    from sgr3_ros.core.errors import InputError, Sgr3Error
+
     app = typer.Typer(
         help="Scene graphs from a camera stream. Start with `sgr3 demo`.",
         no_args_is_help=True,
@@ -21,7 +29,7 @@ def main(arguments: list[str] | None = None) -> int:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback()(show_logs)
+    app.callback()(before_any_command)
     for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
         importlib.import_module(module.name).register(app)
     try:

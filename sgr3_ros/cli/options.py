@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sgr3_ros.cli.console import out, show_logs
+
 if TYPE_CHECKING:
     from sgr3_ros.core.settings import Settings
 
@@ -16,6 +18,23 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="SECTION.KEY=VALUE", help="One setting. May be repeated."),
 ]
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from sgr3_ros.ros.environment import version
+
+        out.print(f"sgr3_ros {version()}")
+        raise typer.Exit
+
+
+def before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    show_logs()
 
 
 def settings_from(profile: str, config: Path | None, assignments: list[str] | None) -> Settings:

@@ -33,6 +33,9 @@ def doctor(
         ),
     ] = 3.5,
     namespace: Annotated[str, typer.Option(help="The ROS namespace of the nodes.")] = "",
+    only_packages: Annotated[
+        bool, typer.Option("--packages", help="Check only Python and its packages.")
+    ] = False,
     profile: Profile = "embedded",
     config: Config = None,
     assignments: Assignments = None,
@@ -45,7 +48,10 @@ def doctor(
     except ImportError:
         settings = None  # the check of the packages names the one at fault
     plan = {"Python": checks.interpreter(), "Packages": checks.packages(settings)}
-    plan["ROS"] = checks.ros()
+    if only_packages:
+        settings = None
+    else:
+        plan["ROS"] = checks.ros()
     if settings:
         plan["GPU"] = checks.gpu(settings)
         plan["Models"] = checks.models(settings, fetch=download)

@@ -18,6 +18,7 @@ from sgr3_ros.models.cache import cache_dir
 log = logging.getLogger(__name__)
 
 VLLM_VERSION = "0.35.0"
+_OLDEST_PYTHON = (3, 11)
 CONTEXTS = (32_768, 16_384, 8192)
 _WORKING_GIB = 1.5
 """Activations and CUDA graphs, on each card."""
@@ -129,8 +130,10 @@ def install(environment: Path, requirements: Sequence[str]) -> None:
         return
     log.info("Installing vLLM in %s, once. It takes about 10 GB.", environment)
     uv = [sys.executable, "-m", "uv", "--no-config"]
+    # Where this Python is too old, as Ubuntu 22.04's is, uv finds or fetches another.
+    python = sys.executable if sys.version_info[:2] >= _OLDEST_PYTHON else "3.12"
     steps = (
-        ["venv", "--allow-existing", "--python", sys.executable, str(environment)],
+        ["venv", "--allow-existing", "--python", python, str(environment)],
         ["pip", "install", "--python", str(environment), *requirements],
     )
     for step in steps:
