@@ -17,6 +17,9 @@ log = logging.getLogger(__name__)
 _HEARTBEAT_NS = 3_000_000_000
 """A still camera gets a frame through this often: small changes and re-admission need one."""
 _FLAWS_BEFORE_WARNING = 150
+_FLAWS_OF_A_PROBLEM = 20
+"""Two seconds of live frames: longer than a quick turn or a change of exposure."""
+_ADVICE = "Check the camera's lens, light and focus, or set keyframes.drop_unusable=false."
 
 
 class MotionGate:
@@ -59,9 +62,15 @@ class MotionGate:
         """What to do about it if the latest frames were unusable; otherwise empty."""
         return self._flaw and (
             f"The last {self._flaws_in_a_row} frames were unusable "
-            f"({self._flaw.replace('_', ' ')}). Check the camera's lens, light and focus, or set "
-            "keyframes.drop_unusable=false."
+            f"({self._flaw.replace('_', ' ')}). {_ADVICE}"
         )
+
+    @property
+    def problem(self) -> str:
+        """Why no frame is passing, once that has lasted. It does not change while it lasts."""
+        if self._flaws_in_a_row < _FLAWS_OF_A_PROBLEM:
+            return ""
+        return f"The camera's pictures are unusable ({self._flaw.replace('_', ' ')}). {_ADVICE}"
 
     def _reason_to_wait(self, thumbnail: Thumbnail, now_ns: int) -> str:
         step, self._previous = thumbnail.change_since(self._previous), thumbnail

@@ -10,6 +10,8 @@ import numpy as np
 
 from sgr3_ros.core.frame import Floats, Image
 
+_NOISE = 3
+"""Grey levels by which a still cell varies."""
 _MIN_SHARPNESS = 0.19
 """Reached when edges are smeared over about a thirtieth of the picture's width."""
 
@@ -22,6 +24,7 @@ class Thumbnail:
         grey = cv2.resize(sampled, (width, height), interpolation=cv2.INTER_AREA)
         self._grey = np.asarray(grey, np.float32)
         small = cv2.resize(self._grey, (32, 24), interpolation=cv2.INTER_AREA)
+        self._small = small
         self._contrast = float(small.std())
         # Standardised, so that exposure is not motion. The floor keeps a bare wall's noise small.
         self._standardised = (small - small.mean()) / max(self._contrast, 10)
@@ -31,6 +34,12 @@ class Thumbnail:
         if before is None:
             return math.inf
         return float(np.abs(self._standardised - before._standardised).mean())
+
+    def unchanged_share(self, before: Thumbnail | None) -> float:
+        """How much of the picture is as it was, as a fixed camera's background is."""
+        if before is None:
+            return 0.0
+        return float(np.mean(np.abs(self._small - before._small) < _NOISE))
 
     @property
     def flaw(self) -> str:

@@ -6,6 +6,8 @@ from sgr3_ros.core.frame import Image
 from sgr3_ros.keyframes.thumbnail import Thumbnail
 
 _CLEAR_CHANGE = 0.7
+_BACKGROUND = 0.2
+"""With this share unchanged, something passed before the camera, which itself stood still."""
 
 
 class ThresholdWatch:
@@ -21,7 +23,8 @@ class ThresholdWatch:
         self._encoded += 1
         self._new_views += is_new_view
         thumbnail = Thumbnail(image)
-        if thumbnail.change_since(self._last) > _CLEAR_CHANGE:
+        has_moved = thumbnail.unchanged_share(self._last) < _BACKGROUND
+        if has_moved and thumbnail.change_since(self._last) > _CLEAR_CHANGE:
             self._last = thumbnail
             self.changes += 1
 

@@ -46,7 +46,9 @@ class ColQwen:
         model, processor = (getattr(models, class_name) for class_name in kind)
         with loading(name):
             self._model = _load(model, name, base, self.device)
-            self._processor = processor.from_pretrained(folder, max_num_visual_tokens=max_tokens)
+            self._processor = processor.from_pretrained(
+                folder, max_num_visual_tokens=max_tokens, local_files_only=True
+            )
 
     def encode(self, images: Sequence[Image]) -> list[Floats]:
         """For each image, (tokens, 128) with unit rows and no padding."""
@@ -85,7 +87,9 @@ def _load(model_class: Any, name: str, base: str, device: str) -> Any:
 
     def checked(checkpoint: str, **options: Any) -> Any:
         folder = download(checkpoint)
-        model, report = model_class.from_pretrained(folder, output_loading_info=True, **options)
+        # An adapter names its base by its hub name, and both are here by now.
+        options |= {"output_loading_info": True, "local_files_only": True}
+        model, report = model_class.from_pretrained(folder, **options)
         if missing := sorted(report["missing_keys"]):
             raise InputError(
                 f"{checkpoint} loaded without {len(missing)} of its weights, such as {missing[0]}, "

@@ -1,9 +1,14 @@
 """Choosing where a model runs."""
 
 import ctypes
+import logging
 import re
+import warnings
+from functools import cache
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
+
+log = logging.getLogger(__name__)
 
 
 def choose_device(device: str) -> str:
@@ -14,7 +19,7 @@ def choose_device(device: str) -> str:
         return device
     count = _gpu_count()
     if device == "auto":
-        return "cuda" if count else "cpu"
+        return "cuda" if count and _is_usable() else "cpu"
     if int(device.partition(":")[2] or 0) >= count:
         raise InputError(
             f"The device {device} is not there: torch sees {count} CUDA GPUs. Give auto or cpu, "
@@ -31,13 +36,27 @@ def describe_gpu(device: str) -> str:
         ones = torch.ones(2, 2, device=device)
         (ones @ ones).cpu()
         free, total = torch.cuda.mem_get_info(ones.device)
-    except (RuntimeError, AssertionError) as error:
+    except Exception as error:  # torch's start of CUDA raises several kinds
+        reason = str(error).strip().partition("\n")[0]
         raise Sgr3Error(
-            f"torch cannot use {device}: {str(error).splitlines()[0]} Install a build of torch "
+            f"torch cannot use {device}: {reason} Install a build of torch "
             "that supports this GPU, or set the stages' device to cpu."
         ) from error
     name = torch.cuda.get_device_name(ones.device)
     return f"{name}, {free / 2**30:.0f} of {total / 2**30:.0f} GB free"
+
+
+@cache
+def _is_usable() -> bool:
+    """torch also counts a GPU that is too old for its build, or whose driver is."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            describe_gpu("cuda")
+    except Sgr3Error as error:
+        log.warning("The models run on the CPU, since %s", error)
+        return False
+    return True
 
 
 def _gpu_count() -> int:

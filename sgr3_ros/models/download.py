@@ -69,7 +69,7 @@ def _bases(folder: Path) -> list[str]:
 
 def _local_folder(name: str) -> Path | None:
     if (folder := Path(name).expanduser()).is_dir():
-        return folder
+        return _checked(folder, "Copy the model again.")
     from huggingface_hub import try_to_load_from_cache
 
     for file in ("model.safetensors", "adapter_model.safetensors", "model.safetensors.index.json"):
@@ -78,8 +78,22 @@ def _local_folder(name: str) -> Path | None:
         except ValueError as error:
             raise InputError(f"The model {name} is neither a folder nor a hub name.") from error
         if isinstance(found, str) and _is_whole(Path(found).parent):
-            return Path(found).parent
+            stored = Path(found).parents[2]
+            return _checked(Path(found).parent, f"Delete {stored}, and it is downloaded again.")
     return None
+
+
+def _checked(folder: Path, fix: str) -> Path:
+    """safetensors compares a file's length with its header, without reading the weights."""
+    from safetensors import SafetensorError, safe_open
+
+    for file in folder.glob("*.safetensors"):
+        try:
+            with safe_open(file, "numpy"):
+                pass
+        except SafetensorError as error:
+            raise Sgr3Error(f"{file} is cut short or damaged. {fix}") from error
+    return folder
 
 
 def _is_whole(folder: Path) -> bool:
