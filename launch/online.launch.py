@@ -1,50 +1,60 @@
 """Starts the nodes. `ros2 launch sgr3_ros online.launch.py -s` lists the arguments."""
 
-from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
-from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
 
-from sgr3_ros.ros.description import ARGUMENTS, FINAL, RESPAWN_DELAY_S, describe
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+
+from sgr3_ros.ros import description
 
 
 def generate_launch_description():
     declarations = [
         DeclareLaunchArgument(name, default_value=argument.default, description=argument.help)
-        for name, argument in ARGUMENTS.items()
+        for name, argument in description.ARGUMENTS.items()
     ]
-    return LaunchDescription([*declarations, OpaqueFunction(function=start)])
+    # In a group, or our defaults would pass for given in launch files that are included later.
+    return LaunchDescription([GroupAction([*declarations, OpaqueFunction(function=start)])])
 
 
 def start(context):
-    configurations = context.launch_configurations.items()
-    given = {name: value for name, value in configurations if name in ARGUMENTS or "." in name}
-    return [
+    given, notes = description.own_arguments(context.launch_configurations)
+    finished = Path(tempfile.gettempdir(), f"sgr3-finished-{description.new_launch_id()}")
+    nodes = [
         Node(
             package=process.package,
             executable=process.executable,
             namespace=process.namespace or None,
             arguments=list(process.arguments),
-            # Typed, or launch would read text as YAML and turn a folder named 2024 into a number.
-            parameters=[
-                {
-                    name: ParameterValue(value, value_type=type(value))
-                    for name, value in process.parameters.items()
-                }
-            ],
+            ros_arguments=list(quoted(process.parameters)),
+            additional_env={description.FINISHED_VARIABLE: str(finished)},
             output="screen",
             respawn=process.is_stage,
-            respawn_delay=RESPAWN_DELAY_S,
-            on_exit=end_if_final if process.is_stage else None,
+            respawn_delay=description.RESPAWN_DELAY_S,
+            on_exit=partial(end_if_final, finished) if process.is_stage else None,
             sigterm_timeout="15",
         )
-        for process in describe(given)
+        for process in description.describe(given)
     ]
+    return [*(LogInfo(msg=note) for note in notes), *nodes]
 
 
-def end_if_final(event, context):
-    if event.returncode not in FINAL or context.is_shutdown:
+def quoted(parameters):
+    """launch's own parameter files leave `y` and `1e3` bare, which ROS reads as true and 1000."""
+    for name, value in parameters.items():
+        yield from ("-p", f"{name}:={json.dumps(value, ensure_ascii=False)}")
+
+
+def end_if_final(finished, event, context):
+    if context.is_shutdown:
         return None
-    if FINAL[event.returncode]:  # raising is the only way to make `ros2 launch` fail
+    if description.FINAL.get(event.returncode):  # only raising makes `ros2 launch` fail
         raise RuntimeError("a node cannot go on; its last message says why")
+    if not finished.exists():
+        return None
+    finished.unlink()
     return [Shutdown(reason="the recording is in the map")]

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import difflib
 import json
@@ -32,6 +33,7 @@ ARGUMENTS = {
     "depth_topic": Argument("", "Depth images, or none.", "camera.depth_topic"),
     "camera_info_topic": Argument("", "The colour CameraInfo.", "camera.camera_info_topic"),
     "world_frame": Argument("", "The TF frame of positions; map if empty.", "camera.world_frame"),
+    "pose_topic": Argument("", "Odometry or poses, where TF has none.", "camera.pose_topic"),
     "path_topic": Argument("", "An optimised nav_msgs/Path from SLAM.", "nodes.path_topic"),
     "profile": Argument("embedded", "embedded, qwen, paper or a YAML file."),
     "params_file": Argument("", "A YAML file of settings."),
@@ -52,9 +54,13 @@ EXECUTABLES = {
     "retrieval": "retrieval_node",
     "generation": "generation_node",
 }
+_TYPO = 0.9
+"""How alike a name must be to count as a slip: about one letter in ten."""
 RESPAWN_DELAY_S = 1.0
 FINISHED = 3
 """The exit status of a camera node whose recording is all in the map."""
+FINISHED_VARIABLE = "_SGR3_FINISHED_FILE"
+"""Names a file for that node to make, and to exit with 0: `ros2 launch` calls all else a death."""
 CRASHED = 70
 FINAL = {FINISHED: 0, 1: 1, 2: 2}
 """A node's exit statuses that end all nodes, with the whole run's. After any other it respawns."""
@@ -97,6 +103,51 @@ def describe(given: Mapping[str, str]) -> list[Process]:
         tf = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")
         processes.append(Process("rviz2", "rviz2", namespace, clock, (*layout, *tf)))
     return processes
+
+
+def own_arguments(scope: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Those of a launch's arguments that are meant for us, and what to say about the rest.
+
+    Included launch files share one scope, which also holds RealSense's `align_depth.enable` and
+    Nav2's `params_file`. A near miss of a setting is kept, to be refused with its right spelling.
+    """
+    settings = _setting_names()
+    sections = {name.partition(".")[0] for name in settings}
+    given, notes = {}, []
+    for name, value in scope.items():
+        near = "." in name and difflib.get_close_matches(name.lower(), settings, 1, _TYPO)
+        if name in ARGUMENTS or near:
+            given[name] = value
+        elif "." in name and name.partition(".")[0] in sections:
+            notes.append(f"{name} is no setting of sgr3_ros, and is left to other packages.")
+    with contextlib.suppress(OSError):  # the nodes explain a file that cannot be read
+        text = Path(given.get("params_file", "")).expanduser().read_text("utf-8", "replace")
+        if "ros__parameters" in text and not _holds_settings(text, settings):
+            notes.append(f"{given.pop('params_file')} holds no setting of sgr3_ros, and is unused.")
+    return given, notes
+
+
+def _holds_settings(text: str, settings: list[str]) -> bool:
+    """Whether a parameter file names our nodes, or has one of our keys in a part for all nodes."""
+    if re.search(rf"(?m)^[^#\n]*?\b({'|'.join(EXECUTABLES.values())})['\"]?:", text):
+        return True
+    words = set(re.findall(r"\w+", text))
+    return "*" in text and any(set(name.split(".")) <= words for name in settings)
+
+
+def _setting_names() -> list[str]:
+    """Read from the source, since importing the settings needs pydantic."""
+    fields = {
+        kind.name: {
+            ast.unparse(line.target): ast.unparse(line.annotation)
+            for line in kind.body
+            if isinstance(line, ast.AnnAssign)
+        }
+        for file in (Path(__file__).parents[1] / "core/settings").glob("*.py")
+        for kind in ast.parse(file.read_bytes()).body
+        if isinstance(kind, ast.ClassDef)
+    }
+    return [f"{name}.{key}" for name, kind in fields["Settings"].items() for key in fields[kind]]
 
 
 def new_launch_id() -> str:

@@ -6,38 +6,45 @@ and only the newest image is decoded, which is what lets a camera that stands st
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import logging
 import math
-import pathlib
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from nav_msgs.msg import Path
-from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from tf2_msgs.msg import TFMessage
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Frame
 from sgr3_ros.core.settings import Settings
+from sgr3_ros.ros import losses
+from sgr3_ros.ros.discovery import Discovery, message_class
+from sgr3_ros.ros.polling import Polled, waiting
+from sgr3_ros.sources.camera.messages import with_header
+from sgr3_ros.sources.camera.names import stream_of
+from sgr3_ros.sources.camera.packets import Unpacker
 from sgr3_ros.sources.camera.pairing import FramePairer
-from sgr3_ros.sources.camera.topics import COMPRESSED_IMAGE, IMAGE, Topics, choose_topics
+from sgr3_ros.sources.camera.topics import IMAGE, IMAGE_TYPES, Topics
+from sgr3_ros.sources.report import some
 
 log = logging.getLogger(__name__)
 _FASTEST_CAMERA_HZ = 60
 _SILENT_S = 3.0
-_LARGER_BUFFERS = "sudo sysctl -w net.core.rmem_max=16777216"
-
-
-class _Polled(CallbackGroup):  # type: ignore[misc]
-    def can_execute(self, entity: Any) -> bool:
-        return False
+_DEPTHS = {"camera_info": 1, "depth_info": 1, "pose": 200}
+_PACKET_DEPTH = 60
+"""A video stream needs every packet, and they are small."""
+# The first view waits for the rest of the camera's topics, in multiples of camera.max_wait_s.
+_WAITS_FOR_UNKNOWN = 2
+"""For publishers that discovery has yet to show."""
+_WAITS_FOR_SILENT = 10
+"""For publishers that are there, but have sent nothing."""
+_OVERLAP_S = 0.3
+"""Images are stamped earlier than the TF that arrives with them."""
 
 
 class CameraFeed:
@@ -45,65 +52,70 @@ class CameraFeed:
 
     def __init__(self, node: Node, settings: Settings, accept: Callable[..., bool]) -> None:
         self._node, self._settings = node, settings
-        names = ("image_topic", "depth_topic", "camera_info_topic")
-        given = {name: getattr(settings.camera, name) for name in names}
-        self._camera = settings.camera.model_copy(
-            update={n: self._resolve(t) for n, t in given.items() if t.lower() not in ("", "none")}
-        )
+        self._discovery = Discovery(node, settings.camera)
         self.pairer = FramePairer(settings, Topics(""), accept=accept)
         self.counts = Counter(received=0, skipped=0)
         self.newest: Any = None
-        """The last colour message."""
-        self._is_unseen = False
-        self._image_s = time.monotonic()
+        """The last colour image."""
+        self._is_unseen = self._has_begun = False
+        self._image_s = self._found_s = time.monotonic()
+        self._supplied_s = math.inf
         self._why_no_topic = ""
+        self._unpacker, self._losses = Unpacker(), losses.Losses()
         self._subscriptions: dict[str, Any] = {}
-        self._group = _Polled()
+        self._group = Polled()
         self._subscribe("tf", TFMessage, "tf", QoSProfile(depth=1000, reliability=_policy(False)))
         latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._subscribe("tf_static", TFMessage, "tf_static", latched)
 
     def connect(self) -> None:
         """Follow the topics as they come and go. Call it now and then."""
-        listed = self._node.get_topic_names_and_types()
-        images = {n: t for n, t in listed if "sensor_msgs/" in t[0] and self._publishers(n)}
         try:
-            topics = self._choose(images)
+            topics = self._discovery.choose()
         except InputError as error:
             self._why_no_topic = str(error)
             return
+        types = self._discovery.types
+        if self._why_no_topic or not self.pairer.topics.image:  # it has just started, or again
+            self._has_begun, self._supplied_s = False, math.inf
+            self._image_s = self._found_s = time.monotonic()
         self._why_no_topic = ""
-        if topics != self.pairer.topics:
-            log.info("%s", topics.describe())
-            self.pairer.topics, self._image_s = topics, time.monotonic()
-        depth = math.ceil(_FASTEST_CAMERA_HZ / self._settings.nodes.max_rate_hz) + 1
+        if topics.describe() != self.pairer.topics.describe():
+            streams = {stream_of(name) for name, kind in types.items() if kind in IMAGE_TYPES}
+            others = sorted(streams - {stream_of(topics.image), stream_of(topics.depth)})
+            others = [name for name in others if "/scene_graph/" not in name]
+            log.info("%s%s", topics.describe(), f" Not read: {some(others)}." if others else "")
+        self.pairer.topics = topics
+        image_depth = min(math.ceil(_FASTEST_CAMERA_HZ / self._settings.nodes.max_rate_hz) + 1, 10)
         for role, topic in dataclasses.asdict(topics).items():
-            if topic in images and role.endswith("info"):
-                self._follow(role, CameraInfo, topic, 1)
-            elif topic in images:
-                kind = CompressedImage if COMPRESSED_IMAGE in images[topic] else Image
-                self._follow(role, kind, topic, min(depth, 10))
-        if self._settings.nodes.path_topic:
-            self._follow("path", Path, self._resolve(self._settings.nodes.path_topic), 2)
+            if role == "pose" and self._has_poses_in_tf():
+                self._unsubscribe(role)
+            elif topic in types and (kind := message_class(types[topic])):
+                may_be_video = role == "image" and types[topic] != IMAGE
+                usual = _PACKET_DEPTH if may_be_video else image_depth
+                self._follow(role, kind, topic, _DEPTHS.get(role, usual))
+        if path_topic := self._settings.nodes.path_topic:
+            self._follow("path", Path, self._discovery.resolve(path_topic), 10)
 
     def poll(self, *, decode: bool) -> Frame | None:
         """Take what has arrived and, with `decode`, give the newest frame that is accepted."""
         now_ns = time.time_ns()
-        for message in self.take("image"):
-            if self.newest is None:
-                _check_buffers(len(message.data))
-            self.counts.update(received=1, skipped=self._is_unseen)
-            self.newest, self._is_unseen, self._image_s = message, True, time.monotonic()
+        if self.newest and not self._has_begun:
+            self.connect()
+        self._take_images(now_ns)
         for role in ("tf_static", "tf"):
             for message in self.take(role):
                 self.pairer.add_tf(message, static=role == "tf_static")
+        for message in self.take("pose"):
+            self.pairer.add_pose(message)
         for message in self.take("camera_info"):
             self.pairer.add_info(message)
         for message in self.take("depth_info"):
             self.pairer.add_depth_info(message)
         for message in self.take("depth"):
             self.pairer.add_depth(message, now_ns)
-        if not decode:
+        self._has_begun = self._has_begun or (bool(self.newest) and self._may_begin())
+        if not decode or not self._has_begun:
             return None
         if self._is_unseen:
             self.pairer.add_image(self.newest, now_ns)
@@ -114,15 +126,8 @@ class CameraFeed:
 
     def take(self, role: str) -> Iterator[Any]:
         """The messages that wait, for a field of `Topics`, tf, tf_static or path."""
-        if role not in self._subscriptions:
-            return
-        subscription = self._subscriptions[role]
-        for _ in range(subscription.qos_profile.depth):
-            with subscription.handle:
-                taken = subscription.handle.take_message(subscription.msg_type, False)
-            if taken is None:
-                return
-            yield taken[0]
+        if role in self._subscriptions:
+            yield from (message for message, _ in waiting(self._subscriptions[role]))
 
     @property
     def is_reliable(self) -> bool:
@@ -135,38 +140,54 @@ class CameraFeed:
             return self._why_no_topic
         silent = f"No image arrives on {self.pairer.topics.image}, though it has a publisher."
         if self._settings.nodes.reliability == "reliable":
-            return f"{silent} A best-effort camera needs nodes.reliability=auto."
-        if self.is_reliable:
-            return f"{silent} Check that the camera is streaming."
-        return (
-            f"{silent} If the camera is streaming, its best-effort images are being lost: use its "
-            f"compressed topic, make it reliable, or run `{_LARGER_BUFFERS}`."
+            silent += " A best-effort camera needs nodes.reliability=auto."
+        return f"{silent} If the camera is streaming, its images are being lost: {losses.FIX}."
+
+    def _take_images(self, now_ns: int) -> None:
+        if not (subscription := self._subscriptions.get("image")):
+            return
+        taken = list(waiting(subscription))
+        for message, about in taken:
+            was_behind = len(taken) == subscription.qos_profile.depth
+            number = about.get("publication_sequence_number")
+            self._losses.note(len(message.data), number, was_behind=was_behind)
+            self.pairer.note_start(now_ns)
+            self._image_s = time.monotonic()
+            try:
+                for image in self._unpacker.images(with_header(message)):
+                    self.counts.update(received=1, skipped=self._is_unseen)
+                    self.newest, self._is_unseen = image, True
+            except InputError as error:
+                self.pairer.add_unreadable_image(str(error))
+
+    def _may_begin(self) -> bool:
+        """A camera that starts still has one view, which must not go without its depth and pose."""
+        now_s, pairer = time.monotonic(), self.pairer
+        waits = (now_s - self._found_s) / max(self._settings.camera.max_wait_s, 1e-6)
+        is_linked = pairer.locator.is_linked(self.newest)
+        movers = self._node.count_publishers(self._subscriptions["tf"].topic_name)
+        is_awaited = pairer.silent_topics() or (not is_linked and (movers or pairer.topics.pose))
+        if is_awaited:
+            self._supplied_s = math.inf
+            return waits >= _WAITS_FOR_SILENT
+        self._supplied_s = min(self._supplied_s, now_s)
+        has_all = is_linked and pairer.topics.depth and pairer.topics.camera_info
+        return now_s - self._supplied_s >= _OVERLAP_S and bool(
+            has_all or waits >= _WAITS_FOR_UNKNOWN
         )
 
-    def _choose(self, images: dict[str, list[str]]) -> Topics:
-        camera = self._camera
-        if not camera.image_topic and self.pairer.topics.image in images:
-            # A second image topic that turns up later does not unseat the first.
-            camera = camera.model_copy(update={"image_topic": self.pairer.topics.image})
-        prefix = self._node.get_namespace().rstrip("/") + "/"
-        own = {name: types for name, types in images.items() if name.startswith(prefix)}
-        is_own = camera.image_topic.startswith(prefix) or not camera.image_topic
-        named = {name: images[name] for name in dict(camera).values() if name in images}
-        try:
-            return choose_topics((own | named if is_own else images).items(), camera)
-        except InputError as error:
-            found = [name for name in images if {IMAGE, COMPRESSED_IMAGE} & set(images[name])]
-            hint = ""
-            if not found:
-                hint = " Start the camera, in the same ROS_DOMAIN_ID, or `sgr3 play` a recording."
-            elif is_own and (others := [name for name in found if name not in own]):
-                hint = f" Outside the namespace {prefix} there are: {', '.join(others)}."
-            raise InputError(f"{error}{hint}") from error
+    def _has_poses_in_tf(self) -> bool:
+        locator = self.pairer.locator
+        return (
+            bool(self.newest)
+            and locator.is_linked(self.newest)
+            and not locator.uses_topic(self.newest)
+        )
 
     def _follow(self, role: str, kind: type, topic: str, depth: int) -> None:
         """A reliable subscription hears nothing from a best-effort publisher, and a best-effort
         one loses large images."""
-        offers = [publisher.qos_profile for publisher in self._publishers(topic)]
+        offers = [each.qos_profile for each in self._node.get_publishers_info_by_topic(topic)]
         wanted = self._settings.nodes.reliability
         all_reliable = all(offer.reliability == _policy(True) for offer in offers)
         reliable = all_reliable if wanted == "auto" else wanted == "reliable"
@@ -174,38 +195,18 @@ class CameraFeed:
         if offers and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers):
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL  # a CameraInfo may come only once
         old = self._subscriptions.get(role)
-        if old and (old.topic, old.msg_type, old.qos_profile) == (topic, kind, qos):
-            return
-        if old:
-            self._node.destroy_subscription(old)
-        self._subscribe(role, kind, topic, qos)
+        if not old or (old.topic, old.msg_type, old.qos_profile) != (topic, kind, qos):
+            self._unsubscribe(role)
+            self._subscribe(role, kind, topic, qos)
 
     def _subscribe(self, role: str, kind: type, topic: str, qos: QoSProfile) -> None:
         self._subscriptions[role] = self._node.create_subscription(
             kind, topic, lambda message: None, qos, callback_group=self._group
         )
 
-    def _publishers(self, topic: str) -> list[Any]:
-        return list(self._node.get_publishers_info_by_topic(topic))
-
-    def _resolve(self, topic: str) -> str:
-        try:
-            return str(self._node.resolve_topic_name(topic))
-        except Exception as error:  # rclpy's own, which differ between distributions
-            raise InputError(
-                f"{topic!r} is not a topic name: use letters, digits, _ and /."
-            ) from error
-
-
-def _check_buffers(image_bytes: int) -> None:
-    with contextlib.suppress(OSError):
-        limit_bytes = 2 * int(pathlib.Path("/proc/sys/net/core/rmem_max").read_text())
-        if image_bytes > limit_bytes:
-            log.warning(
-                "An image has %.1f MB and this host's socket buffers hold %.1f MB, so many will be "
-                "lost. Use the camera's compressed topic, or run `%s`.",
-                *(image_bytes / 1e6, limit_bytes / 1e6, _LARGER_BUFFERS),
-            )
+    def _unsubscribe(self, role: str) -> None:
+        if old := self._subscriptions.pop(role, None):
+            self._node.destroy_subscription(old)
 
 
 def _policy(reliable: bool) -> Any:

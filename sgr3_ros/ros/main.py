@@ -9,11 +9,12 @@ import pkgutil
 import signal
 import sys
 import threading
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
-from sgr3_ros.ros.description import CRASHED
-from sgr3_ros.ros.environment import dds_defaults, why_no_ros
+from sgr3_ros.ros.description import CRASHED, FINISHED, FINISHED_VARIABLE
+from sgr3_ros.ros.environment import check_writable, dds_defaults, why_no_ros
 
 if TYPE_CHECKING:
     from sgr3_ros.ros.nodes.stage import StageNode
@@ -52,7 +53,11 @@ def _run(name: str) -> NoReturn:
     try:
         if problem := why_no_ros():
             raise InputError(problem)
+        check_writable(state=True)
         status = _run_node(name, stop, asked)
+        if status == FINISHED and (mark := os.environ.get(FINISHED_VARIABLE)):
+            Path(mark).touch()
+            status = 0
     except Exception as error:
         status = _explain(error, started=False)
     if status:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from sgr3_ros.ros.feed import CameraFeed
 
 _DISCOVERY_S = 2.0
+_FIRST_VIEW_S = 12.0
+"""The feed may hold the first view back for its depth and TF."""
 
 
 class Finding(NamedTuple):
@@ -39,7 +41,9 @@ def probe_camera(settings: Settings, seconds: float = 3.5, namespace: str = "") 
         frame = None
         arrivals: dict[int, float] = {}
         end_s = time.monotonic() + seconds
-        while time.monotonic() < end_s:
+        while time.monotonic() < end_s + (
+            _FIRST_VIEW_S if feed.newest and not (frame or feed.pairer.counts["corrupt"]) else 0
+        ):
             time.sleep(0.1)
             feed.connect()
             frame = feed.poll(decode=True) or frame
@@ -62,8 +66,8 @@ def _findings(feed: CameraFeed, frame: Frame | None, arrivals: dict[int, float])
     rate_hz = (last - first) / max(arrivals[last] - arrivals[first], 0.1)
     height, width = frame.image.shape[:2]
     qos = "reliable" if feed.is_reliable else "best effort"
-    # Colour alone is a fine set-up. Depth that gives no positions is not what its owner meant.
-    as_meant = not feed.pairer.topics.depth or feed.pairer.status.startswith("Positions are on")
+    # Colour alone is a fine set-up. Depth that goes unused or unplaced is not as meant.
+    as_meant = not feed.pairer.topics.depth or feed.pairer.is_complete
     return [
         Finding(True, "camera images", f"{width}×{height}, {encoding}, {rate_hz:.1f} Hz, {qos}."),
         Finding(as_meant, "depth and TF", feed.pairer.status),

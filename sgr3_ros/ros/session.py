@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.ros.environment import dds_defaults, why_no_ros
+from sgr3_ros.ros.environment import check_writable, dds_defaults, why_no_ros
 
 
 def require_ros() -> None:
@@ -20,6 +20,7 @@ def require_ros() -> None:
 def temporary_node(name: str, namespace: str = "", *, takes_images: bool = False) -> Iterator[Any]:
     """It has a context of its own, and leaves signals to Python. Spin it with `node.executor`."""
     require_ros()
+    check_writable(state=False)
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
 

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from sgr3_ros.core.frame import Frame, Pose
 from sgr3_ros.sources.camera.messages import Message, frame_of, stamp_of
-from sgr3_ros.sources.camera.transforms import TransformTree, is_valid, pose_of, sample_of
+from sgr3_ros.sources.camera.transforms import (
+    TransformTree,
+    is_valid,
+    pose_of,
+    sample_in,
+    sample_of,
+)
 from sgr3_ros.sources.recording import Faults
 
 _FIXED_WITHIN = 0.02
 """Metres, and about radians."""
+_THERE_M = 0.15
+"""RTAB-Map adds no pose until the robot has moved 0.1 m."""
 
 
 class SlamPath:
@@ -23,9 +32,12 @@ class SlamPath:
         self._base_from_camera: Pose | None = None
         self._camera_moves = False
         self._faults = Faults()
+        self._transforms = TransformTree()
+        self._learnt_stamps: list[int] = []
 
     def note_mounting(self, frame: Frame, transforms: TransformTree) -> None:
         """Learnt from frames and not from TF alone, since their poses are turned with the image."""
+        self._transforms = transforms
         if frame.world_from_camera is None or not frame.world_frame:
             return
         base_from_world = transforms.lookup(self._base_frame, frame.world_frame, frame.stamp_ns)
@@ -39,19 +51,37 @@ class SlamPath:
         """The last of these paths for `read_poses`, or an empty string."""
         if not paths:
             return ""
+        for path in paths:
+            self._learn_stamp(path)
         if problem := self._problem(frame_of(paths[-1])):
             self._faults.report("path", f"The path is not used: {problem}.")
             return ""
-        samples = {}
-        for stamped in paths[-1].poses:
-            at, turn = stamped.pose.position, stamped.pose.orientation
-            samples[stamp_of(stamped)] = (at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w)
-        if len(samples) < len(paths[-1].poses) / 2:
-            self._faults.report("path", "The path is not used: its poses need stamps of their own.")
-            return ""
-        valid = sorted((stamp_ns, s) for stamp_ns, s in samples.items() if is_valid(s))
+        samples = [sample_in(stamped) for stamped in paths[-1].poses]
+        stamps = [stamp_of(stamped) for stamped in paths[-1].poses]
+        if len(stamps) > 1 and len(set(stamps)) <= len(stamps) / 2:
+            stamps = self._learnt_stamps
+            if not any(stamps):
+                self._faults.report(
+                    "path",
+                    "The path is not used: its poses need stamps of their own, or the last must be"
+                    " where TF has the robot. Without it, objects follow TF's map to odom.",
+                )
+                return ""
+        dated = dict(zip(stamps, samples, strict=False))
+        valid = sorted((stamp_ns, s) for stamp_ns, s in dated.items() if stamp_ns and is_valid(s))
         mounting = np.asarray(self._base_from_camera)
         return json.dumps([(ns, sample_of(pose_of(s) @ mounting)) for ns, s in valid])
+
+    def _learn_stamp(self, path: Message) -> None:
+        """RTAB-Map gives all poses the message's stamp, which is true of the last one alone."""
+        count = len(path.poses)
+        known = self._learnt_stamps if count >= len(self._learnt_stamps) else []  # 0 is unknown
+        self._learnt_stamps = (known + [0] * count)[:count]
+        stamp_ns = stamp_of(path)
+        base = self._transforms.lookup(frame_of(path), self._base_frame, stamp_ns)
+        if count and base is not None:
+            is_there = math.dist(sample_in(path.poses[-1])[:3], base[:3, 3]) < _THERE_M
+            self._learnt_stamps[-1] = stamp_ns if is_there else self._learnt_stamps[-1]
 
     def _problem(self, path_frame: str) -> str:
         if self._base_from_camera is None:

@@ -18,6 +18,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.ros.description import FINAL, RESPAWN_DELAY_S, Process, describe
+from sgr3_ros.ros.environment import check_writable
 from sgr3_ros.ros.main import PARENT_VARIABLE
 from sgr3_ros.ros.parameters import settings_from_parameters
 from sgr3_ros.ros.session import require_ros, temporary_node
@@ -41,6 +42,7 @@ class Supervisor:
             _check(list(self.processes.values()))
         finally:
             logging.disable(logging.NOTSET)
+        check_writable(state=True)
         self.children: dict[str, subprocess.Popen[bytes]] = {}
         self._output = output or sys.stderr
         self._respawn_s: dict[str, float] = {}

@@ -40,35 +40,6 @@ def turned(frame: Frame, degrees: int) -> Frame:
     )
 
 
-def upright_turn(world_from_camera: Pose, up: Direction) -> tuple[int, float]:
-    """The clockwise turn that best brings `up` to the top, and the cosine of what is left over."""
-    x, y, _ = np.asarray(up) @ world_from_camera[:3, :3]
-    cosine, degrees = max((-y, 0), (-x, 90), (y, 180), (x, 270))
-    return degrees, float(cosine)
-
-
-def estimate_up(poses: list[Pose]) -> Direction | None:
-    """Up, from a camera that pans while it is held level: its x axes then span the horizon."""
-    if len(poses) < 10:
-        return None
-    rights, downs = np.array(poses)[:, :3, 0], np.array(poses)[:, :3, 1]
-    spreads, axes = np.linalg.eigh(rights.T @ rights / len(poses))
-    if spreads[1] < max(0.03, 8 * spreads[0]):
-        return None
-    return unit(-axes[:, 0] if downs.mean(axis=0) @ axes[:, 0] > 0 else axes[:, 0])
-
-
-def colour_intrinsics(
-    given: Intrinsics | None, width: int, height: int, focal_px: float
-) -> Intrinsics | None:
-    """The input's intrinsics at the image's size, with the user's focal length if there is one."""
-    given = given and given.resized(width, height)
-    if not focal_px:
-        return given
-    cx, cy = (given.cx, given.cy) if given else ((width - 1) / 2, (height - 1) / 2)
-    return Intrinsics(focal_px, focal_px, cx, cy, width, height)
-
-
 def registered(
     depth_m: Floats, depth: Intrinsics, colour: Intrinsics, colour_from_depth: Pose | None = None
 ) -> Floats:

@@ -19,7 +19,10 @@ from sgr3_ros.core.frame import Floats, Image
 
 MAX_PIXELS = 8192 * 8192
 MAX_DEPTH_PIXELS = 4096 * 4096
-SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".heic", ".heif", ".hif"),
+    *(".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"),
+)
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
 
 
@@ -42,15 +45,15 @@ def decode_picture(data: bytes, name: str, *, exif: bool = False) -> Image:
         return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
-def decode_depth_picture(data: bytes, name: str) -> NDArray[np.uint16]:
+def decode_depth_picture(data: bytes, name: str, *, floats: bool = False) -> NDArray[Any]:
     # OpenCV reads the values: Pillow would rescale those of a PGM file to its stated maximum.
     with quiet_opencv(), _opened(data, name, MAX_DEPTH_PIXELS):
         units = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if units is None:
         raise InputError(f"{name} is cut short or damaged.")
-    if units.dtype != np.uint16 or units.ndim != 2:
+    if not (units.dtype == np.uint16 or (floats and units.dtype.kind == "f")) or units.ndim != 2:
         raise InputError(f"{name} is not a depth image, which has one channel of 16 bits.")
-    return np.asarray(units, np.uint16)
+    return np.asarray(units)
 
 
 def to_metres(units: NDArray[np.uint16], units_per_m: float = 1000.0) -> Floats:
@@ -81,10 +84,16 @@ def quiet_opencv() -> Iterator[None]:
 @contextmanager
 def _opened(data: bytes, name: str, limit: int) -> Iterator[PIL.Image.Image]:
     """Reads only the header, so that a huge picture is refused before it takes any memory."""
+    formats: tuple[str, ...] = _FORMATS
+    if data[4:8] == b"ftyp":
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+        formats = ("HEIF",)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of odd tags, and of sizes that are refused below
-            with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as picture:
+            with PIL.Image.open(io.BytesIO(data), formats=formats) as picture:
                 check_size(*picture.size, name, limit)
                 yield picture
     except InputError:

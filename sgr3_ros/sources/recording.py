@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sgr3_ros.core.frame import Frame
+from sgr3_ros.sources.report import Part, Report
 
 log = logging.getLogger(__name__)
 
@@ -25,15 +26,21 @@ class Faults(Counter[str]):
 
 
 class Recording(ABC):
-    """Iterating gives upright frames from the start, with depth registered to the colour view."""
+    """Iterating gives upright pinhole frames from the start, with depth registered to colour."""
 
     live = False
 
-    def __init__(self, name: str, length: int | None) -> None:
+    def __init__(self, name: str, length: int | None, report: Report | None = None) -> None:
         self.name = name
         self.length = length
         """How many frames there are, corrupt ones included, if that is known."""
+        self.report = report or Report("recording", Part(name))
         self.faults = Faults()
+
+    @property
+    def title(self) -> str:
+        count = f", {self.length:,} frame{'s' * (self.length > 1)}" if self.length else ""
+        return f"{self.name} ({self.report.kind}{count})"
 
     @property
     def skipped(self) -> int:

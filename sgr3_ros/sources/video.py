@@ -7,8 +7,10 @@ from contextlib import closing
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
+from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
 from sgr3_ros.core.errors import InputError
@@ -17,22 +19,29 @@ from sgr3_ros.core.settings.camera import CameraSettings
 from sgr3_ros.sources.geometry import turned
 from sgr3_ros.sources.pictures import MAX_PIXELS, check_size
 from sgr3_ros.sources.recording import Recording
+from sgr3_ros.sources.report import LACKING, Part, Report
 
 # A playlist may name addresses, and a header any size.
 _OPTIONS = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
 _TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")
+_SLACK_S = 0.25
+"""How far a whole file may end before the duration in its header."""
 
 
 class Video(Recording):
     def __init__(self, path: Path, camera: CameraSettings) -> None:
         self._path, self._camera = path, camera
         with self._open() as container:
-            streams = container.streams.video
+            streams = _films(container)
             codec = streams[0].codec_context if streams else None
             if codec is None or codec.name in _TEXT_CODECS:
                 raise InputError(f"{path} holds no video. Give a video, a folder or a bag.")
             check_size(codec.width or 1, codec.height or 1, str(path))
-            super().__init__(path.name, streams[0].frames or None)
+            colour = Part(f"its {codec.name} track", "camera.rotation")
+            report = Report("video", colour, calibration=LACKING)
+            for other in streams[1:]:
+                report.ignored[f"track {other.index}"] = "only the first video track is read"
+            super().__init__(path.name, streams[0].frames or None, report)
         with closing(self._decoded(quiet=True)) as pictures:
             if next(pictures, None) is None:
                 raise InputError(f"No frame of {path} can be read. Is it cut short or damaged?")
@@ -45,13 +54,15 @@ class Video(Recording):
             time_s = index / self._camera.rate_hz if picture.pts is None else picture.time
             start_s = time_s if start_s is None else start_s
             image = converter.reformat(picture, format="rgb24").to_ndarray()
+            degrees, is_mirrored = _orientation(picture)
+            image = cv2.flip(image, 1) if is_mirrored else image
             frame = Frame(
                 image=np.ascontiguousarray(image, np.uint8),
                 stamp_ns=round((time_s - start_s) * 1e9),
                 source=self.name,
                 index=index,
             )
-            yield turned(frame, (extra - 90 * round(picture.rotation / 90)) % 360)
+            yield turned(frame, (extra + degrees) % 360)
 
     def _open(self) -> InputContainer:
         try:
@@ -65,11 +76,16 @@ class Video(Recording):
     def _decoded(self, quiet: bool = False) -> Generator[tuple[int, av.VideoFrame], None, None]:
         index = 0
         with self._open() as container:
-            stream = container.streams.video[0]
+            stream = _films(container)[0]
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-            packets = 0
+            packets, end_s = 0, 0.0
             try:
-                for packet in container.demux(stream):
+                for packet in container.demux():
+                    if packet.pts is not None and packet.time_base:  # sound may outlast the picture
+                        ticks = packet.pts + (packet.duration or 0)
+                        end_s = max(end_s, float(ticks * packet.time_base))
+                    if packet.stream is not stream:
+                        continue
                     packets += packet.size > 0
                     try:
                         pictures = stream.decode(packet)
@@ -80,7 +96,27 @@ class Video(Recording):
                     yield from enumerate(pictures, start=index)
                     index += len(pictures)
                 whole = packets >= 0.9 * (self.length or 0)  # an edit list may hide a few
+                last_s = _SLACK_S + 1 / float(stream.average_rate or 1)
+                whole &= not end_s or end_s + last_s >= (container.duration or 0) / av.time_base
             except av.FFmpegError:
                 whole = False
         if not whole and not quiet:
-            self.faults.report("cut_short", f"{self._path} is cut short after {index} frames.")
+            told = f"{self._path} is cut short: it breaks off after {index} frames, which are read."
+            self.faults.report("cut_short", told)
+
+
+def _films(container: InputContainer) -> list[av.VideoStream]:
+    """The video tracks, a cover picture last."""
+    return sorted(
+        container.streams.video, key=lambda s: bool(s.disposition & Disposition.attached_pic)
+    )
+
+
+def _orientation(picture: av.VideoFrame) -> tuple[int, bool]:
+    """The clockwise turn that the file asks for, and whether left and right swap before it."""
+    tag = picture.side_data.get("DISPLAYMATRIX")
+    if tag is None:
+        return 0, False
+    a, b, _, c, d = np.frombuffer(bytes(tag), np.int32)[:5].astype(float)
+    # (c, d) is where the stored picture's downward axis points, which mirroring leaves alone.
+    return 90 * round(np.degrees(np.arctan2(-c, d)) / 90) % 360, bool(a * d < b * c)

@@ -11,6 +11,7 @@ from sgr3_ros.cli.main import main
 from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.retrieval.base import BaseWriter
 
+pytestmark = pytest.mark.slow
 SCRIPTED = ["retrieval.encoder=support.stages:PixelEncoder", "retrieval.grid=4x4"]
 
 
@@ -102,7 +103,7 @@ def test_the_camera_over_dds(doctor, tmp_path):
         command = [sys.executable, "-m", "sgr3_ros", "play", str(recording), "--loop"]
         with subprocess.Popen(command) as player:
             try:
-                status, said = once_it_says("Positions are on")
+                status, said = once_it_says("depth, poses in map")
                 assert status == 0 and "64×48, rgb8" in said and "Hz, reliable" in said
                 status, said = once_it_says("/camera/color/image_raw", "camera.image_topic=/rgb")
                 assert status == 1 and "no image topic /rgb" in said

@@ -1,5 +1,6 @@
 """The launch file and `sgr3 online`, before any node starts."""
 
+import json
 import runpy
 import subprocess
 import sys
@@ -11,37 +12,50 @@ import pytest
 import yaml
 
 from sgr3_ros.cli.main import main
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.settings import load_settings
 from sgr3_ros.ros import environment
-from sgr3_ros.ros.description import ARGUMENTS, CRASHED, EXECUTABLES, FINISHED, describe
+from sgr3_ros.ros.description import (
+    ARGUMENTS,
+    CRASHED,
+    EXECUTABLES,
+    FINISHED_VARIABLE,
+    describe,
+    own_arguments,
+)
 from sgr3_ros.ros.parameters import settings_from_parameters
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def launch_file():
+def launch():
     """Against stand-ins, since launch has no wheel: this checks names and values, not its API."""
     stand_in = SimpleNamespace(
         LaunchDescription=list,
+        GroupAction=list,
         DeclareLaunchArgument=lambda name, **fields: name,
-        ParameterValue=lambda value, value_type: value_type(value),
-        **dict.fromkeys(("OpaqueFunction", "Shutdown", "Node"), SimpleNamespace),
+        **dict.fromkeys(("OpaqueFunction", "Shutdown", "Node", "LogInfo"), SimpleNamespace),
     )
-    names = ["launch", "launch.actions", "launch_ros.actions", "launch_ros.parameter_descriptions"]
+    names = ["launch", "launch.actions", "launch_ros.actions"]
     with mock.patch.dict(sys.modules, dict.fromkeys(names, stand_in)):
-        return runpy.run_path(str(ROOT / "launch/online.launch.py"))[
-            "generate_launch_description"
-        ]()
-
-
-def test_the_launch_file_passes_its_arguments_to_five_respawning_nodes(launch_file):
-    *declared, start = launch_file
+        file = runpy.run_path(str(ROOT / "launch/online.launch.py"))
+    ((*declared, start),) = file["generate_launch_description"]()
     assert declared == list(ARGUMENTS)
-    given = {"map_dir": "2024", "namespace": "r1", "windows.size": "5", "someone_else": "x"}
-    nodes = start.function(SimpleNamespace(launch_configurations=given))
+    return lambda scope: start.function(SimpleNamespace(launch_configurations=scope))
+
+
+def settings_of(node):
+    pairs = (word.split(":=", 1) for word in node.ros_arguments[1::2])
+    return settings_from_parameters({name: json.loads(value) for name, value in pairs})
+
+
+def test_the_launch_file_passes_its_arguments_to_five_respawning_nodes(launch):
+    nodes = launch({"map_dir": "2024", "namespace": "r1", "windows.size": "5", "camera.up": "y"})
     assert [node.executable for node in nodes] == list(EXECUTABLES.values())
     assert all(node.respawn and node.namespace == "/r1" for node in nodes)
-    settings = settings_from_parameters(nodes[0].parameters[0])
+    assert 'camera.up:="y"' in nodes[0].ros_arguments
+    settings = settings_of(nodes[0])
     assert (settings.nodes.map_dir, settings.windows.size) == ("2024", 5)
     assert settings.camera.world_frame == "map"
 
@@ -50,10 +64,46 @@ def test_the_launch_file_passes_its_arguments_to_five_respawning_nodes(launch_fi
             SimpleNamespace(returncode=status), SimpleNamespace(is_shutdown=False)
         )
 
-    assert [ended(-9), ended(CRASHED)] == [None, None]
-    assert ended(FINISHED)[0].reason
+    assert [ended(-9), ended(CRASHED), ended(0)] == [None, None, None]
+    Path(nodes[0].additional_env[FINISHED_VARIABLE]).touch()
+    assert ended(0)[0].reason
     with pytest.raises(RuntimeError):
         ended(2)
+
+
+def test_other_packages_arguments_are_left_to_them(launch, tmp_path):
+    nav2 = tmp_path / "nav2_params.yaml"
+    nav2.write_text(
+        "amcl:\n  ros__parameters:\n    size: 3\nlocal:\n  local:\n    ros__parameters:\n"
+    )
+    scope = {"align_depth.enable": "true", "camera.fps": "30", "slam": "", "params_file": str(nav2)}
+    fps, unused, node, *_ = launch(scope)
+    assert "camera.fps" in fps.msg and "nav2_params.yaml" in unused.msg
+    assert settings_of(node) == load_settings()
+    nav2.write_text(nav2.read_text() + "/**:\n  ros__parameters:\n    windows.size: 7\n")
+    assert settings_of(launch(scope)[-1]).windows.size == 7
+    with pytest.raises(InputError, match=r"Did you mean keyframes\.threshold"):
+        settings_of(launch({"keyframes.treshold": "0.5"})[0])
+
+
+def test_the_launch_file_knows_every_setting():
+    every = dict.fromkeys(load_settings().flat(), "")
+    assert own_arguments(every) == (every, [])
+
+
+def test_under_a_discovery_server_the_camera_node_hears_of_all_topics():
+    given = {"ROS_DISCOVERY_SERVER": "127.0.0.1:11811", "ROS_SUPER_CLIENT": "False"}
+    with mock.patch.dict("os.environ", given, clear=True):
+        assert environment.dds_defaults(takes_images=True)["ROS_SUPER_CLIENT"] == "TRUE"
+        assert "ROS_SUPER_CLIENT" not in environment.dds_defaults()
+
+
+def test_a_home_that_cannot_be_written_is_named(tmp_path, monkeypatch, capsys):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("ROS_HOME", str(tmp_path / "file"))
+    with mock.patch("subprocess.Popen", side_effect=AssertionError("a node was started")):
+        assert main(["online"]) == 1
+    assert "Set ROS_HOME to a writable folder" in capsys.readouterr().err
 
 
 def test_the_description_needs_only_the_standard_library():

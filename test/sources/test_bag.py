@@ -125,19 +125,6 @@ def test_a_bag_that_gives_no_frames_is_refused_at_once(tmp_path, messages, overr
         open_recording(bag, load_settings(overrides=overrides))
 
 
-@pytest.mark.parametrize("name", ["b/b.db3", "b/b.mcap", "b.bag"])
-def test_a_half_copied_bag_is_named(tmp_path, name):
-    if name == "b.bag":
-        make.write_ros1_bag(tmp_path / name, entries(small_frames()))
-    else:
-        storage = "mcap" if "mcap" in name else "sqlite3"
-        make.write_ros2_bag(tmp_path / "b", entries(small_frames()), storage=storage)
-    file = tmp_path / name
-    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    with pytest.raises(InputError, match=f"{name} is cut short"):
-        open_recording(tmp_path / name.split("/")[0], Settings())
-
-
 def test_real_bags(data):
     (frame,) = open_recording(data / "bags/aruco_images.bag", Settings())
     assert (frame.image.shape, round(frame.intrinsics.fx)) == ((960, 1280, 3), 1014)

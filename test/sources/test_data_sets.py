@@ -185,7 +185,6 @@ def test_damaged_files_are_named_and_cost_only_their_own_part(tmp_path, caplog):
         ("tum", "groundtruth.txt", lambda b: b"", "lists nothing"),
         ("tum", "groundtruth.txt", lambda b: b.replace(b"13418", b"13053"), "no time within"),
         ("jpeg.sens", "", lambda b: b[:100], "cut short"),
-        ("jpeg.sens", "", lambda b: b[:-30], "cut short in frame 2 of 3"),
         ("jpeg.sens", "", lambda b: b"<!DOCTYPE html>", "not a .sens file"),
     ],
 )

@@ -74,7 +74,7 @@ def test_a_corrupt_video_frame_is_counted_and_skipped(tmp_path):
 def test_a_video_that_is_cut_short_gives_what_it_has_and_says_so(tmp_path, caplog):
     images = list(np.random.default_rng(0).integers(0, 255, (30, 48, 64, 3), np.uint8))
     path = write_video(tmp_path / "a.mp4", images, options={"movflags": "faststart"})
-    assert len(list(open_recording(path, Settings()))) == 30 and not caplog.text
+    assert len(list(open_recording(path, Settings()))) == 30 and "cut" not in caplog.text
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert 5 < len(list(open_recording(path, Settings()))) < 20
     assert "a.mp4 is cut short" in caplog.text
@@ -132,3 +132,20 @@ def test_a_webcam_is_live_until_it_stops(tmp_path, monkeypatch):
     assert webcam.live and webcam.length is None
     assert [frame.index for frame in frames] == [None] * 3
     assert_quadrants(frames[0].image)
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180])
+def test_a_mirrored_video_is_shown_as_ffmpeg_would(tmp_path, rotation):
+    """FFmpeg's tag turns the stored picture, and then mirrors it."""
+    stored = np.ascontiguousarray(np.rot90(quadrants()[:, ::-1], -rotation // 90))
+    path = write_video(tmp_path / "a.mp4", [stored] * 2, rotation=rotation, mirrored=True)
+    assert_quadrants(next(iter(open_recording(path, Settings()))).image)
+
+
+def test_a_video_that_does_not_count_its_frames_is_found_cut_by_its_duration(tmp_path, caplog):
+    images = list(np.random.default_rng(0).integers(0, 255, (60, 48, 64, 3), np.uint8))
+    path = write_video(tmp_path / "a.mkv", images)
+    assert len(list(open_recording(path, Settings()))) == 60 and "cut" not in caplog.text
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert 20 < len(list(open_recording(path, Settings()))) < 50
+    assert "a.mkv is cut short" in caplog.text

@@ -75,7 +75,7 @@ def test_a_frame_waits_for_late_depth_and_tf_and_no_longer():
     assert (frame.intrinsics, frame.world_frame, frame.up) == (K, "map", (0, 0, 1))
     assert frame.depth_m.mean() == 2
     np.testing.assert_allclose(frame.world_from_camera, at(0.5, 20), atol=1e-9)
-    assert camera.pairer.status == "Positions are on, in the frame map."
+    assert camera.pairer.status == "The input gives colour, calibration, depth, poses in map."
 
 
 def test_without_tf_only_the_first_frames_wait():
@@ -84,7 +84,7 @@ def test_without_tf_only_the_first_frames_wait():
     camera.wait(1.0)
     camera.colour(2.0)
     assert [frame.world_from_camera for frame in camera.frames] == [None, None]
-    assert "no depth topic; there is no TF" in camera.pairer.status
+    assert "no depth topic (depth_topic). It lacks poses: there is no TF" in camera.pairer.status
 
 
 def test_another_world_frame_is_suggested_and_can_be_chosen():

@@ -62,14 +62,16 @@ def depth_units(frame, per_m=1000):
     return np.rint(frame.depth_m * per_m).astype(np.uint16)
 
 
-def write_video(path, images, *, codec="libx264", pix_fmt="yuv420p", rotation=0, options=None):
+def write_video(
+    path, images, *, codec="libx264", pix_fmt="yuv420p", rotation=0, mirrored=False, options=None
+):
     """At 30 Hz. `rotation` is the tag's: how far a player turns the picture anticlockwise."""
     with av.open(str(path), "w", options=options or {}) as container:
         stream = container.add_stream(codec, 30, options={"x265-params": "log-level=none"})
         stream.height, stream.width = images[0].shape[:2]
         stream.pix_fmt = pix_fmt
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirrored:
+            stream.set_display_rotation(rotation, hflip=mirrored)
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         container.mux(stream.encode())

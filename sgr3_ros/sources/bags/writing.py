@@ -9,10 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Final
 
+import apsw
 from rosbags import interfaces as qos
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.core.frame import Frame
 from sgr3_ros.sources.camera.outgoing import TYPES, CameraMessages
 
@@ -42,8 +43,11 @@ def write_bag(
         link = Path(tmp, "link")
         link.symlink_to(Path(beside).resolve())
         plugin = StoragePlugin[storage.upper()]
-        with Writer(link / name, version=_METADATA_VERSION, storage_plugin=plugin) as writer:
-            count = _write(frames, writer, CameraMessages(compressed=compressed))
+        try:
+            with Writer(link / name, version=_METADATA_VERSION, storage_plugin=plugin) as writer:
+                count = _write(frames, writer, CameraMessages(compressed=compressed))
+        except (apsw.Error, OSError) as error:
+            raise Sgr3Error(f"Cannot write {path}: {error}. Is the disk full?") from error
         Path(beside, name).replace(path)
     return count
 

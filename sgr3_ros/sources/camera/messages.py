@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import struct
+import zlib
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,7 +16,11 @@ from rosbags.image.image import ImageError, convert_color, to_cvtype
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Floats, Image, Intrinsics
 from sgr3_ros.sources import pictures
+from sgr3_ros.sources.camera.packets import Picture
 from sgr3_ros.sources.camera.rvl import decode_rvl
+from sgr3_ros.sources.compression import zstd
+from sgr3_ros.sources.lens import Lens, opencv_lens
+from sgr3_ros.sources.optics import readings
 
 Message = Any
 
@@ -30,6 +38,11 @@ _COLOUR_NAMES = {
 _DEPTH_NAMES = {"16uc1": "16UC1", "mono16": "16UC1", "32fc1": "32FC1", "64fc1": "64FC1"}
 _DEPTH_HEADER = struct.Struct("<iff")
 _PNG = b"\x89PNG"
+_ZSTD_HEADER = struct.Struct("<IIBII")
+_MAX_IMAGE_BYTES = 256 << 20
+# ROS's names, and the RealSense SDK's.
+_PLANE_MODELS = re.compile(r"plumb|rational|brown|radtan|^$", re.I)
+_FISHEYE_MODELS = re.compile(r"equidistant|fisheye|kannala", re.I)
 
 
 def stamp_of(message: Message) -> int:
@@ -42,13 +55,25 @@ def frame_of(message: Message) -> str:
     return str(message.header.frame_id).lstrip("/")
 
 
+def with_header(message: Message) -> Message:
+    """Foxglove's messages have a header's fields, but no header."""
+    if not hasattr(message, "timestamp"):
+        return message
+    header = SimpleNamespace(stamp=message.timestamp, frame_id=message.frame_id)
+    return SimpleNamespace(header=header, format=message.format, data=message.data)
+
+
 def encoding_of(message: Message) -> str:
     """An Image's encoding, or a CompressedImage's format."""
+    message = _without_zstd(message, pixels=False)
     return str(message.format if _is_compressed(message) else message.encoding).strip()
 
 
 def decode_image(message: Message) -> Image:
     """An Image or CompressedImage as RGB."""
+    if isinstance(message, Picture):
+        return np.ascontiguousarray(message.picture.to_ndarray(format="rgb24"), np.uint8)
+    message = _without_zstd(message)
     if _is_compressed(message):
         return _decode_compressed(message)
     encoding = encoding_of(message).lower()
@@ -66,7 +91,14 @@ def decode_image(message: Message) -> Image:
 
 
 def decode_depth(message: Message) -> Floats:
-    """A raw, compressed or compressedDepth image in metres, with 0 where there is no reading."""
+    """A depth image in metres, with 0 where there is no reading, if its unit is REP 118's."""
+    counts = depth_counts(message)
+    return pictures.to_metres(counts) if counts.dtype == np.uint16 else readings(counts)
+
+
+def depth_counts(message: Message) -> NDArray[Any]:
+    """The values of a raw, zstd, compressed or compressedDepth image: 16 bits, or floats."""
+    message = _without_zstd(message)
     if _is_compressed(message):
         return _decode_compressed_depth(message)
     encoding = _DEPTH_NAMES.get(encoding_of(message).lower())
@@ -75,8 +107,24 @@ def decode_depth(message: Message) -> Floats:
             f"The encoding {message.encoding!r:.40} is not one of a depth image (16UC1 or 32FC1)."
             " Is depth_topic right?"
         )
-    pixels = _pixels(message, encoding, pictures.MAX_DEPTH_PIXELS)
-    return pictures.to_metres(pixels) if encoding == "16UC1" else _readings(pixels)
+    return _pixels(message, encoding, pictures.MAX_DEPTH_PIXELS)
+
+
+def lens_of(info: Message, *, rectified: bool = False) -> Lens | None:
+    """A CameraInfo's lens, for raw or for rectified images; None if not calibrated."""
+    if (pinhole := intrinsics_of(info, rectified=rectified)) is None:
+        return None
+    terms, model = list(info.d if hasattr(info, "d") else info.D), info.distortion_model
+    is_fisheye = bool(_FISHEYE_MODELS.search(model))
+    if rectified or not (is_fisheye or any(terms)):
+        lens = Lens(pinhole)
+    elif is_fisheye or _PLANE_MODELS.search(model):
+        lens = opencv_lens(pinhole, terms, fisheye=is_fisheye)
+    else:
+        raise InputError(
+            f"the distortion model {model!r:.40} is unknown (give the rectified topic)"
+        )
+    return replace(lens, is_cropped=bool(info.roi.x_offset or info.roi.y_offset))
 
 
 def intrinsics_of(info: Message, *, rectified: bool = False) -> Intrinsics | None:
@@ -96,6 +144,25 @@ def intrinsics_of(info: Message, *, rectified: bool = False) -> Intrinsics | Non
 
 def _is_compressed(message: Message) -> bool:
     return hasattr(message, "format")
+
+
+def _without_zstd(message: Message, *, pixels: bool = True) -> Message:
+    """The Image in a message of the zstd transport, which despite its name began as gzip."""
+    if getattr(message, "format", "").strip().lower() != "zstd":
+        return message
+    data = memoryview(message.data)
+    try:
+        height, width, is_bigendian, step, length = _ZSTD_HEADER.unpack_from(data)
+        start = _ZSTD_HEADER.size + length
+        encoding, packed = bytes(data[_ZSTD_HEADER.size : start]).decode(), data[start:]
+        is_zstd = bytes(packed[:2]) == b"\x28\xb5"
+        unpacker = zstd.ZstdDecompressor() if is_zstd else zlib.decompressobj(zlib.MAX_WBITS + 32)
+        limit = min(2 * step * height + 1, _MAX_IMAGE_BYTES)  # NV12 has rows beyond its height
+        plain = unpacker.decompress(packed, limit) if pixels else b""
+    except (struct.error, ValueError, zlib.error, zstd.ZstdError) as error:
+        raise InputError("The zstd image is cut short or damaged.") from error
+    layout = {"height": height, "width": width, "is_bigendian": is_bigendian, "step": step}
+    return SimpleNamespace(encoding=encoding, data=plain, **layout)
 
 
 def _pixels(message: Message, encoding: str, limit: int) -> NDArray[Any]:
@@ -140,11 +207,11 @@ def _decode_compressed(message: Message) -> Image:
     return image
 
 
-def _decode_compressed_depth(message: Message) -> Floats:
+def _decode_compressed_depth(message: Message) -> NDArray[Any]:
     data, form = bytes(message.data), encoding_of(message).lower()
     name = f"The {form!r:.60} depth image"
     if data.startswith(_PNG):  # the plain `compressed` transport: no header
-        return pictures.to_metres(pictures.decode_depth_picture(data, name))
+        return pictures.decode_depth_picture(data, name)
     if "compresseddepth" not in form or len(data) <= _DEPTH_HEADER.size:
         raise InputError(f"{name} is neither a 16-bit PNG nor compressedDepth.")
     _, a, b = _DEPTH_HEADER.unpack_from(data)
@@ -152,10 +219,6 @@ def _decode_compressed_depth(message: Message) -> Floats:
     is_rvl = "rvl" in form and not payload.startswith(_PNG)
     units = decode_rvl(payload) if is_rvl else pictures.decode_depth_picture(payload, name)
     if not form.startswith("32f"):
-        return pictures.to_metres(units)
+        return units
     with np.errstate(all="ignore"):
-        return _readings(np.where(units > 0, a / (units.astype(np.float32) - b), 0))
-
-
-def _readings(depth_m: NDArray[Any]) -> Floats:
-    return np.where((depth_m > 0) & (depth_m < 1e6), depth_m, 0).astype(np.float32, copy=False)
+        return readings(np.where(units > 0, a / (units.astype(np.float32) - b), 0))

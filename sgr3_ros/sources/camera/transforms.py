@@ -44,6 +44,19 @@ def interpolated(before: Sample, after: Sample, share: float) -> Pose:
     return pose_of((*position, *turn.as_quat()))
 
 
+def sample_in(message: Message) -> Sample:
+    """That of a pose or a transform, however it is wrapped."""
+    while hasattr(message, "pose") or hasattr(message, "transform"):
+        message = message.pose if hasattr(message, "pose") else message.transform
+    is_pose = hasattr(message, "position")
+    t, q = (
+        (message.position, message.orientation)
+        if is_pose
+        else (message.translation, message.rotation)
+    )
+    return t.x, t.y, t.z, q.x, q.y, q.z, q.w
+
+
 def is_valid(sample: Sample) -> bool:
     return all(map(math.isfinite, sample)) and 0.5 < math.hypot(*sample[3:]) < 2
 
@@ -102,6 +115,8 @@ class Track:
 class TransformTree:
     def __init__(self) -> None:
         self._tracks: dict[str, Track] = {}
+        self.invalid: set[str] = set()
+        """The frames whose latest transform was not rigid."""
 
     def __bool__(self) -> bool:
         return bool(self._tracks)
@@ -109,18 +124,28 @@ class TransformTree:
     def add(self, message: Message, *, static: bool = False) -> None:
         """Take the transforms of a TFMessage. Those that are not rigid are left out."""
         for stamped in message.transforms:
-            t, q = stamped.transform.translation, stamped.transform.rotation
-            sample = (t.x, t.y, t.z, q.x, q.y, q.z, q.w)
             parent, child = frame_of(stamped), stamped.child_frame_id.lstrip("/")
-            if not is_valid(sample) or child in ("", parent):
-                continue
-            track = self._tracks.pop(child, None)
-            if track is None or (track.parent, track.static) != (parent, static):
-                track = Track(parent, static)
-            track.add(stamp_of(stamped), sample)
-            self._tracks[child] = track
-            if len(self._tracks) > _MAX_FRAMES:  # trackers that name a frame after each detection
-                del self._tracks[next((n for n, t in self._tracks.items() if not t.static), child)]
+            if not is_valid(sample := sample_in(stamped)):
+                self.invalid |= {child} if len(self.invalid) < _MAX_FRAMES else set()
+            elif child not in ("", parent):
+                self.link(parent, child, stamp_of(stamped), sample, static=static)
+
+    def link(self, parent: str, child: str, stamp_ns: int, sample: Sample, *, static: bool) -> None:
+        self.invalid.discard(child)
+        track = self._tracks.pop(child, None)
+        if track is None or (track.parent, track.static) != (parent, static):
+            track = Track(parent, static)
+        track.add(stamp_ns, sample)
+        self._tracks[child] = track
+        if len(self._tracks) > _MAX_FRAMES:  # trackers that name a frame after each detection
+            del self._tracks[next((n for n, t in self._tracks.items() if not t.static), child)]
+
+    def moves(self, frame: str) -> bool:
+        """Whether any link above the frame changes with time."""
+        return any(not self._tracks[name].static for name in self.ancestors(frame)[:-1])
+
+    def frames(self) -> list[str]:
+        return sorted({*self._tracks, *(track.parent for track in self._tracks.values())})
 
     def ancestors(self, frame: str) -> list[str]:
         """`frame`, its parent, and so on up to the root."""

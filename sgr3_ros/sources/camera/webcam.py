@@ -13,6 +13,7 @@ from sgr3_ros.core.settings.camera import CameraSettings
 from sgr3_ros.sources.geometry import turned
 from sgr3_ros.sources.pictures import quiet_opencv
 from sgr3_ros.sources.recording import Recording
+from sgr3_ros.sources.report import Part, Report
 
 _MAX_FAILED_READS = 10
 
@@ -21,7 +22,11 @@ class Webcam(Recording):
     live = True
 
     def __init__(self, number: int, camera: CameraSettings) -> None:
-        super().__init__(f"webcam:{number}", None)
+        super().__init__(
+            f"webcam:{number}",
+            None,
+            Report("webcam", Part(f"/dev/video{number}", "camera.rotation")),
+        )
         self._number = number
         self._rotation = 0 if camera.rotation == "auto" else int(camera.rotation)
         self._open().release()

@@ -1,208 +1,236 @@
-"""The layouts of folders: plain images, 7-Scenes, 3RScan, ScanNet's exports, TUM and K.txt."""
+"""Reads a folder or an archive by its layout, or else as plain pictures."""
 
 from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, TypeVar
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Image, Pose
-from sgr3_ros.sources.datasets import stored_files as stored
-from sgr3_ros.sources.datasets.stored import Calibration, Layout, Shot
-from sgr3_ros.sources.datasets.stored_files import File, listing
-from sgr3_ros.sources.geometry import Z_UP, Direction, estimate_up, unit
-from sgr3_ros.sources.pictures import SUFFIXES, decode_depth_picture, decode_picture
+from sgr3_ros.core.settings.camera import CameraSettings
+from sgr3_ros.sources.datasets.layouts import GRAVITY, LAYOUTS, Layout
+from sgr3_ros.sources.datasets.parsers import read_colour
+from sgr3_ros.sources.datasets.stored import Contents, Shot, Shots
+from sgr3_ros.sources.datasets.stored_files import File, natural_order
+from sgr3_ros.sources.datasets.streams import Find, Stream, constant, paired
+from sgr3_ros.sources.datasets.tree import Tree, shapes
+from sgr3_ros.sources.lens import Lens
+from sgr3_ros.sources.optics import has_same_shape
+from sgr3_ros.sources.pictures import SUFFIXES
+from sgr3_ros.sources.report import Part, Report, some
+
+__all__ = ["PICTURES", "layout_of", "read_colour", "read_folder"]
 
 log = logging.getLogger(__name__)
-Files = dict[str, File]
+T = TypeVar("T")
 
-# Exact names: other tools leave `.align.pose.txt` and `.rendered.color.jpg` in the same folder.
-_NUMBERED_COLOUR = re.compile(r"(frame-\d+)\.color\.(?:jpe?g|png)")
-_DEPTH_PICTURE = re.compile(r"depth.*\.(png|pgm)$", re.IGNORECASE)
+MAX_FOLDER_DEPTH = 6
+MAX_FOLDERS = 10_000
 _KINECT_DEPTH_FOCAL_PX = 585
+_BY_PRODUCT = (
+    r"depth|(?<![a-z])(conf|confidence|masks?|labels?|normals?|semantics?|instances?)(?![a-z])"
+)
+_BY_PRODUCT_FILE = re.compile(rf"(?:{_BY_PRODUCT}).*\.(png|pgm|tiff?)$")
+_BY_PRODUCT_FOLDER = re.compile(rf"{_BY_PRODUCT}|thumb|^images_\d$|^@eadir$")
+_WHY_IGNORED = {
+    rf"{_BY_PRODUCT_FOLDER.pattern}|preview": "not the camera's own pictures",
+    r"\.(mp4|mov|mkv|avi|webm|m4v|bag|db3|mcap|sens|zip|r3d)\b": "a recording to give by itself",
+    r"\.(dng|cr2|cr3|nef|arw|raf|orf|rw2|gif|jxl|jp2|exr)\b": "not read: export it as JPEG",
+}
 
 
-def folder_layout(folder: File, files: Files) -> Layout | None:
-    """The layout that the folder's entries show; None if it holds no images."""
-    if any(map(_NUMBERED_COLOUR.fullmatch, files)):
-        return _numbered_frames(folder, files)
-    if "color" in files and files["color"].is_dir():
-        return _subfolders(folder, files, "color")
-    for name in ("images", "rgb"):
-        # Loose pictures beside an `images` folder are the recording, unless there is depth too.
-        if name in files and files[name].is_dir() and ("depth" in files or not _pictures(files)):
-            return _subfolders(folder, files, name)
-    pictures = _pictures(files)
-    colours = [file for file in pictures if not _DEPTH_PICTURE.search(file.name)] or pictures
-    if left_out := len(pictures) - len(colours):
-        log.info("Leaving out %d depth images: %s has no known RGB-D layout.", left_out, folder)
-    shots = [Shot(file.name, partial(read_colour, file, exif=True)) for file in colours]
-    return Layout(folder.name, shots) if shots else None
+def layout_of(tree: Tree) -> Layout | None:
+    return next((x for x in LAYOUTS if all(map(tree.has, x.marks)) and x.is_meant(tree)), None)
 
 
-def numbered_shots(folder: File, files: Files) -> list[Shot]:
-    """`frame-N.color.jpg`, each with its `.depth.png` or `.depth.pgm` and its `.pose.txt`."""
-    stems = {m[1]: files[m[0]] for m in map(_NUMBERED_COLOUR.fullmatch, files) if m}
-    depths = [files.get(f"{s}.depth.png") or files.get(f"{s}.depth.pgm") for s in stems]
-    poses = [files.get(f"{stem}.pose.txt") for stem in stems]
-    return _shots(folder, stems, depths, [partial(_read_pose, p) if p else None for p in poses])
-
-
-def read_colour(file: File, *, exif: bool = False) -> Image:
-    return decode_picture(stored.read_bytes(file), str(file), exif=exif)
-
-
-def read_depth(file: File) -> NDArray[np.uint16]:
-    return decode_depth_picture(stored.read_bytes(file), str(file))
-
-
-def _numbered_frames(folder: File, files: Files) -> Layout:
-    shots = numbered_shots(folder, files)
-    return Layout(folder.name, shots, partial(_plain_calibration, folder, files, shots))
-
-
-def _subfolders(folder: File, files: Files, colour: str) -> Layout:
-    """`color/` or `images/` with `depth/`, and with `pose/` or `poses.txt`."""
-    stems = _by_stem(_pictures(listing(files[colour])))
-    depths = _by_stem(_pictures(_inside(files, "depth")))
-    pose_files = _by_stem(list(_inside(files, "pose").values()))
-    poses: list[Callable[[], Pose | None] | None]
-    poses = [partial(_read_pose, pose_files[s]) if s in pose_files else None for s in stems]
-    lines: list[tuple[str, str]] = []
-    if "poses.txt" in files:
-        poses = [partial(_parse_pose, lines, number) for number in range(len(stems))]
-    shots = _shots(folder, stems, [depths.get(stem) for stem in stems], poses)
-
-    def calibration(width: int, height: int) -> Calibration:
-        if "poses.txt" in files:
-            lines[:] = _pose_lines(files["poses.txt"], len(stems))
-        if "intrinsic_color.txt" in (matrices := _inside(files, "intrinsic")):
-            return _scannet_calibration(matrices, shots, width, height)
-        return _plain_calibration(folder, files, shots, width, height)
-
-    return Layout(folder.name, shots, calibration)
-
-
-def _shots(
-    folder: File,
-    colours: Files,
-    depths: Sequence[File | None],
-    poses: Sequence[Callable[[], Pose | None] | None],
-) -> list[Shot]:
-    for kind, parts in (("depth", depths), ("pose", poses)):
-        lacking = [stem for stem, part in zip(colours, parts, strict=True) if not part]
-        if 0 < len(lacking) < len(colours):
-            log.warning(
-                "%s: %d of %d frames have no %s file, the first being %s. Is the copy complete?",
-                *(folder, len(lacking), len(colours), kind, lacking[0]),
-            )
+def read_folder(
+    tree: Tree, layout: Layout, camera: CameraSettings, rgb_only: bool
+) -> Contents | None:
+    """None if it holds no pictures."""
+    if not (colour := layout.colour(tree)):
+        return None
+    reader = _Reader(tree, colour, camera, rgb_only)
+    poses = reader.part("pose", layout.poses)  # they also tell which way up the pictures are
+    depth = reader.part("depth", layout.depth)
+    confidence = reader.part("confidence", layout.confidence)
+    lens = reader.part("calibration", layout.lens)
+    times = reader.part("time", layout.times)
+    if not lens and not rgb_only:
+        lens = reader.part("calibration", partial(_usual_lens, layout, colour))
+    _warn(tree, layout, reader, has_depth=bool(depth), lens=lens)
     # Depth and poses describe the pixels as stored, so a rotation tag counts only without them.
-    exif = not any(depths) and not any(poses)
-    return [
-        Shot(
-            stem,
-            partial(read_colour, file, exif=exif),
-            partial(read_depth, depth) if depth else None,
-            pose,
+    exif = not depth and not poses
+
+    def shot(index: int) -> Shot:
+        parts = (
+            part.of(index) if part else None for part in (depth, poses, lens, confidence, times)
         )
-        for (stem, file), depth, pose in zip(colours.items(), depths, poses, strict=True)
-    ]
+        read_depth, read_pose, read_lens, read_confidence, read_time = parts
+        return Shot(
+            _name(colour, index),
+            lambda: read_colour(colour.read(index), exif=exif),
+            read_depth,
+            read_pose,
+            read_time() if read_time else colour.times_ns[index] if colour.times_ns else None,
+            read_lens,
+            read_confidence,
+        )
+
+    contents = Contents(
+        tree.name,
+        Shots(colour.count, shot),
+        Report(layout.name, Part(colour.origin, "camera.rotation, camera.rate_hz")),
+        depth_lens=reader.value(layout.depth_lens),
+        depth_unit_m=reader.value(layout.depth_unit),
+        convention=layout.convention,
+        up=reader.value(GRAVITY) or layout.up,
+        rotation=layout.rotation,
+        is_metric=layout.is_metric,
+    )
+    contents.describe(camera, *(part.origin if part else "" for part in (depth, lens, poses)))
+    contents.report.ignored = {name: _why_ignored(name, layout) for name in tree.left_over()}
+    return contents
 
 
-def _plain_calibration(
-    folder: File, files: Files, shots: list[Shot], width: int, height: int
-) -> Calibration:
-    file = files.get("camera-intrinsics.txt") or files.get("k.txt")
-    if not file and isinstance(folder, Path):  # one file may serve all of a scene's sequences
-        file = next(folder.parent.glob("camera-intrinsics.txt"), None)
-    if not file:
-        if any(shot.depth for shot in shots):
-            log.warning(
-                "%s has depth, but no camera-intrinsics.txt or K.txt. Objects get no positions"
-                " unless camera.focal_px is set.",
-                folder,
+class _Paired:
+    """A stream, and which of its entries each picture has."""
+
+    def __init__(self, stream: Stream[Any], entries: Sequence[int | None]) -> None:
+        self._read, self._entries, self.origin = stream.read, entries, stream.origin
+
+    def of(self, index: int) -> Callable[[], Any] | None:
+        return None if (entry := self._entries[index]) is None else partial(self._read, entry)
+
+
+class _Reader:
+    def __init__(self, tree: Tree, colour: Stream[File], camera: CameraSettings, rgb_only: bool):
+        self.colour, self.camera, self.rgb_only = colour, camera, rgb_only
+        self._tree = tree
+
+    def value(self, find: Find[T]) -> T | None:
+        with self._forgiving():
+            return stream.read(0) if (stream := find(self._tree)) else None
+        return None
+
+    def part(self, kind: str, find: Find[Any]) -> _Paired | None:
+        with self._forgiving():
+            return self._paired(kind, stream) if (stream := find(self._tree)) else None
+        return None
+
+    def _forgiving(self) -> AbstractContextManager[None]:
+        """Colour alone needs none of the other files."""
+        return suppress(InputError) if self.rgb_only else nullcontext()
+
+    def _paired(self, kind: str, stream: Stream[Any]) -> _Paired | None:
+        colour, gap_s = self.colour, self.camera.max_depth_gap_s
+        where = f"{self._tree}/{stream.origin}"
+        try:
+            entries = paired(colour, stream, gap_s)
+        except InputError as error:
+            raise InputError(f"{where} {error}") from error
+        lacking = entries.count(None)
+        if lacking == colour.count and stream.listed_ns:
+            raise InputError(
+                f"{where} has no time within {gap_s:g} s of a colour image's. Is it another"
+                " recording's? If not, raise camera.max_depth_gap_s, or use --rgb-only."
             )
-        return Calibration(up=_up(files, shots))
-    k = read_camera_matrix(file)
-    if k[0, 0] == _KINECT_DEPTH_FOCAL_PX:
-        log.info(
-            "%s describes a Kinect's depth camera. If the depth images are not registered to"
-            " colour, as in 7-Scenes, camera.focal_px=525 lines them up.",
-            file.name,
+        if lacking == colour.count and not self.rgb_only:
+            log.warning(
+                "%s is not used: no file has a colour image's name or number, or a time within"
+                " %g s of one (camera.max_depth_gap_s).",
+                *(where, gap_s),
+            )
+        elif lacking and not self.rgb_only:
+            log.warning(
+                "%s: %d of %d frames have no %s, the first being %s.",
+                *(self._tree, lacking, colour.count, kind, _name(colour, entries.index(None))),
+            )
+        return _Paired(stream, entries) if lacking < colour.count else None
+
+
+def _name(colour: Stream[File], index: int) -> str:
+    return re.sub(r"(\.color)?\.\w+$", "", colour.read(index).name.lower())
+
+
+def _usual_lens(layout: Layout, colour: Stream[File], tree: Tree) -> Stream[Lens] | None:
+    if not (usual := layout.usual_lens):
+        return None
+    size = usual_size = usual.width, usual.height
+    with suppress(InputError):
+        height, width = read_colour(colour.read(0)).shape[:2]
+        size = width, height
+    if not has_same_shape(size, usual_size):
+        return None
+    if size != usual_size:
+        log.warning(
+            "%s has no K.txt. The intrinsics of %s's camera are assumed, though the images are not"
+            " %d×%d.",
+            *(tree, layout.name, *usual_size),
         )
-    return Calibration(stored.as_intrinsics(k, width, height), up=_up(files, shots))
+    return constant(Lens(usual), f"{layout.name}'s usual camera")
 
 
-def _scannet_calibration(files: Files, shots: list[Shot], width: int, height: int) -> Calibration:
-    k = read_camera_matrix(files["intrinsic_color.txt"])
-    colour, depth = stored.as_intrinsics(k, width, height), None
-    if abs(2 * colour.cx / width - 1) > 0.3 and abs(2 * colour.cx / 1296 - 1) < 0.1:
-        # The exporter can shrink the images, but leaves the matrices as they were.
-        return Calibration(stored.as_intrinsics(k, 1296, 968), up=Z_UP)
-    if "intrinsic_depth.txt" in files:
-        k = read_camera_matrix(files["intrinsic_depth.txt"])
-        for read in filter(None, (shot.depth for shot in shots)):
-            with suppress(InputError):
-                depth = stored.as_intrinsics(k, *read().shape[::-1])
-                break
-    return Calibration(colour, depth, up=Z_UP)
-
-
-def _up(files: Files, shots: list[Shot]) -> Direction | None:
-    if file := files.get("gravity-direction.txt"):
-        down = stored.read_numbers(file, 3)
-        if not 1e-6 < np.abs(down).max() < 1e6:
-            raise InputError(f"{file} should give the direction of gravity as three numbers.")
-        return unit(-down)
-    poses = []
-    for shot in shots[:: len(shots) // 200 + 1]:
-        with suppress(InputError):  # reported when the frame is read
-            poses.append(shot.pose() if shot.pose else None)
-    up = estimate_up([pose for pose in poses if pose is not None])
-    if up:
-        log.info("The poses suggest that up is %.2f,%.2f,%.2f. camera.up overrides that.", *up)
-    return up
-
-
-def _pose_lines(file: File, count: int) -> list[tuple[str, str]]:
-    lines = stored.read_lines(file, stored.MAX_LIST_BYTES)
-    if len(lines) != count:
-        raise InputError(
-            f"{file} has {len(lines)} lines for {count} images. It needs one line of 16 numbers"
-            " for each image; or use --rgb-only."
+def _warn(
+    tree: Tree, layout: Layout, reader: _Reader, *, has_depth: bool, lens: _Paired | None
+) -> None:
+    count = reader.colour.count
+    if count < (listed := reader.value(layout.listed_frames) or 0):
+        log.warning("%s holds %d of the %d frames that it lists.", tree, count, listed)
+    if reader.rgb_only or reader.camera.focal_px or not has_depth:
+        return
+    if not lens:
+        log.warning(
+            "%s has depth, but no calibration such as K.txt. The depth is not used unless"
+            " camera.focal_px is set.",
+            tree,
         )
-    for where, line in lines:
-        stored.parse_numbers(line, where, 16, 12)
-    return lines
+        return
+    with suppress(InputError):
+        if (read := lens.of(0)) and read().pinhole.fx == _KINECT_DEPTH_FOCAL_PX:
+            log.info(
+                "%s describes a Kinect's depth camera. If the depth images are not registered to"
+                " colour, as in 7-Scenes, camera.focal_px=525 lines them up.",
+                lens.origin,
+            )
 
 
-def _parse_pose(lines: list[tuple[str, str]], number: int) -> Pose | None:
-    where, line = lines[number]
-    return stored.as_pose(stored.parse_numbers(line, where, 16, 12), where)
+def _why_ignored(name: str, layout: Layout) -> str:
+    other = "no picture" if layout is PICTURES else f"not a part of the layout ({layout.name})"
+    return next((why for kind, why in _WHY_IGNORED.items() if re.search(kind, name.lower())), other)
 
 
-def _read_pose(file: File) -> Pose | None:
-    return stored.as_pose(stored.read_numbers(file, 16, 12), str(file))
+def _pictures(tree: Tree) -> Stream[File] | None:
+    """Those of the folder, and then of each folder below it."""
+    found: list[tuple[str, str]] = []
+    origins = []
+    for count, folder in enumerate(_folders(tree, "", 0)):
+        if count == MAX_FOLDERS:
+            raise InputError(f"{tree} has over {MAX_FOLDERS:,} folders. Give the recording's own.")
+        files = tree.listing(folder).files
+        every = [name for name in files if name.endswith(SUFFIXES)]
+        colours = [name for name in every if not _BY_PRODUCT_FILE.search(name)]
+        if names := [
+            files[n] for n in sorted(colours or ([] if folder else every), key=natural_order)
+        ]:
+            tree.note_taken(folder, names)
+            found += [(folder, name) for name in names]
+            origins.append(shapes(folder, names))
+    keys = [name.rpartition(".")[0] for _, name in found] if len(origins) == 1 else []
+    stream = Stream(lambda i: tree.file(*found[i]), len(found), keys, (), some(origins))
+    return stream if found else None
 
 
-def read_camera_matrix(file: File) -> NDArray[np.float64]:
-    return stored.as_camera_matrix(stored.read_numbers(file, 9, 16), str(file))
+def _folders(tree: Tree, folder: str, depth: int) -> Iterator[str]:
+    files, folders = tree.listing(folder)
+    if folder and "map.sqlite" in files:  # a map's key frames
+        return
+    yield folder
+    for name in sorted(folders, key=natural_order) if depth < MAX_FOLDER_DEPTH else ():
+        if not _BY_PRODUCT_FOLDER.search(name):
+            yield from _folders(tree, f"{folder}/{folders[name]}".lstrip("/"), depth + 1)
 
 
-def _inside(files: Files, name: str) -> Files:
-    return listing(files[name]) if name in files and files[name].is_dir() else {}
-
-
-def _pictures(files: Files) -> list[File]:
-    return [file for name, file in files.items() if name.endswith(SUFFIXES) and file.is_file()]
-
-
-def _by_stem(files: list[File]) -> Files:
-    return {file.name.lower().rpartition(".")[0]: file for file in files}
+PICTURES = Layout("pictures", (), _pictures)

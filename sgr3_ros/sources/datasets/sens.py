@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import struct
 import zlib
 from dataclasses import dataclass
@@ -15,8 +16,9 @@ from numpy.typing import NDArray
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Image, Pose
+from sgr3_ros.core.settings.camera import CameraSettings
 from sgr3_ros.sources import pictures
-from sgr3_ros.sources.datasets.stored import Calibration, Layout, Shot
+from sgr3_ros.sources.datasets.stored import Contents, Shot
 from sgr3_ros.sources.datasets.stored_files import (
     MAX_FILE_BYTES,
     as_camera_matrix,
@@ -24,6 +26,10 @@ from sgr3_ros.sources.datasets.stored_files import (
     as_pose,
 )
 from sgr3_ros.sources.geometry import Z_UP
+from sgr3_ros.sources.lens import Lens
+from sgr3_ros.sources.report import Part, Report
+
+log = logging.getLogger(__name__)
 
 MAX_NAME_BYTES = 4096
 MAX_FRAMES = 200_000
@@ -59,6 +65,10 @@ class _Stream:
                 raise InputError(f"{name} is damaged.") from error
         return self._pixels(data, np.uint16, 1, name)[..., 0]
 
+    def lens(self) -> Lens:
+        k = as_camera_matrix(_floats(self.matrix), f"An intrinsic matrix of {self.path}")
+        return Lens(as_intrinsics(k, self.width, self.height))
+
     def _pixels(self, data: bytes, kind: type, channels: int, name: str) -> NDArray[Any]:
         if len(data) != self.width * self.height * channels * np.dtype(kind).itemsize:
             raise InputError(f"{name} does not have the size that the header gives.")
@@ -70,7 +80,7 @@ class _Stream:
             return file.read(size)
 
 
-def sens_layout(path: Path) -> Layout:
+def read_sens(path: Path, camera: CameraSettings, rgb_only: bool) -> Contents:
     with path.open("rb") as file:
         version, name_bytes = _unpack(_START, file, path)
         if version != 4 or name_bytes > MAX_NAME_BYTES:
@@ -85,13 +95,30 @@ def sens_layout(path: Path) -> Layout:
         if count > MAX_FRAMES:
             raise InputError(f"{path} claims {count:,} frames, over the limit of {MAX_FRAMES:,}.")
         shots = _shots(file, colour, depth, count)
-    return Layout(path.name, shots, partial(_calibration, colour, depth, shift))
+    has_depth = not rgb_only and bool(dw or dh)
+    if not rgb_only:
+        colour.lens()
+    if has_depth:
+        _check_depth(depth, shift)
+    contents = Contents(
+        path.name,
+        shots,
+        Report("ScanNet .sens", Part("its frames", "camera.rotation, camera.rate_hz")),
+        depth_lens=depth.lens() if has_depth else None,
+        depth_unit_m=1 / shift if has_depth else None,
+        convention="opencv",
+        up=Z_UP,
+    )
+    contents.describe(camera, "its frames" * has_depth, "its header", "its frames")
+    return contents
 
 
 def _shots(file: BinaryIO, colour: _Stream, depth: _Stream, count: int) -> list[Shot]:
     path, end = colour.path, colour.path.stat().st_size
     parts, times_us = [], []
     for number in range(count):
+        if file.tell() + _FRAME.size > end:
+            break
         pose, time_us, _, colour_bytes, depth_bytes = _unpack(_FRAME, file, path)
         if (size := max(colour_bytes, depth_bytes)) > MAX_FILE_BYTES:
             raise InputError(
@@ -100,9 +127,7 @@ def _shots(file: BinaryIO, colour: _Stream, depth: _Stream, count: int) -> list[
             )
         at = file.tell()
         if file.seek(colour_bytes + depth_bytes, 1) > end:
-            raise InputError(
-                f"{path} is cut short in frame {number} of {count}. Download it again."
-            )
+            break
         times_us.append(time_us)
         parts.append(
             (
@@ -113,26 +138,29 @@ def _shots(file: BinaryIO, colour: _Stream, depth: _Stream, count: int) -> list[
                 partial(_pose, pose, f"The pose of frame {number} of {path}"),
             )
         )
+    if len(parts) < count:
+        problem = f"{path} is cut short in frame {len(parts)} of {count}"
+        if not parts:
+            raise InputError(f"{problem}. Download it again.")
+        log.warning("%s. What comes before is read.", problem)
     # Released files often have zeros, or other numbers that are no times.
     timed = (
         all(1000 <= b - a <= 60e6 for a, b in pairwise(times_us))
         and max(times_us, default=0) < 2**31 * 1e6
     )
     return [
-        Shot(str(number), *parts[number], stamp_ns=time_us * 1000 if timed else None)
+        Shot(
+            str(number),
+            *parts[number],
+            stamp_ns=time_us * 1000 if timed else None,
+            lens=colour.lens,
+        )
         for number, time_us in enumerate(times_us)
     ]
 
 
-def _calibration(colour: _Stream, depth: _Stream, shift: float, *_: int) -> Calibration:
-    path = colour.path
-
-    def intrinsics(stream: _Stream) -> Any:
-        k = as_camera_matrix(_floats(stream.matrix), f"An intrinsic matrix of {path}")
-        return as_intrinsics(k, stream.width, stream.height)
-
-    if not depth.width and not depth.height:
-        return Calibration(intrinsics(colour), up=Z_UP)
+def _check_depth(depth: _Stream, shift: float) -> None:
+    path = depth.path
     pictures.check_size(
         depth.width, depth.height, f"The depth of {path}", pictures.MAX_DEPTH_PIXELS
     )
@@ -142,7 +170,6 @@ def _calibration(colour: _Stream, depth: _Stream, shift: float, *_: int) -> Cali
         )
     if not 1 <= shift <= 1e6:
         raise InputError(f"{path} gives {shift:g} depth units to a metre. Use --rgb-only.")
-    return Calibration(intrinsics(colour), intrinsics(depth), shift, Z_UP)
 
 
 def _pose(data: bytes, where: str) -> Pose | None:

@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +17,17 @@ from sgr3_ros.core.frame import Intrinsics, Pose
 File = Path | zipfile.Path
 MAX_FILE_BYTES = 256 << 20
 MAX_LIST_BYTES = 64 << 20
+_WORD = re.compile(r"[^\s,;\[\]\"]+")
+# A fraction counts only after a Unix time: in `scan.2.jpg` and `scan.10.jpg` it is a number.
+_NUMBER = re.compile(r"([0-9]{9,10}\.[0-9]+|[0-9]+)")
 
 
-def listing(folder: File) -> dict[str, File]:
-    """A folder's entries by lower-case name, hidden ones left out, with 2 before 10."""
-    entries = {file.name.lower(): file for file in folder.iterdir() if file.name[:1] != "."}
-    return {name: entries[name] for name in sorted(entries, key=natural_order)}
+def parent_of(file: File) -> File:
+    return cast("File", file.parent)
 
 
 def natural_order(name: str) -> list[str | float]:
-    # A fraction counts only after a Unix time: in `scan.2.jpg` and `scan.10.jpg` it is a number.
-    parts = re.split(r"([0-9]{9,10}\.[0-9]+|[0-9]+)", name)
+    parts = _NUMBER.split(name)
     return [(float(p) if "." in p else int(p)) if i % 2 else p for i, p in enumerate(parts)]
 
 
@@ -56,16 +57,20 @@ def read_lines(file: File, max_bytes: int = 1 << 20) -> list[tuple[str, str]]:
     except UnicodeDecodeError as error:
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
     lines = enumerate(map(str.strip, text.splitlines()), start=1)
-    return [(f"{file}, line {n},", line) for n, line in lines if line and line[0] != "#"]
+    return [(f"{file}, line {n},", line) for n, line in lines if line.strip(",; \t")[:1] not in "#"]
 
 
 def read_numbers(file: File, *counts: int) -> NDArray[np.float64]:
     return parse_numbers(" ".join(line for _, line in read_lines(file)), str(file), *counts)
 
 
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.replace("\N{MINUS SIGN}", "-"))
+
+
 def parse_numbers(text: str, where: str, *counts: int) -> NDArray[np.float64]:
     """The numbers in `text`, of which there must be one of `counts`."""
-    words = re.findall(r"[^\s,;\[\]]+", text)
+    words = words_of(text)
     try:
         numbers = np.array([float(word) for word in words])
     except ValueError as error:
