@@ -1,0 +1,76 @@
+"""From a user's words to a goal."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.ontology import normalise
+from sgr3_ros.core.settings.places import ROBOT_RADIUS_M
+from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRoom
+from sgr3_ros.places.goals import Goal, NoGoalError, Target, describe, find_goal
+from sgr3_ros.places.plan import ROW, Plan
+
+Search = Callable[[str], tuple[Sequence[SceneObject], str]]
+"""The objects that a text asks for, and what there is to say if there are none."""
+
+_ORDER = re.compile(r"^(?:please )?(?:(?:go|drive|move|navigate|take me) )?(?:to|into) ")
+_SAME_USE = {
+    "study": "office", "hall": "corridor", "hallway": "corridor", "lounge": "living room",
+    "sitting room": "living room", "restroom": "bathroom", "washroom": "bathroom",
+}  # fmt: skip
+_MAX_TEXT = 1000
+
+
+def stored_plan(rows: Mapping[str, bytes]) -> Plan:
+    """From the map's rows of the kind "places"."""
+    if ROW not in rows:
+        raise NoGoalError(
+            "This map has no rooms or free space. It is empty, a graph.json without its folder, or "
+            "from an earlier sgr3_ros, in which case `sgr3 run` or `sgr3 edit` on it adds them."
+        )
+    return Plan.from_bytes(rows[ROW])
+
+
+def goal_for(
+    text: str,
+    graph: SceneGraph,
+    plan: Plan,
+    search: Search,
+    start: Sequence[float] | None = None,
+    radius_m: float = ROBOT_RADIUS_M,
+) -> Goal:
+    """`text` names a room, by its name, its type or as "room 3"; or else it asks for objects."""
+    if len(text) > _MAX_TEXT or not text.strip():
+        raise InputError(f"Name an object or a room, in up to {_MAX_TEXT} characters.")
+    return find_goal(graph, plan, _targets(text, graph, search), start, radius_m)
+
+
+def _targets(text: str, graph: SceneGraph, search: Search) -> Sequence[Target]:
+    words = _ORDER.sub("", normalise(text).rstrip(".!?"))
+    bare = re.sub(r"^(?:the|an?) (?:nearest |closest )?", "", words)
+    if rooms := _rooms(graph, {normalise(text), words, bare}):
+        return rooms
+    if numbered := re.fullmatch(r"(.+?) #?([0-9]{1,18})", bare):
+        word, number = numbered[1], int(numbered[2])
+        if word == "room" and (room := graph.rooms.get(number)):
+            return [room]
+        if (thing := graph.find(number)) and word in ("object", normalise(thing.label)):
+            return [thing]
+    things, note = search(words)
+    if not things:
+        known = ", ".join(describe(room) for room in list(graph.rooms.values())[:12])
+        raise NoGoalError(
+            f"No object or room matches {text!r}. {note} Rooms: {known}.".replace("  ", " ")
+        )
+    return things
+
+
+def _rooms(graph: SceneGraph, wordings: set[str]) -> list[SceneRoom]:
+    """A user's name comes before a type."""
+    rooms = graph.rooms.values()
+    uses = {_SAME_USE.get(words, words) for words in wordings}
+    return [room for room in rooms if room.name and normalise(room.name) in wordings] or [
+        room for room in rooms if room.type and _SAME_USE.get(room.type, room.type) in uses
+    ]
