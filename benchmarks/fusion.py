@@ -19,11 +19,11 @@ from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Known
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.keyframes import KeyFrameFilter
-from sgr3_ros.mapper import Mapper
 from sgr3_ros.perception.stage import Perception
 from sgr3_ros.retrieval import RetrievalStage
 from sgr3_ros.ros.graph_messages import GraphMessages
 from sgr3_ros.ros.view_messages import MarkerMessages
+from sgr3_ros.runtime.mapper import Mapper
 from sgr3_ros.sources import open_recording
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))

@@ -9,7 +9,7 @@ import time
 
 from benchmarks.footage import DATA, seconds
 from sgr3_ros.core.settings import load_settings
-from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.runtime.offline import Pipeline
 from sgr3_ros.sources import open_recording
 
 PLAIN = {

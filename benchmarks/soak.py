@@ -14,7 +14,7 @@ import psutil
 
 from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Known, Observation, ObservedObject
-from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.runtime.offline import Pipeline
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.world import World, dining_room, world_settings

@@ -31,7 +31,7 @@ from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.perception.vlm import VlmGenerator
 from sgr3_ros.perception.vlm.schema import BOX_SCALE, ReplyForm
-from sgr3_ros.pipeline import Pipeline, map_recording
+from sgr3_ros.runtime.offline import Pipeline, map_recording
 from sgr3_ros.sources import open_recording
 from tools.rooms import default_root, make_rooms
 

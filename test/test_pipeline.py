@@ -7,7 +7,7 @@ from support.world import World, dining_room, labels, world_settings
 
 from sgr3_ros.core.errors import Sgr3Error, UnavailableError
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.pipeline import Pipeline, map_recording
+from sgr3_ros.runtime.offline import Pipeline, map_recording
 
 
 def test_a_robot_that_stops_still_gets_its_graph(tmp_path):

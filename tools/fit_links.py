@@ -23,7 +23,7 @@ from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.localisation.correspondence import correspond
 from sgr3_ros.mapping.association.linking import cues
-from sgr3_ros.mapping.intake import make_marks
+from sgr3_ros.mapping.intake import make_detections
 from sgr3_ros.perception.features import Features
 from sgr3_ros.sources import open_recording
 from tools.rooms import default_root, make_rooms
@@ -42,23 +42,25 @@ def examples(seen: Sequence[Seen], neighbours: int) -> tuple[list[dict[str, floa
             if labels[instance] not in STRUCTURE
         }
         objects = (ObservedObject(label=kind_of(labels[i]), boxes={0: boxes[i]}) for i in boxes)
-        patches = Patches(grid, np.empty((0, 3), np.float32))
+        patches = Patches(grid)
         observation = Observation(objects=tuple(objects))
-        marks = make_marks(
+        detections = make_detections(
             observation, 0, _relit(keyframe, dice), number, patches, itertools.count().__next__
         )
-        views.append((patches, list(marks.values()), [(truth.graph.scan, i) for i in boxes]))
+        views.append((patches, list(detections.values()), [(truth.graph.scan, i) for i in boxes]))
     summaries = np.stack([patches.mean() for patches, _, _ in views])
     rows, same = [], []
-    for number, (patches, marks, things) in enumerate(views):
+    for number, (patches, detections, things) in enumerate(views):
         alike = np.argsort(-summaries[:number] @ summaries[number])[:neighbours].tolist()
         for other in {*alike, *range(max(0, number - 2), number)}:
-            their_patches, their_marks, their_things = views[other]
-            if not marks or not their_marks:
+            their_patches, their_detections, their_things = views[other]
+            if not detections or not their_detections:
                 continue
             pair = correspond(patches, their_patches)
-            found = cues(pair, marks, their_marks, in_a_row=other == number - 1)
-            for (i, a), (j, b) in itertools.product(enumerate(marks), enumerate(their_marks)):
+            found = cues(pair, detections, their_detections, in_a_row=other == number - 1)
+            for (i, a), (j, b) in itertools.product(
+                enumerate(detections), enumerate(their_detections)
+            ):
                 if a.labels[0][0] == b.labels[0][0]:
                     rows.append({name: float(cue[i, j]) for name, cue in found.items()})
                     same.append(things[i] == their_things[j])

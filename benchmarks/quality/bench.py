@@ -14,7 +14,7 @@ from sgr3_ros.core.frame import Frame
 from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.runtime.offline import Pipeline
 from sgr3_ros.sources import open_recording
 from tools.rooms import default_root
 from tools.rooms.dataset import SCANS, Scan, make_scans

@@ -16,7 +16,7 @@ from sgr3_ros.evaluation.matching import Match, TrueBoxes, match_by_boxes
 from sgr3_ros.evaluation.scoring import score_graph
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.graph.model import SceneGraph, SceneObject
-from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.runtime.offline import Pipeline
 from tools.rooms import default_root
 from tools.rooms.dataset import SCANS
 

@@ -12,7 +12,7 @@ from benchmarks.quality.bench import Bench, fill
 from benchmarks.quality.figures import Figure, Section
 from sgr3_ros.core.frame import Frame
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.runtime.offline import Pipeline
 
 _PASSES = {
     "Second pass": ((0.0, 0.0, 0.85, 0.85), 0.7),

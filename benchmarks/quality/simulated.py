@@ -20,7 +20,7 @@ from sgr3_ros.evaluation.tally import pool
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.perception.vlm.reply import SCORE
-from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.runtime.offline import Pipeline
 
 FORGETS, MISUSES = 1 / 3, 0.1
 """Of the objects that it could name by a known id."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ from sgr3_ros.core.values import Ranking
 Image = NDArray[np.uint8]
 """(height, width, 3), RGB, upright."""
 Floats = NDArray[np.float32]
-Pose = NDArray[np.float64]
+Pose = NDArray[np.floating[Any]]
 """A (4, 4) rigid transform in metres. Cameras have optical axes: x right, y down, z forward."""
 
 
@@ -46,12 +46,16 @@ class Capture:
     """The recording's name, or the topic."""
     index: int | None = None
     """The frame's place in its recording, from 0; None for live input."""
+    session: str = ""
+    """Names the run of a camera, or the recording, that it belongs to."""
     intrinsics: Intrinsics | None = None
     depth_m: Floats | None = None
     """Along the optical axis, 0 where unknown. It covers the picture's view, at any size."""
     world_from_camera: Pose | None = None
     world_from_odometry: Pose | None = None
     """The part of the pose that SLAM adds to odometry (TF's map to odom), where there is one."""
+    is_metric: bool = True
+    """Whether the pose is in metres. That of a reconstruction from pictures alone is not."""
     world_frame: str | None = None
     up: tuple[float, float, float] | None = None
     """The world's upward unit vector, where poses are given and it is known."""
@@ -65,7 +69,11 @@ class Frame(Capture):
 
 
 class FrameKey(NamedTuple):
-    """Names a key frame for good: the filter run that accepted it, and its number in that run."""
+    """Names a key frame for good.
+
+    That of a recording is its session and its index, so that it has one name however often it is
+    read. A live one has the filter run that accepted it, and its number in that run.
+    """
 
     run: str
     seq: int
@@ -81,6 +89,10 @@ class KeyFrame(Capture):
     """How many frames the filter run saw before this one, for windows cut from the raw sequence."""
     replaces: FrameKey | None = None
     """The earlier key frame of the same view, when a known view is admitted again."""
+    skipped: int = 0
+    """How many sequence numbers before its own went to frames that were not kept."""
+    lead_in: tuple[bytes, ...] = ()
+    """Small JPEGs of frames since the last key frame, oldest first, for tracking the camera."""
 
     @cached_property
     def image(self) -> Image:

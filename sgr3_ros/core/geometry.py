@@ -1,4 +1,4 @@
-"""From depth and poses to where things are."""
+"""Cameras, rigid and similarity transforms, and boxes in space."""
 
 from __future__ import annotations
 
@@ -11,35 +11,44 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from sgr3_ros.core.frame import Capture, Floats, Pose
-from sgr3_ros.core.patches import Indexes, Patches
-from sgr3_ros.core.values import Box, Quaternion, Vector
+from sgr3_ros.core.frame import Floats, Intrinsics, Pose
+from sgr3_ros.core.patches import cell_of
+from sgr3_ros.core.values import Quaternion, Vector
 
 Points = NDArray[np.floating[Any]]
 """(n, 3), in metres."""
 
-_SAMPLES = 20
-_MAX_POINTS = 64
+_FARTHEST_M = 100
+"""No indoor depth camera reads this far: such values are codes for no reading."""
+_CORE = 0.9
+"""The share of the points, nearest their middle, that sets a box's heading."""
+_STRAYS = 0.03
+"""The share of the points left outside each face: readings along an edge land in mid-air."""
+_THINNEST_M = 0.01
+_REFITS = 4
+"""Each round keeps the better half of the points, so this many outlast a third of outliers."""
 
 
-def back_project(capture: Capture, xy: Points) -> Floats:
-    """Points in the camera's frame for image positions from 0 to 1. NaN where there is no depth."""
-    depth, camera = capture.depth_m, capture.intrinsics
-    if depth is None or camera is None:
-        return np.full((len(xy), 3), np.nan, np.float32)
-    size = np.array(depth.shape[::-1])
-    column, row = (xy * size).astype(int).clip(0, size - 1).T
-    z = depth[row, column]
-    z = np.where((z > 0) & (z < 100), z, np.nan)
+def rays(camera: Intrinsics, xy: Points) -> Points:
+    """For image positions from 0 to 1, the points at a depth of 1 in the camera's frame."""
     x = (xy[:, 0] * camera.width - 0.5 - camera.cx) / camera.fx
     y = (xy[:, 1] * camera.height - 0.5 - camera.cy) / camera.fy
-    return np.stack([x * z, y * z, z], axis=1).astype(np.float32)
+    return np.stack([x, y, np.ones(len(xy))], axis=1)
 
 
-def project(capture: Capture, points: Points) -> Points:
+def depth_at(depth_m: Floats, xy: Points) -> Floats:
+    """NaN where there is no reading."""
+    z = depth_m.ravel()[cell_of(xy, depth_m.shape)].astype(np.float32)
+    return np.where((z > 0) & (z < _FARTHEST_M), z, np.nan)
+
+
+def back_project(camera: Intrinsics, depth_m: Floats, xy: Points) -> Floats:
+    """Points in the camera's frame for image positions from 0 to 1. NaN where there is no depth."""
+    return np.asarray(rays(camera, xy) * depth_at(depth_m, xy)[:, None], np.float32)
+
+
+def project(camera: Intrinsics, points: Points) -> Points:
     """Image positions from 0 to 1 for points in front of the camera, in its frame."""
-    camera = capture.intrinsics
-    assert camera is not None
     z = points[:, 2].clip(1e-3)
     x = (points[:, 0] / z * camera.fx + camera.cx + 0.5) / camera.width
     y = (points[:, 1] / z * camera.fy + camera.cy + 0.5) / camera.height
@@ -50,36 +59,49 @@ def transform(pose: Pose, points: Points) -> Points:
     return np.asarray(points @ pose[:3, :3].T + pose[:3, 3])
 
 
-def surface_points(
-    capture: Capture, patches: Patches, box: Box, on: Indexes, *, solid: bool
-) -> Floats | None:
-    """Points of the thing in a box. What lies well before or behind it is left out."""
-    steps = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
-    low, high = np.reshape(box, (2, 2))
-    xy = low + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * (high - low)
-    rows, columns = patches.grid.shape[:2]
-    column, row = (xy * (columns, rows)).astype(int).clip(0, (columns - 1, rows - 1)).T
-    points = back_project(capture, xy[np.isin(row * columns + column, on)])
-    points = points[np.isfinite(points[:, 2])]
-    if len(points) < 6 or capture.intrinsics is None:
-        return None
-    if solid:
-        camera = capture.intrinsics
-        distance = np.quantile(points[:, 2], 0.35, method="nearest")
-        span = (high - low) * (camera.width / camera.fx, camera.height / camera.fy)
-        points = points[np.abs(points[:, 2] - distance) < 0.05 + 0.6 * span.max() * distance]
-    else:
-        points = _largest_plane(points)
-    chosen = np.linspace(0, len(points) - 1, min(len(points), _MAX_POINTS)).astype(int)
-    return np.asarray(points[chosen])
+def scale_of(similarity: Pose) -> float:
+    return float(np.cbrt(np.linalg.det(similarity[:3, :3])))
 
 
-def _largest_plane(points: Floats) -> Floats:
-    a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, 48))]
+def moved(similarity: Pose, pose: Pose) -> Pose:
+    """A camera's pose after its world has been moved, and perhaps scaled. It stays rigid."""
+    result = similarity @ pose
+    result[:3, :3] /= scale_of(similarity)
+    return np.asarray(result)
+
+
+def turn_between(a: Pose, b: Pose) -> float:
+    """In radians."""
+    return float(np.arccos(np.clip((np.sum(a[:3, :3] * b[:3, :3]) - 1) / 2, -1, 1)))
+
+
+def fit_transform(
+    source: Points, target: Points, tolerances: Points | float, *, scaled: bool = False
+) -> tuple[Pose, NDArray[np.bool_]]:
+    """The rigid or similarity transform that takes most source points onto their targets, and
+    which points it takes there (Umeyama, 1991)."""
+    fit, keep = np.eye(4), np.ones(len(source), bool)
+    for _ in range(_REFITS):
+        a, b = source[keep].mean(axis=0), target[keep].mean(axis=0)
+        u, _, vt = np.linalg.svd((target[keep] - b).T @ (source[keep] - a))
+        fit[:3, :3] = u @ np.diag([1, 1, np.linalg.det(u @ vt)]) @ vt
+        if scaled:  # the ratio of the spreads, which noise on both sides does not bias
+            spreads = np.linalg.norm(target[keep] - b), np.linalg.norm(source[keep] - a)
+            fit[:3, :3] *= (spreads[0] + 1e-9) / (spreads[1] + 1e-9)
+        fit[:3, 3] = b - fit[:3, :3] @ a
+        errors = np.linalg.norm(transform(fit, source) - target, axis=1) / tolerances
+        keep = errors <= max(1.0, float(np.median(errors)))
+    return fit, errors <= 1
+
+
+def largest_plane(points: Points, thickness_m: float, trials: int = 48) -> NDArray[np.bool_]:
+    """Which points lie on the plane that holds the most, by RANSAC."""
+    a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, trials))]
     normals = np.cross(b - a, c - a)
     lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-    on = np.abs(normals @ points.T - (normals * a).sum(axis=1, keepdims=True)) < 0.05 * lengths
-    return points[on[on.sum(axis=1).argmax()]] if on.any() else points
+    off = np.abs(normals @ points.T - (normals * a).sum(axis=1, keepdims=True))
+    on = off < thickness_m * lengths
+    return np.asarray(on[on.sum(axis=1).argmax()] if on.any() else np.ones(len(points), bool))
 
 
 @lru_cache(maxsize=8)
@@ -98,12 +120,12 @@ class Extent:
     @cached_property
     def _fit(self) -> tuple[Pose, Points, Points]:
         spread = np.linalg.norm(self.points - np.median(self.points, axis=0), axis=1)
-        core = self.points[spread <= np.quantile(spread, 0.9)]
+        core = self.points[spread <= np.quantile(spread, _CORE)]
         degrees = cv2.minAreaRect(np.ascontiguousarray(core[:, :2], np.float32))[2]
         cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
         axes = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-        low, high = np.quantile(self.points @ axes, [0.03, 0.97], axis=0)
-        return axes, axes @ ((low + high) / 2), np.maximum(high - low, 0.01)
+        low, high = np.quantile(self.points @ axes, [_STRAYS, 1 - _STRAYS], axis=0)
+        return axes, axes @ ((low + high) / 2), np.maximum(high - low, _THINNEST_M)
 
     @property
     def axes(self) -> Pose:
@@ -139,19 +161,6 @@ class Extent:
 
     def gap_to(self, other: Extent) -> float:
         return float(np.linalg.norm(self.outside(other.points), axis=1).min())
-
-
-def rigid_fit(source: Points, target: Points, tolerance_m: float) -> tuple[Pose, int]:
-    """The motion that takes most source points onto their targets, and how many it takes there."""
-    fit, keep = np.eye(4), np.ones(len(source), bool)
-    for _ in range(4):
-        a, b = source[keep].mean(axis=0), target[keep].mean(axis=0)
-        u, _, vt = np.linalg.svd((target[keep] - b).T @ (source[keep] - a))
-        fit[:3, :3] = u @ np.diag([1, 1, np.linalg.det(u @ vt)]) @ vt
-        fit[:3, 3] = b - fit[:3, :3] @ a
-        errors = np.linalg.norm(transform(fit, source) - target, axis=1)
-        keep = errors <= max(tolerance_m, float(np.median(errors)))
-    return fit, int((errors <= tolerance_m).sum())
 
 
 def as_vector(values: Points) -> Vector:

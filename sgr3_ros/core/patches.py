@@ -15,13 +15,18 @@ from sgr3_ros.core.vectors import unit
 
 Indexes = NDArray[np.intp]
 
+_RING = (0.5, 2.0)
+"""A box's surroundings, in patches from its edge: past those that straddle it, and still near."""
+
 
 @dataclass(frozen=True, eq=False)
 class Patches:
     grid: Floats
     """(rows, columns, channels), unit rows."""
-    points: Floats
-    """(patches, 3) in the camera's frame, NaN without depth."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.grid.shape[0], self.grid.shape[1]
 
     @property
     def tokens(self) -> Floats:
@@ -30,11 +35,11 @@ class Patches:
     @property
     def step(self) -> Floats:
         """A patch's width and height, as shares of the image."""
-        return np.reciprocal(np.array(self.grid.shape[1::-1], np.float32))
+        return np.reciprocal(np.array(self.shape[::-1], np.float32))
 
     @cached_property
     def centres(self) -> Floats:
-        return patch_centres(self.grid)
+        return patch_centres(self.shape)
 
     def within(self, box: Box | Floats, margin: float = 0.0) -> NDArray[np.bool_]:
         """Which patches have their centre in the box, grown by `margin` patches."""
@@ -42,6 +47,9 @@ class Patches:
         reach = margin * self.step
         inside = (self.centres >= low - reach) & (self.centres <= high + reach)
         return np.asarray(inside.all(axis=1))
+
+    def around(self, box: Box | Floats, reach: float = _RING[1]) -> NDArray[np.bool_]:
+        return self.within(box, reach) & ~self.within(box, _RING[0])
 
     def foreground(self, box: Box) -> Indexes:
         """The patches of a box that set it apart from its surroundings.
@@ -52,7 +60,7 @@ class Patches:
         if len(inside) < 2:
             middle = np.reshape(box, (2, 2)).mean(axis=0)
             return np.argsort(np.abs(self.centres - middle).sum(axis=1), kind="stable")[:1]
-        ring = self.within(box, 2) & ~self.within(box, 0.5)
+        ring = self.around(box)
         if not ring.any():
             return inside
         contrast = self.tokens[inside].mean(axis=0) - self.tokens[ring].mean(axis=0)
@@ -66,18 +74,24 @@ class Patches:
         """Eight bits a channel change a cosine by under 0.002."""
         peaks = np.abs(self.grid).max(axis=-1, keepdims=True).clip(1e-9)
         buffer = io.BytesIO()
-        grid = np.rint(self.grid / peaks * 127).astype(np.int8)
-        np.savez(buffer, grid=grid, points=self.points.astype(np.float16))
+        np.savez(buffer, grid=np.rint(self.grid / peaks * 127).astype(np.int8))
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Patches:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            return cls(unit(arrays["grid"]), arrays["points"].astype(np.float32))
+            return cls(unit(arrays["grid"]))
 
 
-def patch_centres(grid: Floats) -> Floats:
-    """(patches, 2): x and y from 0 to 1."""
-    rows, columns = grid.shape[:2]
+def patch_centres(shape: tuple[int, ...]) -> Floats:
+    """(patches, 2): x and y from 0 to 1, for a grid of this many rows and columns."""
+    rows, columns = shape[:2]
     y, x = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5
     return np.stack([x / columns, y / rows], axis=1).astype(np.float32)
+
+
+def cell_of(xy: NDArray[np.floating], shape: tuple[int, ...]) -> Indexes:
+    """The flat index of the grid's cell at each image position from 0 to 1."""
+    size = np.array(shape[1::-1])
+    column, row = (xy * size).astype(int).clip(0, size - 1).T
+    return np.asarray(row * size[0] + column)

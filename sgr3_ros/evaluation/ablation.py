@@ -31,8 +31,8 @@ from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.evaluation.variants import VARIANTS
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.mapping.store.database import StoreError
-from sgr3_ros.pipeline import Pipeline
 from sgr3_ros.retrieval.manifest import read_manifest
+from sgr3_ros.runtime.offline import Pipeline
 from sgr3_ros.sources import open_recording
 
 log = logging.getLogger(__name__)

@@ -162,6 +162,8 @@ class SceneGraph:
     """The most recent, oldest first. The map's store keeps them all."""
     rooms: dict[int, SceneRoom] = field(default_factory=dict)
     doorways: dict[int, SceneDoorway] = field(default_factory=dict)
+    room_aliases: dict[int, int] = field(default_factory=dict)
+    """The ids of merged rooms, and the rooms that they became."""
 
     def find(self, object_id: int) -> SceneObject | None:
         """The object with this id, or the one that it was merged into."""

@@ -48,7 +48,7 @@ class HostStore:
 
 
 @dataclass(frozen=True)
-class View:
+class Entry:
     key: FrameKey
     admitted_ns: int
     slot: int
@@ -59,14 +59,14 @@ class ViewBuffer:
 
     def __init__(self, store: TokenStore, *, bound: int, shortlist: int) -> None:
         self._store, self._bound, self._shortlist = store, bound, shortlist
-        self._views: OrderedDict[int, View] = OrderedDict()  # by slot, the longest unseen first
+        self._views: OrderedDict[int, Entry] = OrderedDict()  # by slot, the longest unseen first
         self._free: list[int] = []
         self._summaries = np.empty((0, 0), np.float32)  # by slot
 
     def __len__(self) -> int:
         return len(self._views)
 
-    def matches(self, tokens: Floats, threshold: float) -> list[View]:
+    def matches(self, tokens: Floats, threshold: float) -> list[Entry]:
         """The views that (T, D) `tokens` resemble by more than `threshold`, best first."""
         if not self._views:
             return []
@@ -85,12 +85,16 @@ class ViewBuffer:
             self._summaries = np.resize(self._summaries, (2 * slot + 1, tokens.shape[1]))
         self._summaries[slot] = _summary(tokens)
         self._store.put(slot, tokens)
-        self._views[slot] = View(key, now_ns, slot)
+        self._views[slot] = Entry(key, now_ns, slot)
 
     def remove(self, key: FrameKey) -> None:
         for slot in [view.slot for view in self._views.values() if view.key == key]:
             del self._views[slot]
             self._free.append(slot)
+
+    def clear(self) -> None:
+        self._free += self._views
+        self._views.clear()
 
     def _candidates(self, tokens: Floats) -> list[int]:
         if not 0 < self._shortlist < len(self._views):

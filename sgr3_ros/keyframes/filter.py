@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import uuid
 from collections import Counter
+from dataclasses import replace
 
 from sgr3_ros.core.frame import Floats, Frame, FrameKey, KeyFrame
 from sgr3_ros.core.settings import Settings
@@ -12,6 +13,7 @@ from sgr3_ros.keyframes.buffer import ViewBuffer
 from sgr3_ros.keyframes.clock import StreamClock
 from sgr3_ros.keyframes.encoders import Encoder, load_encoder, new_store, tokens_of
 from sgr3_ros.keyframes.gate import MotionGate
+from sgr3_ros.keyframes.lead_in import LeadIn
 from sgr3_ros.keyframes.packing import pack
 from sgr3_ros.keyframes.watch import ThresholdWatch
 
@@ -25,6 +27,7 @@ class KeyFrameFilter:
         self._settings = settings.keyframes
         self._encoder = None if self._settings.threshold == 1 else encoder or load_encoder(settings)
         self._gate = MotionGate(settings)
+        self._estimates = settings.geometry.estimate
         self._counts = Counter(dict.fromkeys(("frames", "encoded", "kept", "readmitted"), 0))
         self.reset()
 
@@ -39,6 +42,10 @@ class KeyFrameFilter:
         self._has_warned = False
         self._next_key = FrameKey(run or uuid.uuid4().hex[:12], 0)
         self._frame_number = -1
+        self._lead_in = LeadIn()
+        self._session: str | None = None
+        self._last_index = -1
+        self._had_geometry = False
 
     @property
     def counts(self) -> dict[str, int]:
@@ -48,18 +55,28 @@ class KeyFrameFilter:
         """`gated` says that the frame has passed a `MotionGate` already."""
         self._counts["frames"] += 1
         self._frame_number += 1
-        now_ns = self._clock.advance(frame.stamp_ns)
+        now_ns = self._advance(frame)
         if self._encoder is None:
             return self._accept(frame)
         if not (gated or self._gate.passes(frame.image, frame.stamp_ns)):
             return None
         keyframe = self._judge(frame, tokens_of(self._encoder, frame.image), now_ns)
         self._counts["encoded"] += 1
+        if keyframe is None and self._estimates and not _has_geometry(frame):
+            self._lead_in.add(frame.image)
         self._watch.note(frame.image, is_new_view=keyframe is not None and not keyframe.replaces)
         if not self._has_warned and self._watch.complaint:
             log.warning("%s", self._watch.complaint)
             self._has_warned = True
         return keyframe
+
+    def remember(self, frame: Frame) -> None:
+        """For a recording that is resumed: this frame is in the map already."""
+        now_ns = self._advance(frame)
+        if self._encoder:
+            key = FrameKey(frame.session, frame.index or 0)
+            self._buffer.add(key, tokens_of(self._encoder, frame.image), now_ns)
+        self._last_index = frame.index or 0
 
     def hint(self) -> str:
         """Why key frames may be too few or too many at present; empty if all is well."""
@@ -68,6 +85,17 @@ class KeyFrameFilter:
     def forget(self, key: FrameKey) -> None:
         """This key frame never reached the map, so its view may be admitted again."""
         self._buffer.remove(key)
+
+    def _advance(self, frame: Frame) -> int:
+        """Views are admitted afresh in a new session, and once poses and depth have come."""
+        has_geometry = _has_geometry(frame)
+        if frame.session != self._session or (has_geometry and not self._had_geometry):
+            self._buffer.clear()
+        if frame.session != self._session:
+            self._session, self._last_index = frame.session, (frame.index or 0) - 1
+            self._had_geometry, self._lead_in = False, LeadIn()
+        self._had_geometry |= has_geometry
+        return self._clock.advance(frame.stamp_ns)
 
     def _judge(self, frame: Frame, tokens: Floats, now_ns: int) -> KeyFrame | None:
         matches = self._buffer.matches(tokens, self._settings.threshold)
@@ -82,8 +110,15 @@ class KeyFrameFilter:
         return keyframe
 
     def _accept(self, frame: Frame, replaces: FrameKey | None = None) -> KeyFrame:
-        key = self._next_key
-        keyframe = pack(frame, self._settings, key, self._frame_number, replaces)
+        key, skipped = self._next_key, 0
         self._next_key = FrameKey(key.run, key.seq + 1)
+        if frame.session and frame.index is not None:
+            key = FrameKey(frame.session, frame.index)
+            skipped, self._last_index = max(frame.index - self._last_index - 1, 0), frame.index
+        keyframe = pack(frame, self._settings, key, self._frame_number, replaces)
         self._counts["kept"] += 1
-        return keyframe
+        return replace(keyframe, skipped=skipped, lead_in=self._lead_in.take())
+
+
+def _has_geometry(frame: Frame) -> bool:
+    return frame.world_from_camera is not None and frame.depth_m is not None

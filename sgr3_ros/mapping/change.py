@@ -7,173 +7,215 @@ from collections.abc import Mapping
 import numpy as np
 
 from sgr3_ros.core.boxes import area, intersection, is_cut
-from sgr3_ros.core.frame import KeyFrame
-from sgr3_ros.core.geometry import Points, back_project, level_axes, project, transform
-from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.geometry import Points, depth_at, project, transform
+from sgr3_ros.core.ontology import STRUCTURE, is_transient
 from sgr3_ros.localisation.correspondence import Correspondence
+from sgr3_ros.mapping.alignment.overlap import agrees, relative_pose, shared_spots
 from sgr3_ros.mapping.association.affinity import Group, likeness
 from sgr3_ros.mapping.association.regrouping import merge
-from sgr3_ros.mapping.derivation.labels import vote
-from sgr3_ros.mapping.evidence import Mark, Track, View, boxes_of
-from sgr3_ros.mapping.map import MapState
+from sgr3_ros.mapping.derivation.objects import perceived
+from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
+from sgr3_ros.mapping.map import Map
 
 _REMEMBERED = 64
+"""Gone objects that may turn up again, and new ones that may be them: days of change in a home."""
 _SAME_THING = 0.7
+"""The cosine of one thing's looks from two sides."""
 _UNLIKE = 0.55
+"""Under this mean cosine, nothing in a place looks like the thing that was there."""
+_STILL_THERE = 0.75
+"""One patch with this cosine to its looks is the thing itself."""
 _THROUGH = 0.3
 """Not more, since a thin thing's points take in some of the floor and wall, which stay."""
-_LARGE_M = 0.4
+_CLEAR, _LARGE_M = 0.85, 0.4
 """No error of pose misses all of an object this large, so one clear view is enough."""
+_ONE_OF_TWO = 0.5
+"""The weight of any other view. An object is gone at a weight of 1."""
+_IN_VIEW, _NEAREST_M, _BORDER = 0.6, 0.3, 0.02
+"""Most of a thing must lie in the picture, and beyond a depth camera's blind range."""
+_DEPTH_M, _DEPTH_SHARE = 0.03, 0.015
+"""The error of a depth camera: a little, plus a share of the distance."""
+_SLACK = 2.0
+_TRUSTED, _PINNED, _SURROUNDINGS, _UNCHANGED = 0.8, 0.5, 3, 0.25
+"""From colour, the two pictures must match well, and so must this share of the patches within
+this reach of the place."""
 
 
 def note_absences(
-    state: MapState,
-    keyframe: KeyFrame,
-    view: View,
+    map: Map,
+    keyframe: MapKeyFrame,
     pairs: Mapping[int, Correspondence],
-    drift: Points | None,
+    depth_m: Floats | None,
     after_s: float,
+    spared: set[int],
 ) -> None:
-    """Remove the objects whose places this view, and those before it, show to be empty."""
-    around = state.tracks_in(pairs) | _within_sight(state, view)
-    for key in sorted(around - state.tracks_in([view.id])):
-        track = state.tracks[key]
-        marks = state.marks_of(track)
-        if (
-            track.gone
-            or _is_recent(state, marks[-1], view, after_s)
-            or _name(track, marks) in STRUCTURE
-        ):
+    """Remove the objects whose places this key frame, and those before it, show to be empty."""
+    group = map.group_of(keyframe.id)
+    pairs = {key: pair for key, pair in pairs.items() if map.group_of(key) == group}
+    if not _is_anchored(map, keyframe, after_s):
+        depth_m = None
+    around = map.tracks_in(pairs) | (set() if depth_m is None else _within_sight(map, keyframe))
+    for key in sorted(around - map.tracks_in([keyframe.id]) - spared):
+        track = map.tracks[key]
+        if not _can_change(map, track, map.detections_of(track), keyframe, after_s):
             continue
-        empty = _seen_through(state, track, keyframe, view, drift)
-        if empty is None and (linked := [mark for mark in marks if mark.view in pairs]):
-            nearest = max(linked, key=lambda mark: len(pairs[mark.view].here_patches))
-            empty = _looks_empty(state, nearest, view, pairs[nearest.view].reversed())
-        if not empty or (empty < 0 and not track.absences):
-            continue
-        track.absences = [*track.absences, (view.id, empty)] if empty > 0 else []
-        state.tracks.touch(key)
-        if sum(weight for _, weight in track.absences) >= 1:
-            track.gone = True
-            state.header.gone.append(key)
-            if key in state.objects:
-                state.events.append(f"{_name(track, marks)} {key} is gone")
+        empty = None if depth_m is None else _seen_through(map, track, keyframe, depth_m)
+        if empty is None:
+            empty = _looks_empty(map, map.detections_of(track), keyframe, pairs)
+        note_absence(map, track, keyframe, empty)
 
 
-def _within_sight(state: MapState, view: View) -> set[int]:
-    """The tracks near the rays from the camera to what it sees."""
-    points = state.patches(view.id).points[::7]
-    points = points[np.isfinite(points[:, 2])]
-    if view.pose is None or not len(points):
-        return set()
-    along = transform(view.pose, np.concatenate([points, points / 2]))
-    return state.tracks_near(along @ level_axes(state.header.up))
-
-
-def _name(track: Track, marks: list[Mark]) -> str:
-    return track.label or vote(mark.labels for mark in marks)[0][0]
+def note_absence(map: Map, track: Track, keyframe: MapKeyFrame, empty: float) -> None:
+    """`empty` is above 0 if it shows the place empty, and below if it shows the thing."""
+    if not empty or (empty < 0 and not track.absences) or keyframe.id in dict(track.absences):
+        return
+    track.absences = (*track.absences, (keyframe.id, empty)) if empty > 0 else ()
+    if sum(weight for _, weight in track.absences) >= 1:
+        track.gone = True
+        map.header.gone.append(track.id)
+        if track.id in map.objects:
+            map.history.tell(f"{map.objects[track.id].label} {track.id} is gone")
 
 
 def note_moves(
-    state: MapState, view: View, pairs: Mapping[int, Correspondence], after_s: float
+    map: Map, keyframe: MapKeyFrame, pairs: Mapping[int, Correspondence], after_s: float
 ) -> None:
     """Without positions, an object that moved within one view is recognised in its new place."""
-    for mark in state.marks_in_view(view.id):
-        track = state.tracks[state.track_of[mark.id]]
-        earlier = [other for other in state.marks_of(track) if other.view != view.id]
-        linked = [other for other in earlier if other.view in pairs]
-        if state.extent(track) or track.id not in state.objects or track.joined or not linked:
+    for detection in map.detections_in(keyframe.id):
+        track = map.tracks[map.track_of[detection.id]]
+        earlier = [other for other in map.detections_of(track) if other.keyframe != keyframe.id]
+        if track.id not in map.objects or track.joined or map.space.piece_of(detection):
             continue
-        if _is_recent(state, earlier[-1], view, after_s) or mark.labels[0][0] in STRUCTURE:
-            continue
-        nearest = max(linked, key=lambda other: len(pairs[other.view].here_patches))
-        if _looks_empty(state, nearest, view, pairs[nearest.view].reversed()) > 0:
-            _start_afresh(state, track, earlier)
+        if (
+            earlier
+            and _can_change(map, track, earlier, keyframe, after_s)
+            and _looks_empty(map, earlier, keyframe, pairs) > 0
+        ):
+            _start_afresh(map, track, earlier)
 
 
-def _is_recent(state: MapState, mark: Mark, view: View, after_s: float) -> bool:
-    then = state.views[mark.view]
-    return then.run == view.run and 0 <= view.stamp_ns - then.stamp_ns < after_s * 1e9
+def _can_change(
+    map: Map, track: Track, detections: list[Detection], keyframe: MapKeyFrame, after_s: float
+) -> bool:
+    """What a user has deleted stays where it is, to keep that spot deleted."""
+    last = map.keyframes[detections[-1].keyframe]
+    if track.gone or track.deleted or last.id >= keyframe.id or keyframe.is_within(after_s, last):
+        return False
+    label = perceived(map, track)[0][0]
+    return label not in STRUCTURE and not is_transient(label)
 
 
-def _start_afresh(state: MapState, track: Track, outdated: list[Mark]) -> None:
+def _is_anchored(map: Map, keyframe: MapKeyFrame, after_s: float) -> bool:
+    """Whether its picture shows that it is where its pose says, among what was seen before."""
+    for key, link in keyframe.links.items():
+        pose = relative_pose(keyframe, earlier := map.keyframes[key])
+        if pose is not None and not keyframe.is_within(after_s, earlier):
+            spots = shared_spots(keyframe, earlier, link)
+            if spots and agrees(spots, pose, _SLACK):
+                return True
+    return False
+
+
+def _within_sight(map: Map, keyframe: MapKeyFrame) -> set[int]:
+    """The tracks near the rays from the camera to what it sees."""
+    pose, points = map.space.level_from_camera(keyframe), keyframe.points
+    if pose is None or points is None:
+        return set()
+    points = points[np.isfinite(points[:, 2])]
+    along = transform(pose, np.concatenate([points, points / 2]))
+    return map.space.tracks_near(keyframe.piece, along)
+
+
+def _start_afresh(map: Map, track: Track, outdated: list[Detection]) -> None:
     """What was seen of a moved object in its old place no longer holds."""
     if track.was_published:
-        state.events.append(f"{_name(track, outdated)} {track.id} has moved")
-    for mark in outdated:
-        state.drop_mark(mark)
-    track.gone, track.moved, track.misses, track.relation_edits = False, True, [], []
+        item = map.objects.get(track.id)
+        map.history.moves[track.id] = item.position if item else map.history.last_position(track.id)
+        map.history.tell(f"{track.label or perceived(map, track)[0][0]} {track.id} has moved")
+    for detection in outdated:
+        map.drop_detection(detection)
+    track.gone, track.moved, track.misses = False, track.was_published, ()
 
 
-def _seen_through(
-    state: MapState, track: Track, keyframe: KeyFrame, view: View, drift: Points | None
-) -> float | None:
-    """Above 0 if depth reaches past the object, below if it still meets it; None if unsure."""
-    extent = state.extent(track)
-    if extent is None or view.pose is None or keyframe.depth_m is None or not keyframe.intrinsics:
+def _seen_through(map: Map, track: Track, keyframe: MapKeyFrame, depth_m: Floats) -> float | None:
+    """Above 0 if depth reaches past the object, 0 if it is hidden; None if depth cannot tell."""
+    extent, pose = map.space.extent(track, keyframe.piece), map.space.level_from_camera(keyframe)
+    if extent is None or pose is None or not keyframe.intrinsics:
         return None
-    level = extent.points if drift is None else extent.points + drift
-    points = transform(np.linalg.inv(view.pose), level @ level_axes(state.header.up).T)
-    xy = project(keyframe, points)
-    in_view = (points[:, 2] > 0.3) & ((xy > 0.02) & (xy < 0.98)).all(axis=1)
-    if in_view.mean() < 0.6:
+    points = transform(np.linalg.inv(pose), extent.points)
+    xy, z = project(keyframe.intrinsics, points), points[:, 2]
+    in_view = (z > _NEAREST_M) & ((xy > _BORDER) & (xy < 1 - _BORDER)).all(axis=1)
+    if in_view.mean() < _IN_VIEW:
         return 0.0
-    past = back_project(keyframe, xy[in_view])[:, 2] - points[in_view, 2]
-    tolerance = 0.03 + 0.015 * points[in_view, 2]
+    past = depth_at(depth_m, xy[in_view]) - z[in_view]
+    tolerance = _DEPTH_M + _DEPTH_SHARE * z[in_view]
     through, met = (past > tolerance).mean(), (np.abs(past) <= tolerance).mean()
-    if through + met < 0.5:  # hidden, or no readings
+    if 2 * (through + met) < 1:  # hidden, or no readings
         return 0.0
     # Depth cannot tell a book from the table under it, nor hit a thin frame: colour decides.
-    if through < _THROUGH or _still_there(state, track, view, xy):
+    if through < _THROUGH or _still_there(map, track, keyframe, xy):
         return None
-    return 1.0 if through > 0.85 and extent.diagonal > _LARGE_M else 0.5
+    return 1.0 if through > _CLEAR and extent.diagonal > _LARGE_M else _ONE_OF_TWO
 
 
-def _still_there(state: MapState, track: Track, view: View, xy: Points) -> bool:
-    patches = state.patches(view.id)
+def _still_there(map: Map, track: Track, keyframe: MapKeyFrame, xy: Points) -> bool:
+    patches = map.patches(keyframe.id)
     box = np.concatenate(np.quantile(xy, [0.05, 0.95], axis=0))
     there = patches.tokens[patches.within(box, 1)]
-    return bool(len(there) and (there @ Group.of(state, track).appearances.T).max() > 0.75)
+    return bool(len(there) and (there @ Group.of(map, track).appearances.T).max() > _STILL_THERE)
 
 
-def _looks_empty(state: MapState, mark: Mark, view: View, pair: Correspondence) -> float:
+def _looks_empty(
+    map: Map,
+    detections: list[Detection],
+    keyframe: MapKeyFrame,
+    pairs: Mapping[int, Correspondence],
+) -> float:
     """The same, from colour: all around the place is as it was, and nothing in it is."""
-    box = boxes_of([mark])
+    if not (linked := [detection for detection in detections if detection.keyframe in pairs]):
+        return 0.0
+    detection = max(linked, key=lambda d: len(pairs[d.keyframe].here_patches))
+    pair, box = pairs[detection.keyframe].reversed(), boxes_of([detection])
     place, pinned = pair.carry(box, surroundings_only=True)
-    around = pair.here.within(mark.box, 3) & ~pair.here.within(mark.box, 0.5)
-    if pair.trust < 0.8 or pinned[0] < 0.5 or is_cut(place)[0] or area(place) < 0.5 * area(box):
+    around, inside = pair.here.around(detection.box, _SURROUNDINGS), pair.there.within(place[0], 1)
+    if pair.trust < _TRUSTED or pinned[0] < _PINNED or not inside.any() or not around.any():
         return 0.0
-    inside = pair.there.within(place[0], 1)
-    if not inside.any() or not around.any():
+    if is_cut(place)[0] or 2 * area(place) < area(box):
         return 0.0
-    if pair.cosines[mark.patches][:, inside].max(axis=1).mean() > _UNLIKE:
+    if pair.cosines[detection.patches][:, inside].max(axis=1).mean() > _UNLIKE:
         return -1.0
-    if np.isin(np.flatnonzero(around), pair.here_patches).mean() < 0.25:
+    if np.isin(np.flatnonzero(around), pair.here_patches).mean() < _UNCHANGED:
         return 0.0
     # Whatever was not at that spot before may only be standing in the way.
-    before = state.tracks_in([mark.view])
-    newcomers = [m for m in state.marks_in_view(view.id) if state.track_of[m.id] not in before]
-    in_front = boxes_of([m for m in newcomers if m.labels[0][0] not in STRUCTURE])
-    return 0.0 if (intersection(place, in_front) > 0.5 * area(place)).any() else 0.5
+    before = map.tracks_in([detection.keyframe])
+    newcomers = [
+        d
+        for d in map.detections_in(keyframe.id)
+        if d.label not in STRUCTURE and (map.track_of[d.id] not in before or is_transient(d.label))
+    ]
+    return (
+        0.0 if (2 * intersection(place, boxes_of(newcomers)) > area(place)).any() else _ONE_OF_TWO
+    )
 
 
-def reunite(state: MapState) -> None:
+def reunite(map: Map) -> None:
     """An object that went and its look-alike that came after are one object, moved."""
-    header = state.header
-    header.young = [key for key in header.young if key in state.tracks][-_REMEMBERED:]
-    for key in [key for key in header.gone if key in state.tracks]:
-        gone = Group.of(state, old := state.tracks[key])
-        found = []
-        for track in (state.tracks[young] for young in header.young if young in state.tracks):
-            if not track.gone and not track.deleted and track.marks[0] > old.marks[-1]:
-                group = Group.of(state, track)
-                if group.kind == gone.kind and (alike := likeness(gone, group)) > _SAME_THING:
-                    found.append((alike, track.id))
-        if found:
-            _start_afresh(state, old, state.marks_of(old))
-            merge(state, state.tracks[max(found)[1]], into=old)
-            header.gone.remove(key)
-    for key in header.gone[:-_REMEMBERED]:
-        if key in state.tracks:
-            state.drop_track(state.tracks[key])
-    header.gone = header.gone[-_REMEMBERED:]
+    header = map.header
+    header.young = [key for key in header.young if key in map.tracks][-_REMEMBERED:]
+    header.gone = [key for key in header.gone if key in map.tracks]
+    for old in [map.tracks[key] for key in header.gone]:
+        gone, found = Group.of(map, old), []
+        for track in (map.tracks[young] for young in header.young if young in map.tracks):
+            if track.gone or track.corrected or track.detections[0] < old.detections[-1]:
+                continue
+            group = Group.of(map, track)
+            if (group.kind, group.sessions) == (gone.kind, gone.sessions):
+                found.append((likeness(gone, group), track.id))
+        if found and max(found)[0] > _SAME_THING:
+            _start_afresh(map, old, map.detections_of(old))
+            merge(map, map.tracks[max(found)[1]], into=old)
+            header.gone.remove(old.id)
+    for key in [key for key in header.gone if not map.tracks[key].corrected][:-_REMEMBERED]:
+        map.drop_track(map.tracks[key])
+        header.gone.remove(key)

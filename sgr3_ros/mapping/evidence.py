@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -13,32 +13,39 @@ from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
 from sgr3_ros.core.boxes import Boxes
+from sgr3_ros.core.frame import Floats, Intrinsics
+from sgr3_ros.core.geometry import back_project
+from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.core.values import Box, Ranking, Vector
+from sgr3_ros.localisation.given import Reading
+from sgr3_ros.mapping.store.table import Row
 
 
-def _encode(array: NDArray[Any]) -> list[Any]:
+def encode_array(array: NDArray[Any]) -> list[Any]:
     return [array.dtype.str, array.shape, base64.b64encode(array.tobytes()).decode()]
 
 
-def _decode(value: list[Any]) -> NDArray[Any]:
+def decode_array(value: list[Any]) -> NDArray[Any]:
     dtype, shape, text = value
     return np.frombuffer(base64.b64decode(text), dtype).reshape(shape)
 
 
 _ARRAY = core_schema.no_info_after_validator_function(
-    _decode,
+    decode_array,
     core_schema.list_schema(),
-    serialization=core_schema.plain_serializer_function_ser_schema(_encode),
+    serialization=core_schema.plain_serializer_function_ser_schema(encode_array),
 )
 Array = Annotated[NDArray[Any], GetPydanticSchema(lambda _type, _handler: _ARRAY)]
 
 
 @dataclass(eq=False, kw_only=True)
 class Header:
+    """It is stored with every revision."""
+
     map_id: str
     revision: int = 0
-    frame_id: str | None = None
-    up: Vector | None = None
+    published_pieces: tuple[int, ...] = ()
+    """The piece whose frame the graph is in, and then those that are presumed to share it."""
     counters: dict[str, int] = field(default_factory=dict)
     """The last id given out, by kind."""
     made_with: dict[str, str] = field(default_factory=dict)
@@ -49,76 +56,159 @@ class Header:
     windows: int = 0
     seconds: float = 0.0
     """Spent on observing and fusing those windows."""
-    latest_views: list[int] = field(default_factory=list)
+    time: str = ""
+    """The latest wall-clock time given out."""
+    latest_keyframes: list[int] = field(default_factory=list)
     gone: list[int] = field(default_factory=list)
     """The tracks that were last found gone, which may yet turn up elsewhere."""
+    passing: list[int] = field(default_factory=list)
+    """The people and pets that are in the graph for now."""
     young: list[int] = field(default_factory=list)
     """The tracks that last entered the graph, which may yet prove to have come from elsewhere."""
-    surfaces: dict[str, int] = field(default_factory=dict)
-    """The floor and the ceiling that were last seen."""
 
 
 @dataclass(eq=False, kw_only=True)
-class View:
-    """A key frame."""
+class Session(Row):
+    """One run of a camera, or one recording."""
 
     id: int
+    key: str
+    """As in `Capture.session`."""
+    source: str
+    started: str
+    finished: bool = False
+    group: int
+    """The oldest of the sessions that pictures tie it to. Objects merge only within a group."""
+    piece: int = 0
+    """The piece that its next given pose goes to."""
+    reading: Reading | None = field(default_factory=Reading)
+    """How its given geometry is to be read. None if the pictures contradict its poses."""
+    confirmed: bool = False
+    """The pictures have settled `reading`."""
+    follows_path: bool = False
+    """A SLAM system corrects its poses, so nothing else does."""
+    surfaces: Mapping[str, int] = field(default_factory=dict)
+    """The floor and the ceiling that it saw last."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Piece(Row):
+    """Key frames whose relative poses are known."""
+
+    id: int
+    given_by: int = 0
+    """The latest session whose given poses are in its frame. 0 if all poses are estimated."""
+    frame: str = ""
+    """That frame's name, until pictures show that the name has come to mean another."""
+    up: Vector | None = None
+    scale_error: float | None = None
+    doubts: int = 0
+    """How many of its views contradict pieces that it is presumed to share a frame with."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Link:
+    """Pictures show that two key frames overlap: these patches of each are the same spots."""
+
+    here: Array
+    there: Array
+    same_place: float
+    """From 0 to 1: that it is one place, and not two that are furnished alike."""
+
+
+@dataclass(eq=False, kw_only=True)
+class MapKeyFrame(Row):
+    """What the map keeps of a key frame, beside its picture and its patches."""
+
+    id: int
+    session: int
     run: str
     seq: int
     source: str
     index: int | None
     stamp_ns: int
+    time: str = ""
+    """When it was mapped, by the wall clock."""
     summary: Array
     """The mean of its patches, unit length."""
-    captured_pose: Array | None = None
+    intrinsics: Intrinsics | None = None
+    depth: Array | None = None
+    """(rows, columns): metres at each patch's centre, NaN where unknown."""
+    depth_is_estimated: bool = False
+    given_pose: Array | None = None
+    given_frame: str = ""
+    odometry: Array | None = None
+    """As `Capture.world_from_odometry`."""
+    piece: int = 0
     pose: Array | None = None
-    """World from camera: as captured, until an optimised path or a new origin moves it."""
-    revisits: dict[int, float] = field(default_factory=dict)
-    """How surely it shows the very place that each of these earlier views does."""
+    """The piece's frame from the camera's. Without one, `piece` is 0."""
+    links: Mapping[int, Link] = field(default_factory=dict)
+    """By earlier key frame."""
+    revisits: Mapping[int, float] = field(default_factory=dict)
+    """How surely it shows the very place that each of these earlier key frames does."""
+    seen_again: Array | None = None
+    """For each patch, whether a later visit has shown that spot."""
     rooms: Ranking = ()
-    room_votes: dict[str, float] = field(default_factory=dict)
-    """`rooms`, pooled with those of the views that show the same objects."""
+    room_votes: Mapping[str, float] = field(default_factory=dict)
+    """`rooms`, pooled with those of the key frames that show the same objects."""
     references: tuple[tuple[str, str, str], ...] = ()
     reference_scenes: tuple[str, ...] = ()
     recorded: bool = False
     """A generator's record refers to it."""
+    superseded: bool = False
+    """A later key frame shows its view, so it stays only while an object needs it."""
+
+    @property
+    def points(self) -> Floats | None:
+        """(patches, 3) in the camera's frame, NaN without depth."""
+        if self.depth is None or self.intrinsics is None:
+            return None
+        return back_project(self.intrinsics, self.depth, patch_centres(self.depth.shape))
+
+    def is_within(self, seconds: float, other: MapKeyFrame) -> bool:
+        """Whether both were taken within this time. Two sessions' clocks cannot be compared."""
+        return self.session == other.session and abs(self.stamp_ns - other.stamp_ns) < seconds * 1e9
 
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """A relation that a generator saw from one mark to another."""
+    """A relation that a generator saw from one detection to another."""
 
-    mark: int
+    detection: int
     track: int
-    """Where the other mark was put, for when that mark has been dropped."""
+    """Where the other detection was put, for when that has been dropped."""
     predicates: Ranking
 
 
 @dataclass(eq=False, kw_only=True)
-class Mark:
+class Detection(Row):
     """One box in one key frame."""
 
     id: int
-    view: int
+    keyframe: int
     box: Box
     labels: Ranking
     description: str = ""
     patches: Array
-    """The indexes of the view's patches that lie on the thing."""
+    """The indexes of the key frame's patches that lie on the thing."""
     appearance: Array
     context: Array
     """The unit means of those patches, and of all in and around the box."""
     colour: Vector
     """The mean of those patches in CIELAB, divided by 100."""
     points: Array | None = None
-    """(n, 3) on its surface, in the camera's frame, so that they follow the view's pose."""
-    links: dict[int, tuple[float, float]] = field(default_factory=dict)
-    """For earlier marks: the log-odds that they show the same thing, and the part of that which
-    comes from where the boxes lie."""
+    """(n, 3) on its surface, in the camera's frame, so that they follow the key frame's pose."""
+    links: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    """For earlier detections: the log-odds that they show the same thing, and the part of that
+    which comes from where the boxes lie."""
     known_id: int | None = None
     origin: int = 0
     """The track that it was first put in, whose id a split gives back."""
-    claims: list[Claim] = field(default_factory=list)
+    claims: tuple[Claim, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.labels[0][0]
 
     @property
     def score(self) -> float:
@@ -134,31 +224,47 @@ class RelationEdit:
 
 
 @dataclass(eq=False, kw_only=True)
-class Track:
-    """The marks of one object. It is in the graph only while the evidence is strong enough."""
+class Track(Row):
+    """The detections of one object. It is in the graph only while they are evidence enough."""
 
     id: int
-    marks: list[int] = field(default_factory=list)
+    detections: tuple[int, ...] = ()
+    """Oldest first."""
+    first_session: int = 0
+    first_seen: str = ""
     first_seen_ns: int = 0
-    misses: list[int] = field(default_factory=list)
-    """Views that showed the same spot, where the generator reported nothing."""
-    absences: list[tuple[int, float]] = field(default_factory=list)
-    """Views since its last mark in which its place was empty, and how surely."""
+    last_seen_ns: int = 0
+    """The least and the greatest stamp that it was seen at, since a clock may start again."""
+    misses: tuple[int, ...] = ()
+    """Key frames that showed the same spot, where the generator reported nothing."""
+    absences: tuple[tuple[int, float], ...] = ()
+    """Key frames since its last detection in which its place was empty, and how surely."""
     gone: bool = False
     was_published: bool = False
     moved: bool = False
+    second_look: Ranking = ()
+    looked_at: int = 0
+    """The names from a closer look at its best views, and how many detections it had then."""
     label: str = ""
     """A user's."""
     deleted: bool = False
-    """By a user. It goes on collecting marks, so that they do not make a new object."""
+    """By a user. It goes on collecting detections, so that they do not make a new object."""
     joined: bool = False
     """By a user, so it is never split."""
-    relation_edits: list[RelationEdit] = field(default_factory=list)
+    confirmed: bool = False
+    """By a user."""
+    apart_from: tuple[int, ...] = ()
+    """The tracks that a user split it from."""
+    relation_edits: tuple[RelationEdit, ...] = ()
+
+    @property
+    def is_vouched_for(self) -> bool:
+        return bool(self.label or self.joined or self.confirmed or self.apart_from)
 
     @property
     def corrected(self) -> bool:
-        return bool(self.label or self.deleted or self.joined or self.relation_edits)
+        return bool(self.is_vouched_for or self.deleted or self.relation_edits)
 
 
-def boxes_of(marks: Sequence[Mark]) -> Boxes:
-    return np.array([mark.box for mark in marks]).reshape(-1, 4)
+def boxes_of(detections: Sequence[Detection]) -> Boxes:
+    return np.array([detection.box for detection in detections]).reshape(-1, 4)

@@ -1,4 +1,4 @@
-"""Turns a generator's observation into marks, trusting nothing about its form."""
+"""Turns a generator's observation into detections, trusting nothing about its form."""
 
 from __future__ import annotations
 
@@ -10,31 +10,33 @@ import numpy as np
 
 from sgr3_ros.core.boxes import overlap
 from sgr3_ros.core.frame import KeyFrame
-from sgr3_ros.core.geometry import as_vector, surface_points
+from sgr3_ros.core.geometry import as_vector
 from sgr3_ros.core.observation import Observation
 from sgr3_ros.core.ontology import MAX_WORD_LENGTH, STRUCTURE
 from sgr3_ros.core.patches import Patches
 from sgr3_ros.core.values import Box, Ranking
-from sgr3_ros.mapping.evidence import Claim, Mark, boxes_of
-from sgr3_ros.mapping.map import MapState
+from sgr3_ros.mapping.evidence import Claim, Detection, boxes_of
+from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.surfaces import surface_points
 
 _SAME_BOX = 0.9
+"""Two things, one behind the other, seldom have this IoU."""
 _CONTEXT = 4
-"""Patches around a box."""
+"""Patches around a box: an eighth of the picture, which takes in what it stands on."""
 _MAX_DESCRIPTION = 300
 
 
-def make_marks(
+def make_detections(
     observation: Observation,
     place: int,
     keyframe: KeyFrame,
-    view_id: int,
+    keyframe_id: int,
     patches: Patches,
     next_id: Callable[[], int],
-) -> dict[int, Mark]:
-    """The marks of the window's key frame at `place`, by their places in the observation."""
-    marks = {}
-    small = cv2.resize(keyframe.image, patches.grid.shape[1::-1], interpolation=cv2.INTER_AREA)
+) -> dict[int, Detection]:
+    """Those of the window's key frame at `place`, by their places in the observation."""
+    detections = {}
+    small = cv2.resize(keyframe.image, patches.shape[::-1], interpolation=cv2.INTER_AREA)
     colours = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab).reshape(-1, 3) / 100
     for number, seen in enumerate(observation.objects):
         box = _box(seen.boxes[place]) if place in seen.boxes else None
@@ -42,50 +44,52 @@ def make_marks(
         if box is None or not labels:
             continue
         on = patches.foreground(box)
-        points = surface_points(keyframe, patches, box, on, solid=labels[0][0] not in STRUCTURE)
-        marks[number] = Mark(
+        detections[number] = detection = Detection(
             id=next_id(),
-            view=view_id,
+            keyframe=keyframe_id,
             box=box,
             labels=labels,
-            description=_text(seen.description, _MAX_DESCRIPTION),
+            description=plain_text(seen.description, _MAX_DESCRIPTION),
             patches=on.astype(np.uint16),
             appearance=patches.mean(on).astype(np.float16),
             context=patches.mean(np.flatnonzero(patches.within(box, _CONTEXT))).astype(np.float16),
             colour=as_vector(colours[on].mean(axis=0)),
-            points=None if points is None else points.astype(np.float16),
             known_id=None if seen.known_id is None else int(seen.known_id),
         )
-    return marks
+        if keyframe.intrinsics and keyframe.depth_m is not None:
+            detection.points = surface_points(
+                detection, patches.shape, keyframe.intrinsics, keyframe.depth_m
+            )
+    return detections
 
 
-def fold_repeats(marks: Mapping[int, Mark]) -> dict[int, Mark]:
-    """One box that was reported twice is one mark."""
-    kept: list[Mark] = []
+def fold_repeats(detections: Mapping[int, Detection]) -> dict[int, Detection]:
+    """One box that was reported twice is one detection."""
+    kept: list[Detection] = []
     folded = {}
-    for number, mark in sorted(marks.items(), key=lambda item: -item[1].score):
-        same = overlap(boxes_of([mark]), boxes_of(kept))[0] > _SAME_BOX
-        surface = mark.labels[0][0] in STRUCTURE
-        twins = (m for m, s in zip(kept, same, strict=True) if s)
-        twin = next((m for m in twins if (m.labels[0][0] in STRUCTURE) == surface), None)
-        if twin is None or (surface and twin.labels[0][0] != mark.labels[0][0]):
-            kept.append(twin := mark)
+    for number, detection in sorted(detections.items(), key=lambda item: -item[1].score):
+        same = overlap(boxes_of([detection]), boxes_of(kept))[0] > _SAME_BOX
+        surface = detection.label in STRUCTURE
+        twins = (other for other, is_same in zip(kept, same, strict=True) if is_same)
+        twin = next((other for other in twins if (other.label in STRUCTURE) == surface), None)
+        if twin is None or (surface and twin.label != detection.label):
+            kept.append(twin := detection)
         folded[number] = twin
     return dict(sorted(folded.items()))
 
 
-def add_claims(state: MapState, observation: Observation, marks: Mapping[int, list[Mark]]) -> None:
-    """Hang each relation on its subject's marks: those in views that show both ends, if any do."""
-    marks = {n: [mark for mark in seen if mark.id in state.marks] for n, seen in marks.items()}
+def add_claims(map: Map, observation: Observation, seen: Mapping[int, list[Detection]]) -> None:
+    """Hang each relation on its subject's detections: those that show both ends, if any do."""
+    seen = {n: [d for d in detections if d.id in map.detections] for n, detections in seen.items()}
     for relation in observation.relations:
-        subjects, targets = marks.get(relation.subject, []), marks.get(relation.object, [])
+        subjects, targets = seen.get(relation.subject, []), seen.get(relation.object, [])
         predicates = _ranking(relation.predicate, relation.score, relation.alternatives)
         if not subjects or not targets or not predicates:
             continue
-        together = [(s, t) for s in subjects for t in targets if s.view == t.view]
+        together = [(s, t) for s in subjects for t in targets if s.keyframe == t.keyframe]
         for subject, target in together or [(subjects[0], targets[0])]:
-            claim = Claim(mark=target.id, track=state.track_of[target.id], predicates=predicates)
-            subject.claims.append(claim)
+            claim = Claim(detection=target.id, track=map.track_of[target.id], predicates=predicates)
+            subject.claims = (*subject.claims, claim)
 
 
 def _box(box: Box) -> Box | None:
@@ -99,12 +103,12 @@ def _ranking(word: str, score: float, alternatives: Iterable[tuple[str, float]])
     """Empty if the leading word is unusable."""
     ranking: dict[str, float] = {}
     for text, chance in ((word, score), *alternatives):
-        if (clean := _text(text, MAX_WORD_LENGTH)) and chance > 0:
+        if (clean := plain_text(text, MAX_WORD_LENGTH)) and chance > 0:
             ranking.setdefault(clean, round(min(max(float(chance), 1e-4), 1.0), 4))
         elif not ranking:
             break
     return tuple(ranking.items())
 
 
-def _text(text: str, limit: int) -> str:
+def plain_text(text: str, limit: int) -> str:
     return " ".join(text.encode(errors="replace").decode().replace("\0", " ").split())[:limit]

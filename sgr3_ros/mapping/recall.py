@@ -8,34 +8,40 @@ from collections.abc import Iterable
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.observation import Known, KnownObject
 from sgr3_ros.core.vectors import unit
-from sgr3_ros.mapping.derivation.revision import outgoing
-from sgr3_ros.mapping.map import MapState
+from sgr3_ros.mapping.map import Map
 
-_VIEWS = 6
+_ALIKE = 6
+"""Key frames, for each of the window's. About this many overlap a view."""
+_LATEST = 0.7
+"""The last window counts as this alike, which is about the cosine of overlapping views."""
+_SHARPNESS = 8
+"""One key frame of the same view outweighs several of rooms that only look similar."""
 
 
-def whole_graph(state: MapState) -> Known:
-    return _known(state, sorted(state.objects), None)
+def whole_graph(map: Map) -> Known:
+    return _known(map, sorted(map.objects), None)
 
 
-def in_view(state: MapState, grids: Iterable[Floats], limit: int) -> Known:
+def in_view(map: Map, grids: Iterable[Floats], limit: int) -> Known:
     """The objects of the key frames that look most like these, and of the latest ones."""
-    likeness = dict.fromkeys(state.header.latest_views, 0.7)
+    likeness = dict.fromkeys(map.header.latest_keyframes, _LATEST)
     for grid in grids:
-        for view, cosine in state.view_index.nearest(unit(grid.mean(axis=(0, 1))), _VIEWS).items():
+        for view, cosine in map.keyframes.alike.nearest(
+            unit(grid.mean(axis=(0, 1))), _ALIKE
+        ).items():
             likeness[view] = max(cosine, likeness.get(view, 0.0))
     chances: defaultdict[int, float] = defaultdict(float)
     for view, cosine in likeness.items():
-        for key in state.tracks_in([view]):
-            if key in state.objects:
-                chances[key] += cosine**8
-    return _known(state, sorted(chances, key=lambda key: (-chances[key], key))[:limit], limit)
+        for key in map.tracks_in([view]):
+            if key in map.objects:
+                chances[key] += cosine**_SHARPNESS
+    return _known(map, sorted(chances, key=lambda key: (-chances[key], key))[:limit], limit)
 
 
-def _known(state: MapState, ids: list[int], max_relations: int | None) -> Known:
+def _known(map: Map, ids: list[int], max_relations: int | None) -> Known:
     listed = set(ids)
-    objects = (state.objects[key] for key in ids)
-    relations = (r for key in ids for r in outgoing(state, key) if r.object_id in listed)
+    objects = (map.objects[key] for key in ids)
+    relations = (r for key in ids for r in map.relations.outgoing(key) if r.object_id in listed)
     return Known(
         objects=tuple(
             KnownObject(id=o.id, label=o.label, description=o.description) for o in objects

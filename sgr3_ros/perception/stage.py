@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Encoded, Window
+from sgr3_ros.core.frame import Encoded, Floats, Window
 from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.values import Box
 from sgr3_ros.interfaces import Generator, load_plugin
 from sgr3_ros.perception.features import Features
 
@@ -38,6 +39,13 @@ class Perception:
     def can_describe(self, window: Window) -> bool:
         """The describer reads SigLIP2's tokens, and a user's own encoder gives others."""
         return bool(window.tokens) and self._settings.retrieval.encoder == "siglip"
+
+    def vectors(self, window: Window, place: int, boxes: Sequence[Box]) -> list[Floats]:
+        """One for each box, to compare with text; none at all with a user's own encoder."""
+        if not (boxes and self.can_describe(window)):
+            return []
+        image, tokens = window.keyframes[place].image, window.tokens[place]
+        return list(self.describer.vectors(image, tokens, boxes))
 
     def encode(self, window: Window, places: Sequence[int]) -> dict[int, Encoded]:
         """The window's key frames at these places."""

@@ -50,5 +50,7 @@ vlm:
   predicate_alternatives: 2
 fusion:
   merge: model_ids
+geometry:
+  estimate: false
 runtime:
   backend: torch

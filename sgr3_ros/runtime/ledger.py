@@ -6,7 +6,7 @@ import json
 import threading
 from collections.abc import Iterable, Sequence
 
-from sgr3_ros.core.frame import FrameKey
+from sgr3_ros.core.frame import FrameKey, KeyFrame
 from sgr3_ros.mapping.store.database import Rows, Store
 
 
@@ -26,6 +26,10 @@ class Ledger:
 
     def has(self, key: FrameKey) -> bool:
         return any(first <= key.seq <= last for first, last in self._done.get(key.run, ()))
+
+    def dealt_with_until(self, run: str) -> int:
+        """The sequence number up to which a run's frames have all been dealt with, or -1."""
+        return self._done[run][0][1] if self._done.get(run) else -1
 
     def failures(self, key: FrameKey) -> int:
         """The attempts that ended badly, or with the death of an earlier process."""
@@ -49,13 +53,16 @@ class Ledger:
             self._count(blameless, -1)
             self._under_way -= blameless
 
-    def finish(self, keys: Sequence[FrameKey], rows: Rows) -> None:
-        """Mark key frames as done, in the transaction that stores their outcome."""
+    def finish(self, keyframes: Sequence[KeyFrame], rows: Rows) -> None:
+        """Mark key frames, and the frames skipped before them, as done, in the transaction that
+        stores their outcome."""
+        keys = [keyframe.key for keyframe in keyframes]
         with self._lock:
             done: dict[str, list[list[int]]] = {}
             entries = dict(rows)
-            for key in keys:
-                done[key.run] = _with(done.get(key.run) or self._done.get(key.run, []), key.seq)
+            for key, keyframe in zip(keys, keyframes, strict=True):
+                span = [key.seq - keyframe.skipped, key.seq]
+                done[key.run] = _with(done.get(key.run) or self._done.get(key.run, []), span)
                 entries["attempts", _text(key)] = None
                 entries["done", key.run] = json.dumps(done[key.run]).encode()
             self._store.write(entries)
@@ -75,14 +82,15 @@ class Ledger:
             self._store.write({("attempts", _text(k)): b"%d" % n for k, n in counts.items()})
             self._attempts |= counts
 
-    def put_aside(self, key: FrameKey, reason: str) -> None:
-        self.finish([key], {("aside", _text(key)): reason.encode(errors="replace")})
+    def put_aside(self, keyframe: KeyFrame, reason: str) -> None:
+        key = keyframe.key
+        self.finish([keyframe], {("aside", _text(key)): reason.encode(errors="replace")})
         self.set_aside[key] = reason
 
 
-def _with(spans: list[list[int]], number: int) -> list[list[int]]:
+def _with(spans: list[list[int]], span: list[int]) -> list[list[int]]:
     joined: list[list[int]] = []
-    for first, last in sorted([*spans, [number, number]]):
+    for first, last in sorted([*spans, span]):
         if joined and first <= joined[-1][1] + 1:
             joined[-1][1] = max(last, joined[-1][1])
         else:

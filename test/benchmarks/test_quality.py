@@ -21,7 +21,7 @@ from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.graph.model import SceneGraph, SceneKeyFrame, SceneObject, Sighting
 from sgr3_ros.models.dino import Dino
 from sgr3_ros.models.network import Network
-from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.runtime.offline import Pipeline
 
 INVENTORY = {
     "counted": [

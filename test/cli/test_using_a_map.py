@@ -9,7 +9,7 @@ from support.world import World, dining_room, labels, named, triplets, world_set
 
 from sgr3_ros.api import open_map
 from sgr3_ros.cli.main import main
-from sgr3_ros.mapper import Mapper
+from sgr3_ros.runtime.mapper import Mapper
 
 
 @pytest.fixture

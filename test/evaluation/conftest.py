@@ -3,7 +3,7 @@ from support.flat_scan import Copyist, write_download
 from support.world import world_settings
 
 from sgr3_ros.cli.main import main
-from sgr3_ros.pipeline import map_recording
+from sgr3_ros.runtime.offline import map_recording
 from sgr3_ros.sources import open_recording
 
 

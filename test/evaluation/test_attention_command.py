@@ -5,7 +5,7 @@ import pytest
 from support.scripted_vlm import ScriptedVlm
 from support.world import world_settings
 
-from sgr3_ros.pipeline import map_recording
+from sgr3_ros.runtime.offline import map_recording
 from sgr3_ros.sources import open_recording
 
 SMOL = "HuggingFaceTB/SmolVLM-500M-Instruct"

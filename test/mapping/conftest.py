@@ -3,7 +3,7 @@ import itertools
 import pytest
 from support.world import world_settings
 
-from sgr3_ros.mapper import Mapper
+from sgr3_ros.runtime.mapper import Mapper
 
 
 @pytest.fixture

@@ -122,9 +122,10 @@ def test_a_wrong_merge_is_undone_and_the_id_is_given_back(open_mapper):
     world = World([Thing("chair", 6, 6, 2, 3, look=1), Thing("chair", 14, 6, 2, 3, look=1)])
     mapper = open_mapper(world)
     tour(mapper, world, 0, 1)
-    state = mapper._state
-    merge(state, state.tracks[2], into=state.tracks[1])
-    mapper._store(revise(state))
+    map = mapper._map
+    merge(map, map.tracks[2], into=map.tracks[1])
+    revise(map)
+    mapper._store()
     assert mapper.graph.aliases == {2: 1}
     tour(mapper, world, 2)
     assert (sorted(mapper.graph.objects), mapper.graph.aliases) == ([1, 2], {})

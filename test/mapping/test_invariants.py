@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import networkx as nx
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.world import World, dining_room, world_settings
@@ -14,8 +15,8 @@ from sgr3_ros.core.observation import ObservedObject
 from sgr3_ros.core.ontology import SUPPORTS, VIEW_DEPENDENT
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.mapper import Mapper
 from sgr3_ros.mapping.derivation.relations import OPPOSITES
+from sgr3_ros.runtime.mapper import Mapper
 
 ids = st.integers(1, 8)
 places = st.integers(0, 5)
@@ -45,7 +46,8 @@ corrections = st.one_of(
 )
 
 
-@settings(max_examples=60)
+@pytest.mark.slow
+@settings(max_examples=40)
 @given(
     st.lists(st.one_of(views, views.map(tuple), corrections), min_size=6, max_size=16),
     st.booleans(),

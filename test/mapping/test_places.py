@@ -96,13 +96,13 @@ def test_a_continued_map_notices_that_the_origin_has_moved(open_mapper, tmp_path
     )
 
 
-def test_poses_in_another_world_frame_are_not_mixed_in(open_mapper, caplog):
+def test_poses_in_another_world_frame_are_not_mixed_in(open_mapper):
     world = World([Thing("vase", 8, 2), Thing("box", 48, 2)], depth=True)
     mapper = open_mapper(world)
     tour(mapper, world, 0)
     mapper.process(Window(keyframes=(replace(world.keyframe(20), world_frame="odom"),)))
-    assert named(mapper.graph, "box").position is None
-    assert "'odom'" in caplog.text
+    assert mapper.graph.frame_id == "odom"
+    assert named(mapper.graph, "box").position and not named(mapper.graph, "vase").position
 
 
 @pytest.mark.parametrize("depth", [False, True], ids=["colour", "depth"])

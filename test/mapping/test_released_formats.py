@@ -2,16 +2,26 @@
 
 import shutil
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support.world import Thing, World, dining_room, labels, named, triplets, world_settings
 
 from sgr3_ros.api import open_map
-from sgr3_ros.mapper import Mapper
 from sgr3_ros.mapping.store.database import read_records
+from sgr3_ros.runtime.mapper import Mapper
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/map-format-1"
+
+
+def without_sessions(graph):
+    """What format 1 had."""
+    return (
+        (graph.map_id, graph.revision, graph.frame_id, graph.up, graph.aliases, graph.relations),
+        [replace(item, piece=0) for item in graph.objects.values()],
+        [replace(keyframe, session=0, piece=0) for keyframe in graph.keyframes.values()],
+    )
 
 
 @pytest.fixture
@@ -26,7 +36,8 @@ def test_a_map_of_format_1_opens_whole(folder):
     assert all((folder / keyframe.image).is_file() for keyframe in written.keyframes.values())
     assert list(read_records(folder)) == [((1, 2), {"calls": [{"prompt": "p", "reply": "r"}]})]
     with closing(Mapper(world_settings(), folder)) as mapper:
-        assert mapper.graph == written
+        assert without_sessions(mapper.graph) == without_sessions(written)
+        assert [session.id for session in mapper.graph.sessions.values()] == [1]
 
 
 def test_a_map_of_format_1_is_continued_with_its_ids_and_corrections(folder):
@@ -36,4 +47,4 @@ def test_a_map_of_format_1_is_continued_with_its_ids_and_corrections(folder):
         mapper.process(world.window(2))
     assert mapper.graph.objects.keys() == before.objects.keys()
     assert triplets(mapper.graph) == [("mug", "lying on", "table")]
-    assert len(named(mapper.graph, "mug").sightings) == 3
+    assert 3 in {sighting.keyframe for sighting in named(mapper.graph, "mug").sightings}

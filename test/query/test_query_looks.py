@@ -8,7 +8,7 @@ from support.world import world_settings
 from sgr3_ros.api import open_map
 from sgr3_ros.core.frame import Frame
 from sgr3_ros.core.observation import Observation, ObservedObject
-from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.runtime.offline import Pipeline
 
 BOXES = {
     "cabinet": (0.0, 0.15, 0.28, 0.6),

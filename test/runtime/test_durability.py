@@ -13,8 +13,8 @@ from sgr3_ros.core.errors import InputError, Sgr3Error, UnavailableError
 from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Observation
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.mapper import Mapper
 from sgr3_ros.mapping.store.database import StoreError, read_records
+from sgr3_ros.runtime.mapper import Mapper
 
 ROOM = ["chair", "chair", "cup", "table"]
 
@@ -132,7 +132,7 @@ def test_a_second_writer_is_refused(tmp_path):
 @pytest.mark.parametrize(
     "damage",
     [lambda data: b"", lambda data: data[: len(data) // 2], lambda data: b"x" * len(data),
-     lambda data: data.replace(b'"marks":', b'"marks";')],
+     lambda data: data.replace(b'"detections":', b'"detections";')],
     ids=["empty", "cut", "overwritten", "row"],
 )  # fmt: skip
 def test_a_damaged_store_is_named_and_the_graph_is_left_readable(tmp_path, damage):

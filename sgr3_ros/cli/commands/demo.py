@@ -101,7 +101,7 @@ def _through_nodes(overrides: dict[str, str], map_dir: Path, listener: Listener)
 
 
 def _in_this_process(settings: Settings, map_dir: Path, listener: Listener) -> None:
-    from sgr3_ros.pipeline import Pipeline
+    from sgr3_ros.runtime.offline import Pipeline
     from sgr3_ros.sources import open_recording
 
     with Pipeline(settings, map_dir) as pipeline:

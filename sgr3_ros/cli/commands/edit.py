@@ -39,7 +39,7 @@ def edit(
     from sgr3_ros.core.settings import load_settings
     from sgr3_ros.graph.edit_requests import plan_edit
     from sgr3_ros.graph.graph_json import read_graph
-    from sgr3_ros.mapper import Mapper
+    from sgr3_ros.runtime.mapper import Mapper
 
     action, rest = action.lower(), " ".join(words or [])
     fits = {"rename": bool(rest), "merge": rest.isdecimal(), "delete": not rest}

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import signal
 import threading
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,7 +19,8 @@ from sgr3_ros.core.errors import Sgr3Error
 
 if TYPE_CHECKING:
     from sgr3_ros.graph.model import Changes
-    from sgr3_ros.pipeline import Pipeline
+    from sgr3_ros.runtime.offline import Pipeline
+    from sgr3_ros.runtime.resume import Resume
     from sgr3_ros.sources import Recording
 
 
@@ -36,28 +38,43 @@ def run(
         typer.Option("--map", metavar="DIR", help="The map's folder. An old map is continued."),
     ],
     rgb_only: Annotated[bool, typer.Option("--rgb-only", help="Ignore depth and poses.")] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Map a recording anew, in place of its earlier session.")
+    ] = False,
     profile: Profile = "embedded",
     config: Config = None,
     assignments: Assignments = None,
 ) -> None:
     """Map a recording or a webcam, without ROS."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would slow the models
-    from sgr3_ros.pipeline import Pipeline
+    from sgr3_ros.runtime.offline import Pipeline
     from sgr3_ros.sources import open_recording
+    from sgr3_ros.sources.identity import fingerprint
     from sgr3_ros.viz.summary import pointer, summarise
 
     settings = settings_from(profile, config, assignments)
     recording = open_recording(source, settings, rgb_only=rgb_only)
-    with Pipeline(settings, map_dir) as pipeline:
+    content = (
+        uuid.uuid4().hex if recording.live else fingerprint(source, settings.camera.image_topic)
+    )
+    with closing(Pipeline(settings, map_dir)) as pipeline:
+        resume = pipeline.mapper.resume(content, again=again)
+        if resume.finished:
+            out.print(f"{recording.name} is already mapped in {map_dir}. --again maps it anew.")
+            return
+        if resume.after >= 0:
+            err.print(f"Resuming {recording.name} after frame {resume.after}.", style="dim")
+        _ = pipeline.filter
         if known := len(pipeline.graph.objects):
             err.print(f"Continuing the map in {map_dir}, which has {known} objects.", style="dim")
         set_aside_before = len(pipeline.mapper.set_aside)
         with _stop_on_interrupt() as stop:
-            _play(recording, pipeline, stop)
+            _play(recording, resume, pipeline, stop)
     counts = pipeline.mapper.counts
     if recording.skipped:
         err.print(f"Skipped {recording.skipped} corrupt frames.", style="yellow")
-    if reasons := list(pipeline.mapper.set_aside.values())[set_aside_before:]:
+    reasons = [pipeline.door.last_failure] * pipeline.door.set_aside
+    if reasons := reasons + list(pipeline.mapper.set_aside.values())[set_aside_before:]:
         message = f"{len(reasons)} key frames failed and were set aside. The last: {reasons[-1]}"
         if not counts.get("keyframes"):
             raise Sgr3Error(message)
@@ -69,7 +86,7 @@ def run(
         raise typer.Exit(128 + signal.SIGINT)
 
 
-def _play(recording: Recording, pipeline: Pipeline, stop: threading.Event) -> None:
+def _play(recording: Recording, resume: Resume, pipeline: Pipeline, stop: threading.Event) -> None:
     from rich import progress
 
     columns = (
@@ -88,12 +105,14 @@ def _play(recording: Recording, pipeline: Pipeline, stop: threading.Event) -> No
             found = f"{len(graph.objects)} objects, {len(graph.relations)} relations"
             bar.update(task, advance=frames, description=found)
 
-        for frame in recording:
+        bar.update(task, completed=resume.after + 1)
+        for frame in pipeline.unmapped(recording, resume):
             show(pipeline.add(frame), 1)
             if stop.is_set():
                 err.print("Stopping, and keeping the map so far.")
                 break
-        show(pipeline.flush(), 0)
+        is_cut_off = stop.is_set() and not recording.live
+        show(pipeline.flush() if is_cut_off else pipeline.finish(resume.session), 0)
 
 
 @contextmanager

@@ -12,6 +12,8 @@ class NodeSettings(Section):
     """The map's folder, which is continued if it exists. Empty starts a new one in ROS_HOME."""
     bag: str = ""
     """A recording of any kind to map in place of the camera topics, without losing a frame."""
+    again: bool = False
+    """Map `bag` anew if the map holds it already, in place of its earlier session."""
     exit_at_end: bool = False
     """Stop the nodes when the whole of `bag` is in the map."""
     path_topic: str = ""

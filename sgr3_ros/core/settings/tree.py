@@ -6,8 +6,10 @@ from sgr3_ros.core.settings.camera import CameraSettings
 from sgr3_ros.core.settings.embedded import EmbeddedSettings
 from sgr3_ros.core.settings.fusion import FusionSettings
 from sgr3_ros.core.settings.generation import GenerationSettings
+from sgr3_ros.core.settings.geometry import GeometrySettings
 from sgr3_ros.core.settings.keyframes import KeyFrameSettings
 from sgr3_ros.core.settings.nodes import NodeSettings
+from sgr3_ros.core.settings.places import PlacesSettings
 from sgr3_ros.core.settings.retrieval import RetrievalSettings
 from sgr3_ros.core.settings.runtime import RuntimeSettings
 from sgr3_ros.core.settings.section import Section
@@ -24,6 +26,8 @@ class Settings(Section):
     embedded: EmbeddedSettings = EmbeddedSettings()
     vlm: VlmSettings = VlmSettings()
     fusion: FusionSettings = FusionSettings()
+    geometry: GeometrySettings = GeometrySettings()
+    places: PlacesSettings = PlacesSettings()
     runtime: RuntimeSettings = RuntimeSettings()
     nodes: NodeSettings = NodeSettings()
 

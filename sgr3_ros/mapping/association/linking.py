@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sgr3_ros.core.boxes import Boxes, area, is_cut, is_sliver, overlap, share_in_view
 from sgr3_ros.localisation.correspondence import Correspondence
 from sgr3_ros.mapping.derivation.labels import label_agreement
-from sgr3_ros.mapping.evidence import Mark, boxes_of
+from sgr3_ros.mapping.evidence import Detection, boxes_of
 
 WEIGHTS = {
     "prior": 1.1,
@@ -31,21 +31,32 @@ WEIGHTS = {
 
 _BY_PLACE = ("placed", "near", "misplaced", "fit", "fit_lead")
 _ELSEWHERE = 4.0
+"""Taken off where nothing says that two key frames are of one place: more than looks can give."""
 _OTHER_NAME = 1.0
+"""Taken off between two names. It is small, since a detector often names one thing twice over."""
 _SAME_OUTLINE = 3.0
 """The weights are fitted on things of one kind. Two kinds seldom fill the very same box."""
 _MIN_FIT_UNDER_OTHER_NAME = 0.4
+"""Under another name only a close fit counts, or a book would join its shelf."""
+NAMED_ALIKE, _RIVALS = 0.1, 0.3
+"""The share of their votes that two detections need in common to be named alike, and to be
+mistaken for each other."""
+# These only shape the cues. The weights are fitted around them.
+_USUAL_COSINE, _DARKEST, _OTHER_HUE, _CARRY_ERROR = 0.7, 0.16, 0.6, 0.05
+_MIN_TRUST, _OWN_MATCHES, _PINNED, _IN_VIEW, _MIN_SIZE = 0.5, 0.1, 0.9, 0.8, 0.5
+"""A miss counts only where the spot was surely found, and a detector had a fair view of it: nearly
+whole, and with at least half the area."""
 
 
-def link_marks(
+def link_detections(
     pair: Correspondence,
-    new: Sequence[Mark],
-    old: Sequence[Mark],
+    new: Sequence[Detection],
+    old: Sequence[Detection],
     *,
     in_a_row: bool,
     familiar: float,
 ) -> None:
-    """Give the new marks their links to the old.
+    """Give the new detections their links to the old.
 
     `in_a_row`: no key frame came between. `familiar`: how surely both are of one place.
     """
@@ -54,13 +65,12 @@ def link_marks(
     found = cues(pair, new, old, in_a_row=in_a_row)
     odds = weighted(found) - _ELSEWHERE * (1 - familiar)
     by_place = weighted({name: found[name] for name in _BY_PLACE})
-    named_alike = label_agreement(new, old) > 0.1
+    named_alike = label_agreement(new, old) > NAMED_ALIKE
     odds = np.where(named_alike, odds, odds - _OTHER_NAME + _SAME_OUTLINE * found["fit"] ** 2)
-    # Under another name only a close fit counts, or a book would join its shelf.
     for i, j in np.argwhere(named_alike | (found["fit"] > _MIN_FIT_UNDER_OTHER_NAME)):
         vouched, _ = new[i].links.get(old[j].id, (0.0, 0.0))
         link = round(vouched + float(odds[i, j]), 1), round(float(by_place[i, j]), 1)
-        new[i].links[old[j].id] = link
+        new[i].links = {**new[i].links, old[j].id: link}
 
 
 def weighted(found: Mapping[str, Boxes]) -> Boxes:
@@ -68,9 +78,9 @@ def weighted(found: Mapping[str, Boxes]) -> Boxes:
 
 
 def cues(
-    pair: Correspondence, new: Sequence[Mark], old: Sequence[Mark], *, in_a_row: bool
+    pair: Correspondence, new: Sequence[Detection], old: Sequence[Detection], *, in_a_row: bool
 ) -> dict[str, Boxes]:
-    """For each new and each old mark, the signs that they are one thing."""
+    """For each new and each old detection, the signs that they are one thing."""
     a, b = boxes_of(new), boxes_of(old)
     (a_there, a_pinned), (b_here, b_pinned) = pair.carry(a), pair.reversed().carry(b)
     # A box that the border cuts may go on outside, so landing outside proves nothing about it.
@@ -81,12 +91,12 @@ def cues(
     fit = placed * np.maximum(overlap(a_there, b), overlap(a, b_here))
     near = np.maximum(_nearness(a_there, b), _nearness(a, b_here))
     sliver = is_sliver(a)[:, None] | is_sliver(b)
-    a_kin, b_kin = (label_agreement(marks, marks) > 0.3 for marks in (new, old))
+    a_kin, b_kin = (label_agreement(detections, detections) > _RIVALS for detections in (new, old))
     found = {
         "prior": 1.0,
         "placed": placed,
         "near": placed * near,
-        "misplaced": pair.sameness * placed * (1 - near) ** 2,
+        "misplaced": pair.same_place * placed * (1 - near) ** 2,
         "fit": fit,
         "fit_lead": _lead(fit, a_kin, b_kin),
         "rivals": np.log(np.outer(a_kin.sum(axis=1), b_kin.sum(axis=1))),
@@ -97,26 +107,26 @@ def cues(
     return {name: np.broadcast_to(cue, fit.shape).astype(float) for name, cue in found.items()}
 
 
-def look_cues(a: Sequence[Mark], b: Sequence[Mark]) -> dict[str, Boxes]:
+def look_cues(a: Sequence[Detection], b: Sequence[Detection]) -> dict[str, Boxes]:
     """The cues that need no correspondences."""
     ours, theirs = _stack(a, "colour"), _stack(b, "colour")
-    hues = [lab[:, 1:] / (lab[:, :1] + 0.16) for lab in (ours, theirs)]  # whatever the exposure
+    hues = [lab[:, 1:] / (lab[:, :1] + _DARKEST) for lab in (ours, theirs)]  # whatever the exposure
     return {
-        "looks": _stack(a, "appearance") @ _stack(b, "appearance").T - 0.7,
-        "context": _stack(a, "context") @ _stack(b, "context").T - 0.7,
-        "hue_apart": np.linalg.norm(hues[0][:, None] - hues[1], axis=-1).clip(0, 0.6),
+        "looks": _stack(a, "appearance") @ _stack(b, "appearance").T - _USUAL_COSINE,
+        "context": _stack(a, "context") @ _stack(b, "context").T - _USUAL_COSINE,
+        "hue_apart": np.linalg.norm(hues[0][:, None] - hues[1], axis=-1).clip(0, _OTHER_HUE),
         "lightness_apart": np.abs(ours[:, :1] - theirs[:, 0]),
     }
 
 
 def _nearness(a: Boxes, b: Boxes) -> Boxes:
     apart = (a[:, None, :2] + a[:, None, 2:] - b[:, :2] - b[:, 2:]) / 2
-    reach = (a[:, None, 2:] - a[:, None, :2] + b[:, 2:] - b[:, :2]) / 2 + 0.05
+    reach = (a[:, None, 2:] - a[:, None, :2] + b[:, 2:] - b[:, :2]) / 2 + _CARRY_ERROR
     return np.asarray(np.exp(-((apart / reach) ** 2).sum(axis=-1)))
 
 
 def _lead(fit: Boxes, a_kin: NDArray[np.bool_], b_kin: NDArray[np.bool_]) -> Boxes:
-    """By how much a pair fits better than either mark does with a look-alike of the other."""
+    """By how much a pair fits better than either detection does with a look-alike of the other."""
     a_rivals, b_rivals = (kin & ~np.eye(len(kin), dtype=bool) for kin in (a_kin, b_kin))
     best = np.maximum(
         np.where(a_rivals[:, :, None], fit, -1).max(axis=1),
@@ -125,25 +135,27 @@ def _lead(fit: Boxes, a_kin: NDArray[np.bool_], b_kin: NDArray[np.bool_]) -> Box
     return np.where(best < 0, 0, fit - best)
 
 
-def shown_there(pair: Correspondence, marks: Sequence[Mark]) -> list[Mark]:
-    """The marks from here whose places are in full view there."""
-    if not marks or pair.trust < 0.5:
+def shown_there(pair: Correspondence, detections: Sequence[Detection]) -> list[Detection]:
+    """The detections from here whose places are in full view there."""
+    if not detections or pair.trust < _MIN_TRUST:
         return []
-    here = boxes_of(marks)
+    here = boxes_of(detections)
     there, pinned = pair.carry(here)
-    on_marks = _membership(marks, len(pair.cosines))
-    matched = on_marks[:, pair.here_patches].sum(axis=1) / on_marks.sum(axis=1)
-    is_found = (matched >= 0.1) | (pinned >= 0.9)  # by its own patches, or those around it
-    in_view = is_found & (share_in_view(there) > 0.8) & (area(there) > 0.5 * area(here))
-    return [mark for mark, shown in zip(marks, in_view, strict=True) if shown]
+    on_them = _membership(detections, len(pair.cosines))
+    matched = on_them[:, pair.here_patches].sum(axis=1) / on_them.sum(axis=1)
+    is_found = (matched >= _OWN_MATCHES) | (
+        pinned >= _PINNED
+    )  # by its own patches, or those around it
+    in_view = is_found & (share_in_view(there) > _IN_VIEW) & (area(there) > _MIN_SIZE * area(here))
+    return [detection for detection, shown in zip(detections, in_view, strict=True) if shown]
 
 
-def _membership(marks: Sequence[Mark], patches: int) -> NDArray[np.bool_]:
-    table = np.zeros((len(marks), patches), bool)
-    for row, mark in zip(table, marks, strict=True):
-        row[mark.patches] = True
+def _membership(detections: Sequence[Detection], patches: int) -> NDArray[np.bool_]:
+    table = np.zeros((len(detections), patches), bool)
+    for row, detection in zip(table, detections, strict=True):
+        row[detection.patches] = True
     return table
 
 
-def _stack(marks: Sequence[Mark], name: str) -> Boxes:
-    return np.array([getattr(mark, name) for mark in marks], np.float32)
+def _stack(detections: Sequence[Detection], name: str) -> Boxes:
+    return np.array([getattr(detection, name) for detection in detections], np.float32)

@@ -3,128 +3,162 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from sgr3_ros.core.boxes import area, intersection
-from sgr3_ros.mapping.association.affinity import Group, affinity
+from sgr3_ros.mapping.association.affinity import LEVELS, Group, affinity
 from sgr3_ros.mapping.association.assignment import candidates
-from sgr3_ros.mapping.evidence import Mark, Track, boxes_of
-from sgr3_ros.mapping.map import MapState
+from sgr3_ros.mapping.evidence import Detection, Track, boxes_of
+from sgr3_ros.mapping.map import Map
 
 _NESTED = 0.5
+"""A box with this share inside another of its kind may be a part of it."""
 _DESPITE_TWO_BOXES = 1.5
+"""The log-odds against merging two tracks that one key frame shows both of."""
 _SPLIT = -1.5
+"""Well under the 0 at which tracks merge, so that no track goes back and forth."""
+_PULL = 0.05
+"""Between any two detections of a track, so that unlinked ones stay together."""
 
 
-def regroup(state: MapState, seen: set[int], nearby: set[int]) -> None:
+def regroup(map: Map, seen: set[int], nearby: set[int]) -> None:
     """Look again at the tracks that were just `seen`, beside those `nearby`."""
-    fresh = [_split(state, state.tracks[key]) for key in sorted(seen)]
+    fresh = [_split(map, map.tracks[key]) for key in sorted(seen)]
     seen = seen | {track.id for track in fresh if track}
-    groups = {key: Group.of(state, state.tracks[key]) for key in seen}
-    others = candidates(state, list(groups.values()), nearby | seen)
-    groups |= {track.id: Group.of(state, track) for track in others if track.id not in groups}
-    pairs = {(min(a, b), max(a, b)) for a in seen for b in groups if a != b}
+    groups = {key: Group.of(map, map.tracks[key]) for key in seen}
+    others = candidates(map, list(groups.values()), nearby | seen)
+    groups |= {track.id: Group.of(map, track) for track in others if track.id not in groups}
+    _merge_best(map, groups, {(min(a, b), max(a, b)) for a in seen for b in groups if a != b})
+
+
+def regroup_keyframes(map: Map, keyframes: Iterable[int]) -> None:
+    """After these have moved, or have been tied to others: merge what now coincides."""
+    groups: dict[int, Group] = {}
+    pairs: set[tuple[int, int]] = set()
+    for key in sorted(map.tracks_in(keyframes)):
+        if (track := map.tracks[key]).gone:
+            continue
+        group = groups.setdefault(key, Group.of(map, track))
+        overlapping = set().union(*(map.keyframes.linked[k] for k in group.keyframes))
+        for other in candidates(map, [group], map.tracks_in(overlapping)):
+            if other.id not in groups:
+                groups[other.id] = Group.of(map, other)
+            pairs.add((min(key, other.id), max(key, other.id)))
+    _merge_best(map, groups, {(a, b) for a, b in pairs if a != b})
+
+
+def _merge_best(map: Map, groups: dict[int, Group], pairs: set[tuple[int, int]]) -> None:
     scores = {(a, b): _merge_score(groups[a], groups[b]) for a, b in sorted(pairs)}
     for a, b in sorted((p for p in scores if scores[p] > 0), key=lambda p: -scores[p]):
-        first, second = state.resolve(a), state.resolve(b)
+        first, second = map.resolve(a), map.resolve(b)
         if not first or not second or first is second:
             continue
-        if _merge_score(Group.of(state, first), Group.of(state, second)) > 0:
+        if _merge_score(Group.of(map, first), Group.of(map, second)) > 0:
             # The id that subscribers have known longest stays.
             keep, other = sorted((first, second), key=lambda t: (not t.was_published, t.id))
-            merge(state, other, into=keep)
-            _keep_one_box_a_view(state, keep)
+            merge(map, other, into=keep)
+            _keep_one_box_a_keyframe(map, keep)
 
 
 def _merge_score(a: Group, b: Group) -> float:
     if a.track and b.track and _corrected_apart(a.track, b.track):
         return -np.inf
-    if not (together := a.views & b.views):
+    if not (together := a.keyframes & b.keyframes) or a.kind in LEVELS:
         return affinity(a, b)
     # Two boxes in one frame are two objects, unless a detector now and then reports a part too.
-    if 2 * len(together) > len(a.views | b.views) or a.kind != b.kind:
+    if 2 * len(together) > len(a.keyframes | b.keyframes) or a.kind != b.kind:
         return -np.inf
-    for view in together:
-        ours, theirs = (boxes_of([m for m in g.marks if m.view == view]) for g in (a, b))
+    for key in together:
+        ours, theirs = (boxes_of([d for d in g.detections if d.keyframe == key]) for g in (a, b))
         smaller = np.minimum(area(ours)[:, None], area(theirs))
         if (intersection(ours, theirs) < _NESTED * smaller).any():
             return -np.inf
     return affinity(a, b) - _DESPITE_TWO_BOXES
 
 
-def _keep_one_box_a_view(state: MapState, track: Track) -> None:
-    marks = sorted(state.marks_of(track), key=lambda mark: mark.score)
-    best = {mark.view: mark for mark in marks}
-    for mark in marks:
-        if best[mark.view] is not mark and not track.joined:
-            state.drop_mark(mark)
+def _keep_one_box_a_keyframe(map: Map, track: Track) -> None:
+    detections = sorted(map.detections_of(track), key=lambda detection: detection.score)
+    best = {detection.keyframe: detection for detection in detections}
+    for detection in detections:
+        if best[detection.keyframe] is not detection and not track.joined:
+            map.drop_detection(detection)
 
 
 def _corrected_apart(a: Track, b: Track) -> bool:
     """A merge may not undo a correction, nor carry a deletion over to an object of the graph."""
     if a.deleted != b.deleted:
         return (b if a.deleted else a).was_published
-    return bool(a.label and b.label and a.label != b.label)
+    were_split = a.id in b.apart_from or b.id in a.apart_from
+    return were_split or bool(a.label and b.label and a.label != b.label)
 
 
-def merge(state: MapState, track: Track, into: Track) -> None:
-    for mark in state.marks_of(track):
-        state.put_mark(mark, into)
-    views = {mark.view for mark in state.marks_of(into)}
-    into.misses = sorted({*into.misses, *track.misses} - views)
-    into.absences = []
+def merge(map: Map, track: Track, into: Track) -> None:
+    for detection in map.detections_of(track):
+        map.put_detection(detection, into)
+    into.misses = tuple(sorted({*into.misses, *track.misses} - {*map.keyframes_of(into)}))
+    into.absences = ()
+    into.first_session = min(into.first_session, track.first_session)
+    into.first_seen = min(into.first_seen, track.first_seen)
     into.first_seen_ns = min(into.first_seen_ns, track.first_seen_ns)
+    into.last_seen_ns = max(into.last_seen_ns, track.last_seen_ns)
     into.label = into.label or track.label
     into.deleted |= track.deleted
     into.joined |= track.joined
-    into.relation_edits = [*track.relation_edits, *into.relation_edits]
-    earlier = state.merged_into.pop(track.id, ())
-    state.drop_track(track)
+    into.confirmed |= track.confirmed
+    into.apart_from = tuple(sorted({*into.apart_from, *track.apart_from} - {into.id, track.id}))
+    into.relation_edits = (*track.relation_edits, *into.relation_edits)
+    earlier = map.merged_into.pop(track.id, ())
+    map.drop_track(track)
     for old in (track.id, *earlier):
-        state.forwards.put(old, into.id)
-        state.merged_into[into.id].add(old)
-        if old in state.aliases or (old == track.id and track.was_published):
-            state.aliases.put(old, into.id)
+        map.forwards.put(old, into.id)
+        map.merged_into[into.id].add(old)
+        if old in map.aliases or (old == track.id and track.was_published):
+            map.aliases.put(old, into.id)
 
 
-def _split(state: MapState, track: Track) -> Track | None:
-    marks = state.marks_of(track)
-    if len(marks) < 3 or track.joined or track.id in state.header.surfaces.values():
-        return None
-    stay, leave = _two_sides(marks)
-    if not leave or affinity(Group(state, stay), Group(state, leave)) > _SPLIT:
-        return None
-    origin = Counter(mark.origin for mark in leave).most_common(1)[0][0]
-    given_back = state.forwards.get(origin) == track.id
-    part = state.new_track(state.views[leave[0].view].stamp_ns, origin if given_back else None)
+def split_off(map: Map, track: Track, leaving: Sequence[Detection]) -> Track:
+    """A track for these detections. If they once had one of their own, it gets its id back."""
+    origin = Counter(detection.origin for detection in leaving).most_common(1)[0][0]
+    given_back = map.forwards.get(origin) == track.id
+    part = map.new_track(leaving[0], origin if given_back else None)
     if given_back:
-        part.was_published = origin in state.aliases
-        state.forwards.drop(origin)
-        state.aliases.drop(origin)
-        state.merged_into[track.id].discard(origin)
+        part.was_published = origin in map.aliases
+        map.forwards.drop(origin)
+        map.aliases.drop(origin)
+        map.merged_into[track.id].discard(origin)
     part.deleted = track.deleted
-    for mark in leave:
-        state.put_mark(mark, part)
+    track.second_look, track.looked_at = (), 0
+    for detection in leaving[1:]:
+        map.put_detection(detection, part)
     return part
 
 
-def _two_sides(marks: list[Mark]) -> tuple[list[Mark], list[Mark]]:
-    """The cut that parts the most marks that contradict each other. The oldest mark stays."""
-    place = {mark.id: i for i, mark in enumerate(marks)}
-    links = np.zeros((len(marks), len(marks)))
-    for i, mark in enumerate(marks):
-        for other, (odds, by_place) in mark.links.items():
-            if other in place:
-                links[i, place[other]] = links[place[other], i] = (
-                    odds if odds > 0 else min(by_place, 0)
-                )
+def _split(map: Map, track: Track) -> Track | None:
+    detections = map.detections_of(track)
+    if len(detections) < 3 or track.joined or detections[0].label in LEVELS:
+        return None
+    stay, leave = _two_sides(detections)
+    if not leave or affinity(Group(map, stay), Group(map, leave)) > _SPLIT:
+        return None
+    return split_off(map, track, leave)
+
+
+def _two_sides(detections: list[Detection]) -> tuple[list[Detection], list[Detection]]:
+    """The cut that parts the most detections that contradict each other. The oldest stays."""
+    row = {detection.id: i for i, detection in enumerate(detections)}
+    links = np.zeros((len(detections), len(detections)))
+    for i, detection in enumerate(detections):
+        for other, (odds, by_place) in detection.links.items():
+            if other in row:
+                links[i, row[other]] = links[row[other], i] = odds if odds > 0 else min(by_place, 0)
     if links.min() > _SPLIT:
-        return marks, []
-    # The signed Laplacian's lowest eigenvector; a slight pull keeps unlinked marks together.
-    links += 0.05
+        return detections, []
+    links += _PULL
+    # The signed Laplacian's lowest eigenvector.
     sides = np.linalg.eigh(np.diag(np.abs(links).sum(axis=1)) - links)[1][:, 0] > 0
     return (
-        [mark for mark, side in zip(marks, sides, strict=True) if side == sides[0]],
-        [mark for mark, side in zip(marks, sides, strict=True) if side != sides[0]],
+        [d for d, side in zip(detections, sides, strict=True) if side == sides[0]],
+        [d for d, side in zip(detections, sides, strict=True) if side != sides[0]],
     )

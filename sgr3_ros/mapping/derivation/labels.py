@@ -1,4 +1,4 @@
-"""Settles what a thing is called, by the vote of its marks."""
+"""Settles what a thing is called, by the vote of its detections."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sgr3_ros.core.ontology import kind_of
 from sgr3_ros.core.values import Ranking
-from sgr3_ros.mapping.evidence import Mark
+from sgr3_ros.mapping.evidence import Detection
 
 _MAX_RANKED = 10
 
@@ -32,18 +32,18 @@ def vote(rankings: Iterable[Ranking]) -> Ranking:
     return tuple((word, round(words[word] / total, 4)) for word in order)
 
 
-def kind_shares(marks: Sequence[Mark]) -> dict[str, float]:
+def kind_shares(detections: Sequence[Detection]) -> dict[str, float]:
     shares: defaultdict[str, float] = defaultdict(float)
-    for mark in marks:
-        for word, score in mark.labels:
+    for detection in detections:
+        for word, score in detection.labels:
             shares[_kind(word)] += score
     total = sum(shares.values()) or 1.0
     return {kind: score / total for kind, score in shares.items()}
 
 
-def label_agreement(a: Sequence[Mark], b: Sequence[Mark]) -> NDArray[np.float64]:
-    """(len(a), len(b)), from 0 to 1: how much of their votes two marks have in common."""
-    shares = [kind_shares([mark]) for mark in (*a, *b)]
+def label_agreement(a: Sequence[Detection], b: Sequence[Detection]) -> NDArray[np.float64]:
+    """(len(a), len(b)), from 0 to 1: how much of their votes two detections have in common."""
+    shares = [kind_shares([detection]) for detection in (*a, *b)]
     kinds = sorted({kind for share in shares for kind in share})
     table = np.array([[share.get(kind, 0.0) for kind in kinds] for share in shares])
     return np.asarray(np.minimum(table[: len(a), None], table[len(a) :]).sum(axis=-1))

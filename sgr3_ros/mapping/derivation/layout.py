@@ -8,16 +8,21 @@ from sgr3_ros.core.geometry import Extent
 from sgr3_ros.core.ontology import RESTING, SUPPORTS
 
 _TOUCH_M = 0.12
+"""The error of a box's face, from depth and pose together."""
 _APART_M = 0.4
+"""A gap that no such error explains. It is also how near `close by` is in the rendered rooms."""
 _CLOSE_M = 1.0
+_LEGS_M = 0.35
+"""Legs are thin and often hidden, so the lowest point seen may lie well above the floor."""
+_OVERHANG = 1.5
+"""A thing is at most this many times the size of what it rests on."""
 
 
 def verdict(subject: Extent, predicate: str, target: Extent, target_label: str) -> int:
     """1 if the geometry confirms the relation, -1 if it rules it out, 0 if it cannot tell."""
     if predicate in SUPPORTS and target_label == "floor":
-        # Legs are thin and often hidden, so the lowest point seen may lie well above the floor.
         lift = subject.bottom - float(np.median(target.points[:, 2]))
-        return 1 if lift < 2 * _TOUCH_M else -1 if lift > 0.35 + subject.diagonal / 2 else 0
+        return 1 if lift < 2 * _TOUCH_M else -1 if lift > _LEGS_M + subject.diagonal / 2 else 0
     gap = min(target.gap_to(subject), subject.gap_to(target))
     if predicate in RESTING and target_label != "wall":
         return -1 if gap > _APART_M else _rests_on(subject, target)
@@ -39,7 +44,7 @@ def verdict(subject: Extent, predicate: str, target: Extent, target_label: str) 
 
 def _rests_on(subject: Extent, target: Extent) -> int:
     over = np.linalg.norm(target.outside(subject.centre[None])[0, :2]) < _TOUCH_M / 2
-    if subject.bottom < target.bottom - _TOUCH_M or subject.diagonal > 1.5 * target.diagonal:
+    if subject.bottom < target.bottom - _TOUCH_M or subject.diagonal > _OVERHANG * target.diagonal:
         return -1
     if subject.bottom < target.bottom + _TOUCH_M / 2 and target.size[2] > _APART_M:
         return -1  # they stand side by side

@@ -8,20 +8,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from sgr3_ros.core.boxes import area, is_cut, is_sliver
-from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import as_quaternion, as_vector, level_axes
+from sgr3_ros.core.ontology import categories_of
+from sgr3_ros.core.values import Ranking
 from sgr3_ros.graph.model import SceneObject, Sighting, ViewPose
-from sgr3_ros.mapping.association.familiarity import room_of
 from sgr3_ros.mapping.derivation.labels import vote
-from sgr3_ros.mapping.evidence import Mark, Track, boxes_of
-from sgr3_ros.mapping.map import MapState
+from sgr3_ros.mapping.derivation.room_types import room_of
+from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
+from sgr3_ros.mapping.map import Map
 
+VISIT_S = 60.0
+"""Sightings with a longer pause between them belong to separate visits."""
 _ONE_LOOK = 0.8
 """The most that one sighting proves."""
 _AFTER_A_MISS = 0.83
+"""One miss leaves a sure sighting at the default bar, and a second takes it below."""
 _EXCUSED = 3
 """A real thing is often missed, so each sighting after the first excuses this many misses."""
-_AWAY_NS = 60 * 10**9
+_PART_SEEN = 0.6
+"""What a box counts for when the image's border cuts the thing."""
 
 
 def combined(scores: Sequence[float]) -> float:
@@ -32,66 +37,88 @@ def combined(scores: Sequence[float]) -> float:
     )
 
 
-def confidence(state: MapState, track: Track) -> float:
-    """Sightings raise it; views that showed the spot and reported nothing there lower it."""
-    if track.label or track.joined:
+def confidence(map: Map, track: Track) -> float:
+    """Sightings raise it; key frames that showed the spot and reported nothing there lower it."""
+    if track.is_vouched_for:
         return 1.0
-    visits = _scores_by_visit(state, state.marks_of(track))
-    support = sum(map(sum, visits))
+    visits = _scores_by_visit(map, map.detections_of(track))
+    support = sum(sum(scores) for scores in visits)
     # A second visit repeats the first one's views, and so its mistakes: visits do not add up.
     sureness = sum(combined(scores) * sum(scores) for scores in visits) / support
-    confirmation = support - max(map(max, visits))
+    confirmation = support - max(max(scores) for scores in visits)
     unexcused = max(len(track.misses) - _EXCUSED * confirmation, 0)
     return sureness * math.pow(_AFTER_A_MISS, unexcused)
 
 
-def _scores_by_visit(state: MapState, marks: Sequence[Mark]) -> list[list[float]]:
+def _scores_by_visit(map: Map, detections: Sequence[Detection]) -> list[list[float]]:
     visits: list[list[float]] = []
     last = None
-    for mark, is_edge in zip(marks, is_sliver(boxes_of(marks)), strict=True):
-        view = state.views[mark.view]
-        if not last or last.run != view.run or abs(view.stamp_ns - last.stamp_ns) > _AWAY_NS:
+    for detection, is_edge in zip(detections, is_sliver(boxes_of(detections)), strict=True):
+        keyframe = map.keyframes[detection.keyframe]
+        if not last or not keyframe.is_within(VISIT_S, last):
             visits.append([])
-        visits[-1].append(mark.score * (0.6 if is_edge else 1))
-        last = view
+        visits[-1].append(detection.score * (_PART_SEEN if is_edge else 1))
+        last = keyframe
     return visits
 
 
-def view_quality(mark: Mark) -> float:
+def view_quality(detection: Detection) -> float:
     """Sure, large and whole."""
-    box = np.array(mark.box)
-    return float(mark.score * area(box) ** 0.25 * (0.6 if is_cut(box) else 1.0))
+    box = np.array(detection.box)
+    return float(detection.score * area(box) ** 0.25 * (_PART_SEEN if is_cut(box) else 1.0))
 
 
-def describe(state: MapState, track: Track, *, by_vote: bool) -> SceneObject:
-    """Without the vote, an object keeps the label and score that it was first given."""
-    marks = state.marks_of(track)
-    ranked = sorted(marks, key=view_quality, reverse=True)
-    labels = vote(mark.labels for mark in marks) if by_vote else marks[0].labels
-    if track.label:
-        labels = ((track.label, 1.0),)
-    named_so = [mark for mark in ranked if mark.labels[0][0] == labels[0][0]]
-    extent, axes = state.extent(track), level_axes(state.header.up)
-    flags = {"corrected": bool(track.label or track.joined), "moved": track.moved}
+def perceived(map: Map, track: Track) -> Ranking:
+    """What the models call it. Reasoning goes by this, so a user's name changes nothing else."""
+    detections = map.detections_of(track)
+    if not map.header.checked:
+        return detections[0].labels
+    return track.second_look or vote(detection.labels for detection in detections)
+
+
+def describe(map: Map, track: Track) -> SceneObject:
+    """In the paper's method, an object keeps the label and score that it was first given."""
+    detections = map.detections_of(track)
+    ranked = sorted(detections, key=view_quality, reverse=True)
+    labels = ((track.label, 1.0),) if track.label else perceived(map, track)
+    keyframes = [map.keyframes[detection.keyframe] for detection in ranked]
+    pieces = map.space.pieces_of(detections) or [k.piece for k in keyframes if k.piece] or [0]
+    piece = next((piece for piece in pieces if piece in map.header.published_pieces), pieces[0])
+    extent = map.space.extent(track, piece) if piece in map.header.published_pieces else None
+    axes = level_axes(map.pieces[piece].up if extent else None)
+    flags = {"corrected": track.is_vouched_for, "moved": track.moved}
     return SceneObject(
         id=track.id,
         label=labels[0][0],
-        confidence=round(confidence(state, track) if by_vote else marks[0].score, 3),
+        confidence=round(confidence(map, track) if map.header.checked else detections[0].score, 3),
         labels=labels,
-        description=next((mark.description for mark in named_so if mark.description), ""),
-        room=room_of(state.views[mark.view] for mark in marks),
+        description=_description(ranked, labels[0][0], renamed=bool(track.label)),
+        categories=categories_of(labels[0][0]),
+        room=room_of(keyframes),
+        piece=piece,
+        first_seen=track.first_seen,
+        last_seen=max(track.first_seen, *(keyframe.time for keyframe in keyframes)),
         first_seen_ns=track.first_seen_ns,
-        last_seen_ns=state.views[marks[-1].view].stamp_ns,
+        last_seen_ns=track.last_seen_ns,
         position=as_vector(axes @ extent.centre) if extent else None,
         orientation=as_quaternion(axes @ extent.axes) if extent else None,
         size=as_vector(extent.size) if extent else None,
-        view_pose=view_pose(state.views[ranked[0].view].pose),
-        sightings=tuple(Sighting(keyframe=mark.view, box=mark.box) for mark in ranked),
+        view_pose=next(filter(None, (published_pose(map, k) for k in keyframes)), None),
+        sightings=tuple(Sighting(keyframe=d.keyframe, box=d.box) for d in ranked),
         attributes={name: "true" for name, is_set in flags.items() if is_set},
     )
 
 
-def view_pose(pose: Pose | None) -> ViewPose | None:
-    if pose is None:
+def _description(ranked: Sequence[Detection], label: str, *, renamed: bool) -> str:
+    """That of the best view under this name. Another view's serves with the name replaced."""
+    described = [detection for detection in ranked if detection.description]
+    same = (d.description for d in described if d.label == label)
+    others = (d.description.replace(d.label, label) for d in described if d.label in d.description)
+    return next(same, "") or ("" if renamed else next(others, ""))
+
+
+def published_pose(map: Map, keyframe: MapKeyFrame) -> ViewPose | None:
+    if keyframe.pose is None or keyframe.piece not in map.header.published_pieces:
         return None
-    return ViewPose(position=as_vector(pose[:3, 3]), orientation=as_quaternion(pose[:3, :3]))
+    position, rotation = keyframe.pose[:3, 3], keyframe.pose[:3, :3]
+    return ViewPose(position=as_vector(position), orientation=as_quaternion(rotation))

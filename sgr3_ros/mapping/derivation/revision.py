@@ -4,150 +4,183 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from sgr3_ros.core.ontology import SUPPORTS
-from sgr3_ros.graph.model import Changes, SceneKeyFrame, SceneRelation
-from sgr3_ros.mapping.association.familiarity import room_of
+from sgr3_ros.core.ontology import SUPPORTS, is_transient
+from sgr3_ros.graph.model import (
+    GeometrySources,
+    SceneGraph,
+    SceneKeyFrame,
+    SceneRelation,
+    SceneSession,
+)
+from sgr3_ros.mapping.alignment.published_frame import choose_frame
 from sgr3_ros.mapping.change import reunite
-from sgr3_ros.mapping.derivation.objects import confidence, describe, view_pose
-from sgr3_ros.mapping.derivation.relations import OPPOSITES, as_claimed, coherent, slot
+from sgr3_ros.mapping.derivation.objects import confidence, describe, perceived, published_pose
+from sgr3_ros.mapping.derivation.relations import as_claimed, as_corrected, coherent
+from sgr3_ros.mapping.derivation.room_types import room_of
+from sgr3_ros.mapping.derivation.statements import state_relations
 from sgr3_ros.mapping.evidence import Track
-from sgr3_ros.mapping.map import MapState
+from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.store.folder import image_name
 
+ESTIMATED_FRAME = "sgr3_map"
 _HYSTERESIS = 0.75
+"""An object leaves the graph at this share of the confidence at which it enters."""
+_REFUTED = 0.25
+"""The same for one from an earlier session, which it takes many verified misses to remove."""
+_PRESENT_S = 10.0
+"""A person or a pet is in the graph for this long after it was seen."""
 
 
-def revise(state: MapState) -> Changes:
-    checked = state.header.checked
-    if checked:
-        state.header.young += [
-            track.id
-            for track in state.touched_tracks()
-            if not track.was_published and _belongs(state, track)
-        ]
-        reunite(state)
-    for key in sorted(state.tracks.changed):
-        track = state.tracks.get(key)
-        if track and _belongs(state, track):
-            track.was_published = True
-            state.objects.put(key, describe(state, track, by_vote=checked))
-        else:
-            state.objects.drop(key)
-    for key in sorted(_subjects_to_revise(state)):
-        _state_relations(state, key, checked=checked)
-    _revise_keyframes(state)
-    state.header.revision += 1
-    objects, relations = state.objects, state.relations
-    return Changes(
-        added_objects=objects.added(),
-        updated_objects=objects.updated(),
-        removed_objects=objects.removed(),
-        added_relations=relations.added(),
-        updated_relations=relations.updated(),
-        removed_relations=relations.removed(),
-        keyframes=state.keyframes.added(),
-        events=tuple(state.events),
+def revise(map: Map) -> None:
+    """After new evidence."""
+    choose_frame(map)
+    if map.header.checked:
+        fresh = (track for track in map.tracks.touched() if not track.was_published)
+        map.header.young += [track.id for track in fresh if _belongs(map, track)]
+        reunite(map)
+        for key in map.header.passing:
+            map.tracks.mark(key)
+    for key in sorted(map.tracks.changed):
+        _revise_object(map, key)
+    for key in sorted(_subjects_to_revise(map)):
+        derive = coherent if map.header.checked else as_claimed
+        state_relations(map, key, derive(map, map.tracks[key]) if key in map.objects else ())
+    _revise_keyframes(map)
+
+
+def revise_after_edit(map: Map) -> None:
+    """No evidence is weighed again, so that an edit changes only what it names."""
+    changed = sorted(map.tracks.changed)
+    for key in changed:
+        track, before = map.tracks.get(key), map.objects.get(key)
+        if track is None or track.deleted or track.gone:
+            map.objects.drop(key)
+            continue
+        track.was_published, item = True, describe(map, track)
+        map.objects.put(key, replace(item, room=before.room) if before else item)
+    touching = [
+        r for key in changed for r in map.relations.outgoing(key) + map.relations.incoming(key)
+    ]
+    carried: dict[int, list[SceneRelation]] = {key: [] for key in changed if key in map.objects}
+    for relation in {relation.id: relation for relation in touching}.values():
+        subject, target = map.resolve(relation.subject_id), map.resolve(relation.object_id)
+        ends = (subject and subject.id, target and target.id)
+        if ends != (relation.subject_id, relation.object_id) or not {*ends} <= map.objects.keys():
+            map.relations.drop(relation.id)
+            if subject and target and subject is not target and {*ends} <= map.objects.keys():
+                moved = replace(relation, subject_id=subject.id, object_id=target.id)
+                carried.setdefault(subject.id, []).append(moved)
+    for key, relations in sorted(carried.items()):
+        wanted = [*map.relations.outgoing(key), *relations]
+        state_relations(map, key, as_corrected(map, map.tracks[key], wanted))
+    _revise_keyframes(map)
+
+
+def snapshot(map: Map) -> SceneGraph:
+    header = map.header
+    piece = map.pieces[header.published_pieces[0]] if header.published_pieces else None
+    geometry = GeometrySources()
+    if piece:
+        depths = {
+            k.depth_is_estimated for k in map.keyframes.of_piece(piece.id) if k.depth is not None
+        }
+        geometry = GeometrySources(
+            poses="given" if piece.given_by else "estimated",
+            depth="given" if False in depths else "estimated" if depths else None,
+            scale_error=piece.scale_error,
+        )
+    return SceneGraph(
+        map_id=header.map_id,
+        revision=header.revision,
+        frame_id=(piece.frame if piece.given_by else ESTIMATED_FRAME) if piece else None,
+        up=piece.up if piece else None,
+        geometry=geometry,
+        aliases={old: new for old, new in map.aliases.items() if new in map.objects},
+        objects=dict(sorted(map.objects.items())),
+        relations=dict(map.relations),
+        keyframes=dict(map.published_keyframes),
+        sessions={
+            key: SceneSession(id=key, source=session.source, started=session.started)
+            for key, session in map.sessions.items()
+        },
+        events=tuple(map.history.recent),
     )
 
 
-def _belongs(state: MapState, track: Track) -> bool:
+def _revise_object(map: Map, key: int) -> None:
+    track, before = map.tracks.get(key), map.objects.get(key)
+    passing = [other for other in map.header.passing if other != key]
+    if track and _belongs(map, track):
+        map.objects.put(key, item := describe(map, track))
+        if _is_passing(map, track):
+            passing.append(key)
+        elif key in map.history.moves:
+            origin = map.history.moves.pop(key)
+            map.history.record("moved", key, item.label, origin=origin, target=item.position)
+        elif not before:
+            map.history.record("added", key, item.label, target=item.position)
+        track.was_published = True
+    elif before:
+        map.objects.drop(key)
+        if key not in map.forwards and key not in map.header.passing:
+            why = "" if track and track.gone else "the evidence no longer bears it out"
+            map.history.record("gone", key, before.label, origin=before.position, detail=why)
+    map.header.passing = passing
+
+
+def _is_passing(map: Map, track: Track) -> bool:
+    return map.header.checked and not track.corrected and is_transient(perceived(map, track)[0][0])
+
+
+def _belongs(map: Map, track: Track) -> bool:
     if track.gone or track.deleted:
         return False
-    if not state.header.checked or track.corrected:
+    if not map.header.checked or track.corrected:
         return True
-    bar = state.header.min_confidence * (_HYSTERESIS if track.id in state.objects else 1)
-    return confidence(state, track) >= bar
+    latest = map.keyframes[next(reversed(map.keyframes))]
+    if _is_passing(map, track):
+        seen = map.keyframes[map.keyframes_of(track)[-1]]
+        if map.sessions[seen.session].finished or not latest.is_within(_PRESENT_S, seen):
+            return False
+    bar = map.header.min_confidence
+    if track.id in map.objects or track.id in map.history.moves:
+        bar *= _REFUTED if track.first_session < latest.session else _HYSTERESIS
+    return confidence(map, track) >= bar
 
 
-def _subjects_to_revise(state: MapState) -> set[int]:
+def _subjects_to_revise(map: Map) -> set[int]:
     """Those whose evidence changed, and those that the change of another can affect."""
-    subjects = set(state.tracks.changed)
-    for key in state.tracks.changed:
-        if key in state.objects and state.objects.changed.get(key, True):
-            # It only gained or lost marks. A floor has too many dependants to revisit each time.
-            views = [mark.view for mark in state.marks_of(state.tracks[key])]
-            if any(old in state.forwards.changed for old in state.merged_into.get(key, ())):
-                subjects |= state.tracks_in(views)
-            continue
-        subjects |= {state.relations[r].subject_id for r in state.relations_to.get(key, ())}
-        if key in state.objects:
-            subjects |= state.tracks_in(mark.view for mark in state.marks_of(state.tracks[key]))
-    for key in state.tracks.changed.keys() & state.tracks.keys():
-        for mark in state.marks_of(state.tracks[key]):
-            two_sided = (c for c in mark.claims if c.predicates[0][0] not in SUPPORTS)
-            subjects |= {state.track_of[c.mark] for c in two_sided if c.mark in state.track_of}
+    subjects = set(map.tracks.changed)
+    for key in map.tracks.changed:
+        shown_in = map.keyframes_of(map.tracks[key]) if key in map.objects else []
+        if shown_in and map.objects.changed.get(key, True):
+            # Only its detections changed. A floor has too many dependants to revisit each time.
+            if any(old in map.forwards.changed for old in map.merged_into.get(key, ())):
+                subjects |= map.tracks_in(shown_in)
+        else:
+            subjects |= {r.subject_id for r in map.relations.incoming(key)} | map.tracks_in(
+                shown_in
+            )
+    for track in map.tracks.touched():
+        claims = (claim for detection in map.detections_of(track) for claim in detection.claims)
+        two_sided = (claim.detection for claim in claims if claim.predicates[0][0] not in SUPPORTS)
+        subjects |= {map.track_of[key] for key in two_sided if key in map.track_of}
     return subjects
 
 
-def _state_relations(state: MapState, subject: int, *, checked: bool) -> None:
-    def identity(relation: SceneRelation) -> tuple[int, str]:
-        return relation.object_id, slot(relation.predicate) if checked else relation.predicate
-
-    before = {identity(relation): relation for relation in outgoing(state, subject)}
-    wanted: list[SceneRelation] = []
-    if subject in state.objects:
-        wanted = (coherent if checked else as_claimed)(state, state.tracks[subject])
-    supported = False
-    for relation in wanted:
-        is_support = relation.predicate in SUPPORTS
-        if checked and ((is_support and supported) or not _prevails(state, relation)):
-            continue
-        supported |= is_support
-        old = before.pop(identity(relation), None)
-        relation_id = old.id if old else state.next_id("relation")
-        state.put_relation(replace(relation, id=relation_id))
-    for relation in before.values():
-        state.drop_relation(relation)
-
-
-def _prevails(state: MapState, relation: SceneRelation) -> bool:
-    """Of relations that cannot all be true, the weakest goes. False if that is this one."""
-    if relation.predicate in SUPPORTS:
-        rivals = support_path(state, relation.object_id, relation.subject_id)
-    else:
-        rivals = [
-            other
-            for other in outgoing(state, relation.object_id)
-            if relation.predicate in OPPOSITES
-            and (other.predicate, other.object_id) == (relation.predicate, relation.subject_id)
-        ]
-    if not rivals:
-        return True
-    weakest = min(rivals, key=lambda rival: rival.confidence)
-    if weakest.confidence >= relation.confidence:
-        return False
-    state.drop_relation(weakest)
-    return True
-
-
-def support_path(state: MapState, top: int, base: int) -> list[SceneRelation]:
-    """The chain of supports by which `top` rests on `base`; empty if there is none."""
-    path: list[SceneRelation] = []
-    while top != base:
-        step = next((r for r in outgoing(state, top) if r.predicate in SUPPORTS), None)
-        if step is None or step in path:
-            return []
-        path.append(step)
-        top = step.object_id
-    return path
-
-
-def outgoing(state: MapState, subject: int) -> list[SceneRelation]:
-    return [state.relations[key] for key in sorted(state.relations_from.get(subject, ()))]
-
-
-def _revise_keyframes(state: MapState) -> None:
-    for key in sorted(state.views.changed.keys() & state.views.keys()):
-        view = state.views[key]
+def _revise_keyframes(map: Map) -> None:
+    for keyframe in map.keyframes.touched():
         entry = SceneKeyFrame(
-            id=key,
-            source=view.source,
-            index=view.index,
-            stamp_ns=view.stamp_ns,
-            image=image_name(key),
-            room=room_of([view]),
-            pose=view_pose(view.pose),
-            references=view.references,
-            reference_scenes=view.reference_scenes,
+            id=keyframe.id,
+            source=keyframe.source,
+            index=keyframe.index,
+            stamp_ns=keyframe.stamp_ns,
+            image=image_name(keyframe.id),
+            room=room_of([keyframe]),
+            pose=published_pose(map, keyframe),
+            references=keyframe.references,
+            reference_scenes=keyframe.reference_scenes,
+            session=keyframe.session,
+            piece=keyframe.piece,
         )
-        state.keyframes.put(key, entry)
+        map.published_keyframes.put(keyframe.id, entry)

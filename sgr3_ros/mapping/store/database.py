@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from sgr3_ros.core.frame import Floats
 
 FILE = "map.sqlite"
-VERSION = 1
-_EVENT = TypeAdapter(SceneEvent)
+VERSION = 2
+EVENT = TypeAdapter(SceneEvent)
 
 Rows = Mapping[tuple[str, int | str], bytes | None]
 """Values by kind and key. None deletes the row."""
@@ -35,6 +35,7 @@ class Store:
     """Safe to share between threads."""
 
     def __init__(self, folder: Path, *, create: bool = True) -> None:
+        self._upgrade: Rows = {}
         self._path = folder / FILE
         self._lock = threading.Lock()
         uri = f"{self._path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
@@ -52,8 +53,20 @@ class Store:
                     "BEGIN; CREATE TABLE entries (kind TEXT, key, value BLOB, UNIQUE (kind, key));"
                     f"PRAGMA user_version = {VERSION}; COMMIT;"
                 )
+        self.version: int = version or VERSION
+
+    @property
+    def needs_upgrade(self) -> bool:
+        return self.version < VERSION and not self._upgrade
+
+    def upgrade(self, rows: Rows) -> None:
+        """These rows make it a store of the current format. They are read in place of the old
+        ones from now on, and reach the disk with the first write."""
+        self._upgrade = rows
 
     def get(self, kind: str, key: int | str) -> bytes | None:
+        if (kind, key) in (upgrade := self._upgrade):
+            return upgrade[kind, key]
         with self._explained():
             query = "SELECT value FROM entries WHERE kind = ? AND key = ?"
             row = self._db.execute(query, (kind, key)).fetchone()
@@ -62,21 +75,36 @@ class Store:
     def all(self, kind: str) -> dict[Any, bytes]:
         with self._explained():
             query = "SELECT key, value FROM entries WHERE kind = ? ORDER BY key"
-            return dict(self._db.execute(query, (kind,)))
+            rows = dict(self._db.execute(query, (kind,)))
+            return rows | {
+                key: row for (of, key), row in self._upgrade.items() if of == kind and row
+            }
+
+    def last(self, kind: str, count: int) -> list[bytes]:
+        """The values with the greatest keys, in order."""
+        with self._explained():
+            query = "SELECT value FROM entries WHERE kind = ? ORDER BY key DESC LIMIT ?"
+            return [value for (value,) in self._db.execute(query, (kind, count))][::-1]
 
     def write(self, rows: Rows, *, clear: bool = False) -> None:
         """All of the rows reach the disk, or none. With `clear`, they replace everything."""
-        with self._explained(), self._db:
-            if clear:
-                self._db.execute("DELETE FROM entries")
-            self._db.executemany(
-                "DELETE FROM entries WHERE kind = ? AND key = ?",
-                [key for key, value in rows.items() if value is None],
-            )
-            self._db.executemany(
-                "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)",
-                [(*key, value) for key, value in rows.items() if value is not None],
-            )
+        with self._explained():
+            rows = rows if clear else {**self._upgrade, **rows}
+            with self._db:
+                self._db.execute("BEGIN")
+                if clear:
+                    self._db.execute("DELETE FROM entries")
+                self._db.executemany(
+                    "DELETE FROM entries WHERE kind = ? AND key = ?",
+                    [key for key, value in rows.items() if value is None],
+                )
+                self._db.executemany(
+                    "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)",
+                    [(*key, value) for key, value in rows.items() if value is not None],
+                )
+                if self.version != VERSION:
+                    self._db.execute(f"PRAGMA user_version = {VERSION}")
+            self._upgrade, self.version = {}, VERSION
 
     def close(self) -> None:
         self._db.close()
@@ -117,7 +145,12 @@ def read_records(folder: Path) -> Iterator[tuple[tuple[int, ...], dict[str, Any]
 
 def read_events(folder: Path) -> list[SceneEvent]:
     """Every event of the map, oldest first. `graph.json` has only the recent ones."""
-    return [_EVENT.validate_json(value) for value in _read(folder, "event").values()]
+    return [EVENT.validate_json(value) for value in _read(folder, "event").values()]
+
+
+def read_places(folder: Path) -> dict[str, bytes]:
+    """What `places.layers.Layers` has stored."""
+    return _read(folder, "places")
 
 
 def read_timing(folder: Path) -> tuple[int, float]:

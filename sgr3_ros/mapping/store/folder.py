@@ -11,9 +11,11 @@ from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.files import write_atomically
-from sgr3_ros.graph.graph_json import write_graph
+from sgr3_ros.graph.graph_json import read_graph, write_graph
 from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.mapping.map import Map, new_map_rows
 from sgr3_ros.mapping.store.database import FILE, Store, StoreError, damaged
+from sgr3_ros.mapping.store.migration import from_format_1
 
 
 def image_name(keyframe_id: int) -> str:
@@ -56,7 +58,20 @@ class MapFolder:
                     "overwrite. Choose another folder."
                 )
         self.store = Store(self.path)
+        if self.store.get("header", 0) is None:
+            self.store.write(new_map_rows())
         (self.path / "keyframes").mkdir(exist_ok=True)
+
+    def read(self) -> Map:
+        return read_map(self.store, self.path)
+
+    def holds(self, graph: SceneGraph) -> bool:
+        """Whether `graph.json` is of this revision."""
+        try:
+            saved = read_graph(self.path)
+        except InputError:
+            return False
+        return (saved.map_id, saved.revision) == (graph.map_id, graph.revision)
 
     def write_image(self, keyframe_id: int, jpeg: bytes) -> None:
         with self._writing():
@@ -84,14 +99,6 @@ class MapFolder:
         self._lock.close()
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        """For code that parses the store's rows."""
-        try:
-            yield
-        except (ValueError, KeyError, TypeError) as error:
-            raise damaged(self.path / FILE, "a row cannot be read") from error
-
-    @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield
@@ -100,3 +107,20 @@ class MapFolder:
                 f"Cannot write to {self.path}: {error.strerror or error}. Free some space there "
                 "and start again. The map is intact up to its last revision."
             ) from error
+
+
+def read_map(store: Store, folder: Path) -> Map:
+    """Writes nothing, whatever the format."""
+    with parsing(folder):
+        if store.needs_upgrade:
+            store.upgrade(from_format_1(store, folder))
+        return Map(store)
+
+
+@contextmanager
+def parsing(folder: Path) -> Iterator[None]:
+    """For code that parses the store's rows."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError) as error:
+        raise damaged(folder / FILE, "a row cannot be read") from error

@@ -2,48 +2,67 @@
 
 from __future__ import annotations
 
-from typing import Generic, TypeVar
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
 from sgr3_ros.mapping.store.database import Rows, Store
 
-Row = TypeVar("Row")
+Value = TypeVar("Value")
 
 
-class Table(dict[int, Row], Generic[Row]):
+class Row:
+    """Tells its table of every assignment. Its fields' values are never changed in place."""
+
+    __slots__ = ("_changed",)
+    _changed: Callable[[], None]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+        if name != "_changed" and hasattr(self, "_changed"):
+            self._changed()
+
+
+class Table(dict[int, Value], Generic[Value]):
     """Remembers what changed, so that a commit costs the same however large the map is."""
 
-    def __init__(self, store: Store, kind: str, row_type: type[Row]) -> None:
+    def __init__(self, store: Store, kind: str, row_type: type[Value]) -> None:
+        super().__init__()
         self._kind = kind
         self._adapter = TypeAdapter(row_type)
         self.changed: dict[int, bool] = {}
         """The ids changed since the last commit, and whether each was there before."""
-        super().__init__({k: self._adapter.validate_json(v) for k, v in store.all(kind).items()})
+        for key, value in store.all(kind).items():
+            self._hold(key, self._adapter.validate_json(value))
 
-    def put(self, key: int, row: Row) -> None:
-        if key not in self or self[key] is row or self[key] != row:
-            self.touch(key)
-            self[key] = row
+    def put(self, key: int, row: Value) -> None:
+        if key not in self or self[key] != row:
+            self.mark(key)
+            self._hold(key, row)
 
-    def touch(self, key: int) -> None:
+    def mark(self, key: int) -> None:
+        """Have what is derived from a row derived again, though the row itself is as it was."""
         self.changed.setdefault(key, key in self)
 
     def drop(self, key: int) -> None:
         if key in self:
-            self.touch(key)
+            self.mark(key)
             del self[key]
+
+    def touched(self) -> list[Value]:
+        return [self[key] for key in sorted(self.changed) if key in self]
 
     def added(self) -> tuple[int, ...]:
         return tuple(sorted(key for key, was in self.changed.items() if key in self and not was))
-
-    def updated(self) -> tuple[int, ...]:
-        return tuple(sorted(key for key, was in self.changed.items() if key in self and was))
-
-    def removed(self) -> tuple[int, ...]:
-        return tuple(sorted(key for key, was in self.changed.items() if key not in self and was))
 
     def take_rows(self) -> Rows:
         keys, self.changed = self.changed, {}
         dump = self._adapter.dump_json
         return {(self._kind, key): dump(self[key]) if key in self else None for key in keys}
+
+    def _hold(self, key: int, row: Value) -> None:
+        self[key] = row
+        if isinstance(row, Row):
+            row._changed = partial(self.mark, key)

@@ -8,6 +8,7 @@ import math
 import threading
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from sgr3_ros.core.errors import Sgr3Error
@@ -22,17 +23,21 @@ from sgr3_ros.ros.slam_path import SlamPath
 from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER
 from sgr3_ros.runtime.delivery.handover import Handover
 from sgr3_ros.runtime.delivery.wire import pack
+from sgr3_ros.runtime.resume import Resume
 from sgr3_ros.sources import Recording, open_recording
+from sgr3_ros.sources.identity import fingerprint
 
 log = logging.getLogger(__name__)
 _DISCOVERY_S = 1.0
+_CLOCK_RESTART_NS = 10**9
+"""Stamps that go back by more than this are of a restarted simulation or recording."""
 _JPEG_QUALITY = 95
 """High, since the filter compresses once more what it keeps."""
 
 
 class CameraNode(StageNode):
     stage = "camera"
-    listens_to = ("keyframes",)
+    listens_to = ("keyframes", "generation")
 
     def __init__(self, stop: threading.Event) -> None:
         super().__init__(stop)
@@ -43,6 +48,8 @@ class CameraNode(StageNode):
         self._feed: CameraFeed | None = None
         self._recording: Recording | None = None
         self._finished = False
+        self._fingerprint = self._session = ""
+        self._again = self.settings.nodes.again
 
     def work(self) -> int:
         own = self.settings.nodes
@@ -51,11 +58,15 @@ class CameraNode(StageNode):
             return 0
         self._recording = recording = open_recording(own.bag, self.settings)
         self.ready = True
-        try:
-            self._play(recording)
-        finally:  # what came before a damaged part belongs in the map too
-            self._drain()
-        if self.running:
+        resume = self._ask_the_map(recording)
+        if resume.finished:
+            log.info("%s is already mapped. nodes.again maps it anew.", recording.name)
+        else:
+            try:
+                self._play(recording, resume)
+            finally:  # what came before a damaged part belongs in the map too
+                self._drain()
+        if self.running and not resume.finished:
             log.info("All of %s is in the map.", recording.name)
             if not self.counts["sent"] and (hint := self._gate.hint()):
                 log.warning("%s", hint)
@@ -69,7 +80,8 @@ class CameraNode(StageNode):
         self.ready = True
         path = SlamPath(self.settings.nodes.path_frame)
         paths = self.create_publisher(StageMessage, private("camera/path"), LATCHED)
-        run, connected_s = new_launch_id(), -math.inf
+        run, connected_s, last_ns = new_launch_id(), -math.inf, 0
+        self._session = self.launch_id or run
         while self.running:
             now_s = time.monotonic()
             if now_s - connected_s >= (_DISCOVERY_S if feed.newest else 0):
@@ -78,13 +90,36 @@ class CameraNode(StageNode):
                 if poses := path.camera_poses(list(feed.take("path"))):
                     paths.publish(StageMessage(fields=poses))
             if frame := feed.poll(decode=self._may_send()):
+                if frame.stamp_ns < last_ns - _CLOCK_RESTART_NS:
+                    log.info("The camera's clock has started again, and so does the session.")
+                    self._session = new_launch_id()
+                last_ns = frame.stamp_ns
                 path.note_mounting(frame, feed.pairer.transforms)
                 self._hand_over(frame, FrameKey(run, feed.counts["received"] + self.counts["sent"]))
             self.pause(now_s + 1 / self.settings.nodes.max_rate_hz - time.monotonic())
 
-    def _play(self, recording: Recording) -> None:
+    def _ask_the_map(self, recording: Recording) -> Resume:
+        """How far it has got with this recording."""
         while self.running and not self._may_send():
             self.wait()
+        taken = self.peers["keyframes"].status.taken
+        self._again &= not (taken and taken.run == self.launch_id)  # not once more after a respawn
+        own, topic = self.settings.nodes, self.settings.camera.image_topic
+        self._fingerprint = new_launch_id() if recording.live else fingerprint(own.bag, topic)
+        self.report()
+        while self.running and not self._resume():
+            self.wait()
+        resume = self._resume() or Resume("", "")
+        self._session = resume.session
+        if resume.after >= 0 and not resume.finished:
+            log.info("Resuming %s after frame %d.", recording.name, resume.after)
+        return resume
+
+    def _resume(self) -> Resume | None:
+        status = self.peers["generation"].status
+        return status.resume if status.resume_for == self.instance else None
+
+    def _play(self, recording: Recording, resume: Resume) -> None:
         run = self.launch_id if self.launch_id and not recording.live else new_launch_id()
         taken = self.peers["keyframes"].status.taken
         first = taken.seq + 1 if taken and taken.run == run else 0  # after a respawn
@@ -97,6 +132,8 @@ class CameraNode(StageNode):
                 frame = next(frames, None) if self.running else None
                 if frame is None:
                     return
+                if frame.index is not None and frame.index <= resume.after:
+                    continue
                 self.counts["received"] += 1
                 if failures >= SET_ASIDE_AFTER:
                     log.error("Frame %d keeps failing and is set aside.", key.seq)
@@ -113,12 +150,11 @@ class CameraNode(StageNode):
 
     def _drain(self) -> None:
         """Wait until every frame is taken, and then until the last key frame is in the map."""
-        door = self.peers["keyframes"]
         while self.running and not self._may_send():
             self.wait()
         self._finished = True
         self.report()
-        while self.running and door.status.backlog:
+        while self.running and not ((resume := self._resume()) and resume.finished):
             self.wait()
 
     def _may_send(self) -> bool:
@@ -133,12 +169,18 @@ class CameraNode(StageNode):
 
     def _hand_over(self, frame: Frame, key: FrameKey) -> None:
         number = key.seq if self._feed is None else self._feed.counts["received"] - 1
+        frame = replace(frame, session=self._session)
         packet = pack(Window(keyframes=(packing.pack(frame, self._packing, key, number, None),)))
         self._handover.give(key, packet, time.monotonic())
         self.send(self.peers["keyframes"].status.map_id, packet)
 
     def status(self) -> dict[str, Any]:
-        return {"finished": self._finished}
+        return {
+            "finished": self._finished,
+            "recording": self._fingerprint,
+            "again": self._again,
+            "session": self._session,
+        }
 
     def figures(self) -> Mapping[str, object]:
         figures: dict[str, object] = {

@@ -7,18 +7,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from std_srvs.srv import Trigger
 
 from sgr3_ros.api import SceneMap
 from sgr3_ros.core.errors import InputError, UnavailableError
-from sgr3_ros.core.frame import FrameKey
 from sgr3_ros.graph.edit_requests import plan_edit
 from sgr3_ros.graph.model import Changes
-from sgr3_ros.mapper import Job, Mapper
 from sgr3_ros.msg import StageMessage
 from sgr3_ros.ros.description import new_launch_id
 from sgr3_ros.ros.environment import home
@@ -27,25 +25,21 @@ from sgr3_ros.ros.nodes.outputs import Outputs
 from sgr3_ros.ros.nodes.relay import RelayNode
 from sgr3_ros.ros.nodes.stage import LATCHED, private
 from sgr3_ros.ros.slam_path import read_poses
-from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of
+from sgr3_ros.runtime.delivery.inbox import Inbox
+from sgr3_ros.runtime.mapper import Mapper
+from sgr3_ros.runtime.resume import Resume
+from sgr3_ros.runtime.scheduler import Scheduler
 from sgr3_ros.srv import Edit, Query
 
 log = logging.getLogger(__name__)
-_RETRY_S = 2.0
-
-
-class _Flight(NamedTuple):
-    job: Job
-    keys: list[FrameKey]
-    observed: Future[None]
-    since_s: float
+_FEEDING = ("keyframes", "retrieval")
 
 
 class GenerationNode(RelayNode):
     """The generator works on threads of its own, so that services answer in mid-window."""
 
     stage = "generation"
-    listens_to = ("keyframes", "retrieval")
+    listens_to = ("camera", *_FEEDING)
 
     def __init__(self, stop: threading.Event) -> None:
         super().__init__(stop)
@@ -54,11 +48,10 @@ class GenerationNode(RelayNode):
         self._outputs = Outputs(self, self._map_dir, self.settings.camera.world_frame)
         self._mapper: Mapper | None = None
         self._has_models = False
-        self._pool = ThreadPoolExecutor(self.settings.generation.in_flight)
-        self._flights: deque[_Flight] = deque()
+        self._scheduler: Scheduler | None = None
+        self._resume: tuple[str, Resume | None] = "", None
         self._calls: deque[tuple[Callable[[], str], Future[str]]] = deque()
         self._paths: deque[StageMessage] = deque(maxlen=1)
-        self._outage = ""
         self.create_subscription(StageMessage, private("camera/path"), self._on_path, LATCHED)
         self.serve(Trigger, "save", lambda *_: self._in_turn(self._save))
         self.serve(Trigger, "reset", lambda *_: self._in_turn(self._reset))
@@ -75,6 +68,7 @@ class GenerationNode(RelayNode):
         """Only the map. The models wait for a sign of the other stages, so that showing a saved
         map needs none."""
         self._mapper = Mapper(self.settings, self._map_dir)
+        self._scheduler = Scheduler(self._mapper, self.settings.generation.in_flight, self.wake)
         log.info("The map is in %s.", self._map_dir)
         self._begin_map()
 
@@ -90,7 +84,9 @@ class GenerationNode(RelayNode):
         if self._paths:
             moved = self.mapper.move_keyframes(*read_poses(self._paths.pop().fields))
             self._outputs.publish(self.mapper.graph, moved or Changes())
-        worked = self._has_models and (self._land() or self._launch())
+        assert self._scheduler is not None
+        worked = self._has_models and self._work(self._scheduler)
+        self._follow_recording()
         self._outputs.draw(hurried=bool(len(self.inbox)))
         self.mapper.tick()
         if not worked:
@@ -105,61 +101,45 @@ class GenerationNode(RelayNode):
         self.wake()
 
     def _is_fed(self) -> bool:
-        return any(peer.is_alive(time.monotonic()) for peer in self.peers.values())
+        return any(self.peers[stage].is_alive(time.monotonic()) for stage in _FEEDING)
 
     def _begin_map(self) -> None:
         self.inbox = Inbox(self.mapper.graph.map_id)
-        self._flights.clear()
+        if self._scheduler is not None:
+            self._scheduler.clear()
         self._outputs.publish(self.mapper.graph, Changes())
         self.report()
 
-    def _launch(self) -> bool:
-        """Start on the next window, if there is one and room for it."""
-        has_room = len(self._flights) < self.settings.generation.in_flight
-        window = self.inbox.get() if has_room else None
-        if window is not None:
-            since_s = time.monotonic()
-            job = self.mapper.prepare(window)
-            observed = self._pool.submit(self._observe, job)
-            observed.add_done_callback(lambda _: self.wake())
-            self._flights.append(_Flight(job, keys_of(window), observed, since_s))
-        return window is not None
-
-    def _observe(self, job: Job) -> None:
-        while self.running and job.map_id == self.inbox.map_id:
-            try:
-                self.mapper.observe(job)
-                self._outage = ""
-                return
-            except UnavailableError as error:
-                self._wait_out(error)
-
-    def _land(self) -> bool:
-        """Store the oldest window if it has been observed; then publish; then acknowledge."""
-        if not (self._flights and self._flights[0].observed.done() and self.running):
-            return False
-        job, keys, observed, since_s = self._flights[0]
-        observed.result()
-        try:
-            changes = self.mapper.commit(job)
-        except UnavailableError as error:  # it was trying the frames one by one
-            self._wait_out(error)
-            return True
-        self._flights.popleft()
-        self._outputs.publish(self.mapper.graph, changes)
-        self._outage, self.latency_s = "", time.monotonic() - since_s
-        if len(self.inbox) <= len(keys) or set(keys) & set(self.peers["keyframes"].status.closing):
+    def _work(self, scheduler: Scheduler) -> bool:
+        """Start on the next window. Store the oldest one; then publish; then acknowledge."""
+        has_room = len(scheduler) < self.settings.generation.in_flight
+        if window := self.inbox.get() if has_room else None:
+            scheduler.submit(window)
+        if not (outcome := scheduler.step()):
+            return window is not None
+        self._outputs.publish(self.mapper.graph, outcome.changes)
+        self.latency_s, keys = outcome.seconds, {*outcome.stored, *outcome.set_aside}
+        if len(self.inbox) <= len(keys) or keys & {*self.peers["keyframes"].status.closing}:
             self.mapper.save()  # so that graph.json is whole when a flush returns
-        aside = [key for key in keys if key in self.mapper.set_aside]
-        self.inbox.release(aside, set_aside=True)
-        self.inbox.release((key for key in keys if key not in aside), stored=True)
-        self.counts.update(sent=len(keys) - len(aside), dropped=len(aside))
+        self.inbox.release(outcome.set_aside, set_aside=True)
+        self.inbox.release(outcome.stored, stored=True)
+        self.counts.update(sent=len(outcome.stored), dropped=len(outcome.set_aside))
         self.report()
         return True
 
-    def _wait_out(self, error: UnavailableError) -> None:
-        self._outage = f"{error} The key frames are kept, and the map will catch up."
-        self.pause(_RETRY_S)
+    def _follow_recording(self) -> None:
+        """Tell the camera where to go on, and close its session once the last frame is in."""
+        camera, door = self.peers["camera"].status, self.peers["keyframes"].status
+        before = self._resume
+        if camera.recording and not camera.session:
+            self._resume = camera.instance, self.mapper.resume(camera.recording, again=camera.again)
+        elif camera.recording and camera.finished and door.finished and not door.backlog:
+            if changes := self.mapper.finish(camera.session):
+                self._outputs.publish(self.mapper.graph, changes)
+                self.mapper.save()
+            self._resume = camera.instance, Resume(camera.recording, camera.session, finished=True)
+        if self._resume != before:
+            self.report()
 
     def _in_turn(self, call: Callable[[], str]) -> str:
         """Have the working thread make a call, between two steps."""
@@ -207,7 +187,11 @@ class GenerationNode(RelayNode):
         return answer.note
 
     def status(self) -> dict[str, Any]:
-        return super().status() | {"ready": self._has_models}
+        return super().status() | {
+            "ready": self._has_models,
+            "resume_for": self._resume[0],
+            "resume": self._resume[1],
+        }
 
     def figures(self) -> Mapping[str, object]:
         if self._mapper is None:
@@ -218,10 +202,11 @@ class GenerationNode(RelayNode):
             **self._mapper.counts,
             **super().figures(),
             **sizes,
-            "in_flight": len(self._flights),
+            "in_flight": len(self._scheduler or ()),
         }
 
     def problem(self) -> str:
         if not self._has_models and not self.mapper.graph.objects:
-            return f"The map in {self._map_dir} is empty. {self.missing('keyframes', 'retrieval')}"
-        return self._outage or (self.missing(*self.listens_to) if self._has_models else "")
+            return f"The map in {self._map_dir} is empty. {self.missing(*_FEEDING)}"
+        outage = "" if self._scheduler is None else str(self._scheduler.outage)
+        return outage or (self.missing(*_FEEDING) if self._has_models else "")

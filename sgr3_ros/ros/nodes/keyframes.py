@@ -17,10 +17,10 @@ from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.frame import Capture, Frame, FrameKey, KeyFrame, Window
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.ros.nodes.stage import StageNode
-from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER
 from sgr3_ros.runtime.delivery.spool import Spool
 from sgr3_ros.runtime.delivery.status import Status
 from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
+from sgr3_ros.runtime.door import Door
 
 log = logging.getLogger(__name__)
 _LATER = ("windows", "retrieval", "generation")
@@ -36,6 +36,7 @@ class KeyFrameNode(StageNode):
         self._spool = Spool(self.state_dir / "spool-1.sqlite", self.launch_id)
         self._lock = threading.Condition()  # guards the spool, and tells a flush of its progress
         self._taken = self._spool.last_source
+        self._door = Door(self.attempts)
         self._offered: Packet | None = None
         self._outcomes: deque[Status] = deque(maxlen=1000)
         self._flushes: list[list[FrameKey]] = []
@@ -80,6 +81,9 @@ class KeyFrameNode(StageNode):
             if map_id and self._spool.adopt(map_id):
                 self._filter.reset()
                 self._accepted_s.clear()
+            if foreign := self._spool.foreign - self.counts["for_another_map"]:
+                log.warning("Dropped %d key frames that were on their way to another map.", foreign)
+                self.counts.update(dropped=foreign, for_another_map=foreign)
             while self._outcomes:
                 self._settle(self._outcomes.popleft())
             later = [self.peers[stage] for stage in _LATER]
@@ -120,13 +124,15 @@ class KeyFrameNode(StageNode):
         self._taken = source
 
     def _judge(self, offered: KeyFrame) -> KeyFrame | None:
-        while self.attempts.failures([offered.key]) < SET_ASIDE_AFTER:
-            with self.surviving(), self.attempts.at([offered.key]):
-                known = {f.name: getattr(offered, f.name) for f in dataclasses.fields(Capture)}
-                return self._filter.offer(Frame(image=offered.image, **known), gated=True)
-        log.error("Frame %d keeps failing and is set aside.", offered.frame_number)
-        self.counts.update(dropped=1, set_aside=1)
-        return None
+        def judge() -> KeyFrame | None:
+            known = {f.name: getattr(offered, f.name) for f in dataclasses.fields(Capture)}
+            return self._filter.offer(Frame(image=offered.image, **known), gated=True)
+
+        before = self._door.set_aside
+        keyframe = self._door.offer(offered.key, judge)
+        if self._door.set_aside > before:
+            self.counts.update(dropped=1, set_aside=1)
+        return keyframe
 
     def _is_full(self) -> bool:
         return len(self._spool) >= self.backlog_limit
@@ -156,6 +162,7 @@ class KeyFrameNode(StageNode):
             return {
                 "map_id": self._spool.map_id,
                 "taken": taken,
+                "finished": finished,
                 "backlog": len(self._spool),
                 "full": self._is_full(),
                 "closing": [key for key in self._spool.keys() if finished or key in awaited],  # noqa: SIM118

@@ -9,8 +9,7 @@ from sgr3_ros.core.frame import Window
 from sgr3_ros.retrieval import RetrievalStage
 from sgr3_ros.ros.nodes.relay import RelayNode
 from sgr3_ros.runtime.delivery.inbox import keys_of
-
-_RETRY_S = 2.0
+from sgr3_ros.runtime.outage import Outage
 
 
 class RetrievalNode(RelayNode):
@@ -18,7 +17,7 @@ class RetrievalNode(RelayNode):
     listens_to = ("generation",)
 
     def load(self) -> None:
-        self._outage = ""
+        self._outage = Outage()
         self._retrieval = RetrievalStage(self.settings)
 
     def step(self) -> None:
@@ -34,15 +33,17 @@ class RetrievalNode(RelayNode):
             self.pass_on(inbox, done, since_s)
         else:
             inbox.put_back([window])
-            self.pause(_RETRY_S if self._outage else 0)
+            self.pause(self._outage.pause_s)
 
     def _process(self, window: Window) -> Window | None:
         """None during an outage of a user's retriever, which uses up no attempt."""
         try:
-            done, self._outage = self._retrieval.process(window), ""
+            done = self._retrieval.process(window)
         except UnavailableError as error:
-            done, self._outage = None, str(error)
+            self._outage.note(error)
+            return None
+        self._outage.end()
         return done
 
     def problem(self) -> str:
-        return self._outage
+        return str(self._outage)

@@ -62,7 +62,7 @@ class StageNode(Node):  # type: ignore[misc]
         self.peers = {stage: Peer() for stage in self.listens_to}
         self.health = Health(self.get_fully_qualified_name())
         self._stop, self._wake = stop, threading.Event()
-        self._instance, self._started_s = new_launch_id(), time.monotonic()
+        self.instance, self._started_s = new_launch_id(), time.monotonic()
         self._reporting = threading.Lock()
         self._spinner = SingleThreadedExecutor()
 
@@ -150,7 +150,7 @@ class StageNode(Node):  # type: ignore[misc]
     def report(self) -> None:
         with self._reporting:
             uptime_s = time.monotonic() - self._started_s
-            own = {"instance": self._instance, "uptime_s": uptime_s, "ready": self.ready}
+            own = {"instance": self.instance, "uptime_s": uptime_s, "ready": self.ready}
             status = Status.model_validate(own | self.status())
             self._status.publish(
                 StageMessage(map_id=status.map_id, fields=status.model_dump_json())
@@ -230,7 +230,7 @@ class StageNode(Node):  # type: ignore[misc]
                 if self.peers[stage].hear(status, now_s):
                     self.heard(stage, status)
                     self.wake()
-            elif status.instance != self._instance and status.uptime_s > now_s - self._started_s:
+            elif status.instance != self.instance and status.uptime_s > now_s - self._started_s:
                 raise Sgr3Error(
                     f"Another {self.get_fully_qualified_name()} is running. Stop it, or give "
                     "this one a namespace of its own."

@@ -20,6 +20,7 @@ def part_of(window: Window, keys: Container[FrameKey]) -> Window:
     return dataclasses.replace(
         window,
         keyframes=tuple(window.keyframes[place] for place in places),
+        grids=tuple(window.grids[place] for place in places if window.grids),
         tokens=tuple(window.tokens[place] for place in places if window.tokens),
     )
 

@@ -30,6 +30,8 @@ class Spool:
 
     def __init__(self, path: Path, launch_id: str) -> None:
         self._launch_id, self._is_confirmed = launch_id, False
+        self.foreign = 0
+        """How many key frames were dropped since they were for another map."""
         try:
             self._db = sqlite3.connect(path, check_same_thread=False)
             self._db.executescript(_SCHEMA)
@@ -78,7 +80,7 @@ class Spool:
             return False
         stale = "SELECT run, seq FROM keyframes WHERE map_id != ? AND unclaimed_in IS NOT ?"
         rows = self._db.execute(stale, (map_id, self._launch_id)).fetchall()
-        self.remove(FrameKey(*row) for row in rows)
+        self.foreign += len(self.remove(FrameKey(*row) for row in rows))
         with self._db:
             self._db.execute("UPDATE keyframes SET map_id = ?, unclaimed_in = NULL", (map_id,))
             self._remember("map_id", map_id)

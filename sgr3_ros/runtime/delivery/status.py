@@ -7,6 +7,7 @@ import math
 from pydantic import BaseModel, ConfigDict
 
 from sgr3_ros.core.frame import FrameKey
+from sgr3_ros.runtime.resume import Resume
 
 HEARTBEAT_S = 1.0
 SILENT_AFTER_S = 3.0
@@ -28,7 +29,15 @@ class Status(BaseModel):
     set_aside: tuple[FrameKey, ...] = ()
 
     finished: bool = False
-    """From the camera: its recording has ended."""
+    """From the camera: its recording has ended. From the filter: it has heard so."""
+    recording: str = ""
+    again: bool = False
+    session: str = ""
+    """From the camera: its recording's fingerprint, whether to map that anew, and its session once
+    the map has named it."""
+    resume: Resume | None = None
+    resume_for: str = ""
+    """From generation: how far the map has got with the recording of this camera instance."""
     taken: FrameKey | None = None
     """From the filter: the camera's last frame that it has dealt with."""
     backlog: int = 0

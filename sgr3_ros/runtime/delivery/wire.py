@@ -20,7 +20,10 @@ from sgr3_ros.core.frame import (
     Window,
 )
 
-_PLAIN = ("stamp_ns", "source", "index", "world_frame", "up", "key", "frame_number", "replaces")
+_PLAIN = (
+    "stamp_ns", "source", "index", "session", "is_metric", "world_frame", "up", "key",
+    "frame_number", "replaces", "skipped",
+)  # fmt: skip
 _MAX_DEPTH_MM = 65535
 
 
@@ -33,12 +36,16 @@ def pack(window: Window) -> Packet:
     keyframes, blobs = [], []
     for keyframe in window.keyframes:
         depth = _depth_to_png(keyframe.depth_m)
-        blobs += [keyframe.jpeg, depth]
+        blobs += [keyframe.jpeg, depth, *keyframe.lead_in]
         lens, pose = keyframe.intrinsics, keyframe.world_from_camera
         keyframes.append(
             {name: getattr(keyframe, name) for name in _PLAIN}
             | {"intrinsics": lens and dataclasses.astuple(lens), "pose": pose}
             | {"jpeg_bytes": len(keyframe.jpeg), "depth_bytes": len(depth)}
+            | {
+                "odometry": keyframe.world_from_odometry,
+                "lead_in": list(map(len, keyframe.lead_in)),
+            }
         )
     blobs += [np.asarray(tokens, "<f4").tobytes() for tokens in window.tokens]
     fields = {
@@ -65,7 +72,9 @@ def unpack(packet: Packet) -> Window:
 
 
 def _keyframe(item: dict[str, Any], blobs: io.BytesIO) -> KeyFrame:
-    values: dict[str, Any] = {name: item[name] for name in _PLAIN} | {
+    """A spool of an earlier release may lack the newer fields."""
+    odometry = item.get("odometry")
+    values: dict[str, Any] = {name: item[name] for name in _PLAIN if name in item} | {
         "key": FrameKey(*item["key"]),
         "replaces": item["replaces"] and FrameKey(*item["replaces"]),
         "up": item["up"] and tuple(item["up"]),
@@ -73,6 +82,8 @@ def _keyframe(item: dict[str, Any], blobs: io.BytesIO) -> KeyFrame:
         "world_from_camera": item["pose"] and np.array(item["pose"], np.float64),
         "jpeg": blobs.read(item["jpeg_bytes"]),
         "depth_m": _png_to_depth(blobs.read(item["depth_bytes"])),
+        "lead_in": tuple(map(blobs.read, item.get("lead_in", ()))),
+        "world_from_odometry": odometry and np.array(odometry, np.float64),
     }
     return KeyFrame(**values)
 

@@ -9,10 +9,10 @@ from support.vlm_cases import CUP, GOOD, MENDED, TABLE, UNUSABLE
 from support.world import Thing, World, labels, named, triplets, world_settings
 
 from sgr3_ros.core.errors import UnavailableError
-from sgr3_ros.mapper import Mapper
 from sgr3_ros.mapping.store.database import read_records
 from sgr3_ros.perception.vlm.request import text_tokens
-from sgr3_ros.pipeline import map_recording
+from sgr3_ros.runtime.mapper import Mapper
+from sgr3_ros.runtime.offline import map_recording
 
 LAMP = {"objects": [thing(1, "lamp", (200, 200, 500, 700))], "relations": []}
 

@@ -17,7 +17,7 @@ from sgr3_ros.demo import TOUR
 from sgr3_ros.keyframes.encoders import load_encoder
 from sgr3_ros.mapping.store.database import read_records
 from sgr3_ros.perception.vlm import check_server
-from sgr3_ros.pipeline import Pipeline
+from sgr3_ros.runtime.offline import Pipeline
 from sgr3_ros.sources import open_recording
 
 pytestmark = [pytest.mark.gpu, pytest.mark.timeout(7200)]

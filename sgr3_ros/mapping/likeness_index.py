@@ -7,7 +7,7 @@ import numpy as np
 from sgr3_ros.core.frame import Floats
 
 
-class ViewIndex:
+class LikenessIndex:
     """One product with every summary: a millisecond at 10,000 key frames."""
 
     def __init__(self) -> None:
@@ -15,22 +15,22 @@ class ViewIndex:
         self._rows: dict[int, int] = {}
         self._summaries = np.empty((0, 0), np.float32)
 
-    def add(self, view_id: int, summary: Floats) -> None:
+    def add(self, keyframe_id: int, summary: Floats) -> None:
         row = len(self._ids)
         if row == len(self._summaries):
             self._summaries = np.resize(self._summaries, (2 * row + 64, len(summary)))
         self._summaries[row] = summary
-        self._rows[view_id] = row
-        self._ids.append(view_id)
+        self._rows[keyframe_id] = row
+        self._ids.append(keyframe_id)
 
-    def remove(self, view_id: int) -> None:
-        row, last = self._rows.pop(view_id), self._ids.pop()
-        if last != view_id:
+    def remove(self, keyframe_id: int) -> None:
+        row, last = self._rows.pop(keyframe_id), self._ids.pop()
+        if last != keyframe_id:
             self._summaries[row] = self._summaries[len(self._ids)]
             self._ids[row], self._rows[last] = last, row
 
     def nearest(self, summary: Floats, count: int) -> dict[int, float]:
-        """View ids with their cosines, best first."""
+        """Key frame ids with their cosines, best first."""
         if not self._ids:
             return {}
         scores = self._summaries[: len(self._ids)] @ summary.astype(np.float32)

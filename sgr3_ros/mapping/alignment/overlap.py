@@ -1,0 +1,98 @@
+"""What the depth of two key frames says about how they lie to each other."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.geometry import Points, depth_at, project, transform
+from sgr3_ros.mapping.evidence import Link, MapKeyFrame
+
+MIN_POINTS = 40
+"""A twentieth of a picture's patches. One piece of furniture seldom has this many matches."""
+MOST = 0.6
+"""The share of matches that must agree. The rest are on things that moved, or along edges."""
+_GIVEN_M, _GIVEN_SHARE, _ESTIMATED_SHARE = 0.06, 0.03, 0.1
+"""Two views of a spot agree to within a little, plus a share of its distance: the width of a patch
+where depth is given, and the usual error where it is estimated."""
+_NEAREST_M = 0.3
+_THROUGH = 3.0
+"""Depth that reaches this many tolerances past a spot shows that nothing is there."""
+
+
+class Spots(NamedTuple):
+    """The same spots in the frames of two cameras, and how well they can agree."""
+
+    here: Points
+    there: Points
+    tolerances: Points
+
+
+def tolerance(keyframe: MapKeyFrame, distances: Points) -> Points:
+    return (
+        _GIVEN_M + (_ESTIMATED_SHARE if keyframe.depth_is_estimated else _GIVEN_SHARE) * distances
+    )
+
+
+def shared_spots(keyframe: MapKeyFrame, earlier: MapKeyFrame, link: Link) -> Spots | None:
+    """None if too few of the matches have depth on both sides."""
+    ours, theirs = keyframe.points, earlier.points
+    if ours is None or theirs is None:
+        return None
+    here, there = ours[link.here], theirs[link.there]
+    known = np.isfinite(here[:, 2] + there[:, 2])
+    if known.sum() < MIN_POINTS:
+        return None
+    here, there = here[known], there[known]
+    return Spots(
+        here, there, np.maximum(tolerance(keyframe, here[:, 2]), tolerance(earlier, there[:, 2]))
+    )
+
+
+def agrees(spots: Spots, there_from_here: Pose, slack: float = 1.0) -> bool:
+    errors = np.linalg.norm(transform(there_from_here, spots.here) - spots.there, axis=1)
+    return bool((errors <= slack * spots.tolerances).mean() >= MOST)
+
+
+def relative_pose(keyframe: MapKeyFrame, other: MapKeyFrame) -> Pose | None:
+    """The other's camera from this one's, if they are of one piece."""
+    if keyframe.pose is None or other.pose is None or keyframe.piece != other.piece:
+        return None
+    return np.asarray(np.linalg.inv(other.pose) @ keyframe.pose)
+
+
+def depth_past(points: Points, viewer: MapKeyFrame) -> Points:
+    """For points in a camera's frame: by how many tolerances its depth reaches past each.
+
+    NaN outside its picture, and where it has no depth.
+    """
+    if viewer.depth is None or viewer.intrinsics is None:
+        return np.full(len(points), np.nan)
+    points = np.nan_to_num(points)
+    xy, z = project(viewer.intrinsics, points), points[:, 2]
+    in_view = (z > _NEAREST_M) & ((xy > 0) & (xy < 1)).all(axis=1)
+    past = (depth_at(viewer.depth, xy) - z) / tolerance(viewer, z.clip(0))
+    return np.where(in_view, past, np.nan)
+
+
+def shown_by(keyframe: MapKeyFrame, viewer: MapKeyFrame) -> NDArray[np.bool_] | None:
+    """Which of a key frame's patches another shows too, by geometry. None if that cannot tell."""
+    pose, points = relative_pose(keyframe, viewer), keyframe.points
+    if pose is None or points is None or viewer.depth is None:
+        return None
+    return depth_past(transform(pose, points), viewer) > -_THROUGH
+
+
+def contradiction(keyframe: MapKeyFrame, other: MapKeyFrame, other_from_it: Pose) -> float:
+    """From 0 to 1: how much of what one of them shows the other sees through, if they lie so."""
+    shares = [0.0]
+    ways = (keyframe, other, other_from_it), (other, keyframe, np.linalg.inv(other_from_it))
+    for shown, viewer, pose in ways:
+        if (points := shown.points) is not None:
+            past = depth_past(transform(pose, points), viewer)
+            if np.isfinite(past).sum() >= 2 * MIN_POINTS:
+                shares.append(float((past[np.isfinite(past)] > _THROUGH).mean()))
+    return max(shares)

@@ -1,0 +1,119 @@
+"""Weighs what a generator says about a key frame against the pictures and the map."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sgr3_ros.core.frame import KeyFrame
+from sgr3_ros.core.settings.fusion import FusionSettings
+from sgr3_ros.localisation.correspondence import Correspondence, correspond
+from sgr3_ros.mapping.alignment.given_poses import check_given
+from sgr3_ros.mapping.alignment.joining import doubt_presumed_frame, join
+from sgr3_ros.mapping.alignment.loops import close_loop, follow_jump
+from sgr3_ros.mapping.association.assignment import assign
+from sgr3_ros.mapping.association.familiarity import familiarity
+from sgr3_ros.mapping.association.linking import link_detections, shown_there
+from sgr3_ros.mapping.association.regrouping import regroup
+from sgr3_ros.mapping.change import note_absences, note_moves
+from sgr3_ros.mapping.derivation.room_types import share_rooms
+from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame
+from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.pruning import note_seen_again
+
+_RECENT = 2
+"""The last key frames are always compared, since a turning camera soon looks unlike itself."""
+_LINKED = 0.5
+"""The trust in a correspondence at which it is kept as a link."""
+_STILL_S = 10.0
+"""A room is taken to stay as it is for this long. An earlier view says nothing against a thing."""
+
+
+def match(map: Map, keyframe: MapKeyFrame, count: int) -> dict[int, Correspondence]:
+    """Compare a key frame with the last ones and those that look most alike, and link them."""
+    recent = [key for key in range(keyframe.id - _RECENT, keyframe.id) if key in map.keyframes]
+    alike = (
+        key
+        for key in map.keyframes.alike.nearest(keyframe.summary, count + 1)
+        if key != keyframe.id
+    )
+    neighbours = list(dict.fromkeys([*reversed(recent), *alike]))[:count]
+    found = {key: correspond(map.patches(keyframe.id), map.patches(key)) for key in neighbours}
+    for key, pair in found.items():
+        if pair.trust >= _LINKED:
+            here, there = pair.here_patches.astype(np.uint16), pair.there_patches.astype(np.uint16)
+            link = Link(here=here, there=there, same_place=round(pair.same_place, 2))
+            map.keyframes.link(keyframe, key, link)
+    return found
+
+
+def align(map: Map, keyframe: MapKeyFrame) -> None:
+    """Check its given pose, and bring the earlier map into line with it."""
+    session = map.sessions[keyframe.session]
+    is_sound = check_given(map, session)
+    if not session.follows_path:
+        follow_jump(map, keyframe)
+    join(map, [keyframe])
+    if is_sound:
+        doubt_presumed_frame(map, keyframe)
+        if not session.follows_path:
+            close_loop(map, keyframe)
+
+
+def associate(
+    map: Map,
+    keyframe: MapKeyFrame,
+    detections: list[Detection],
+    found: Mapping[int, Correspondence],
+) -> None:
+    last = map.keyframes.before(keyframe)
+    for key, familiar in familiarity(map, keyframe, found).items():
+        in_a_row = bool(last and key == last.id == keyframe.id - 1)
+        old = map.detections_in(key)
+        link_detections(found[key], detections, old, in_a_row=in_a_row, familiar=familiar)
+    nearby = map.tracks_in(found)
+    assign(map, map.sessions[keyframe.session], detections, nearby)
+    regroup(map, map.tracks_in([keyframe.id]), nearby)
+    share_rooms(map, keyframe, found)
+
+
+def note_changes(
+    map: Map,
+    keyframe: MapKeyFrame,
+    captured: KeyFrame,
+    found: Mapping[int, Correspondence],
+    settings: FusionSettings,
+    excused: Mapping[int, set[int]],
+) -> None:
+    """`excused`, by key frame, are the tracks that its generator had no need to box there."""
+    group = map.group_of(keyframe.id)
+    pairs = {k: pair for k, pair in found.items() if pair.trust > 0 and map.group_of(k) == group}
+    for key, pair in pairs.items():
+        _note_misses(map, key, keyframe.id, pair.reversed(), excused, None)
+        if keyframe.is_within(_STILL_S, map.keyframes[key]):
+            _note_misses(map, keyframe.id, key, pair, excused, settings.max_sightings)
+    if after_s := settings.change_after_s:
+        note_moves(map, keyframe, pairs, after_s)
+        spared = excused.get(keyframe.id, set())
+        note_absences(map, keyframe, pairs, captured.depth_m, after_s, spared)
+    note_seen_again(map, keyframe, found)
+    if replaced := map.keyframe_by_key(captured.replaces):
+        replaced.superseded = True
+
+
+def _note_misses(
+    map: Map,
+    here: int,
+    there: int,
+    pair: Correspondence,
+    excused: Mapping[int, set[int]],
+    cap: int | None,
+) -> None:
+    """A track that has reached its `cap` may have had a detection there, and lost it."""
+    reported = map.tracks_in([there]) | excused.get(there, set())
+    lone = [d for d in map.detections_in(here) if map.track_of[d.id] not in reported]
+    for detection in shown_there(pair, lone):
+        track = map.tracks[map.track_of[detection.id]]
+        if there not in track.misses and (cap is None or len(track.detections) < cap):
+            track.misses = tuple(sorted((*track.misses, there)))

@@ -1,0 +1,74 @@
+"""The key frames, by session, by piece, by likeness and by the links between them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from sgr3_ros.core.frame import FrameKey, Pose
+from sgr3_ros.mapping.evidence import Link, MapKeyFrame
+from sgr3_ros.mapping.likeness_index import LikenessIndex
+from sgr3_ros.mapping.store.database import Store
+from sgr3_ros.mapping.store.table import Table
+
+
+class KeyFrameGraph(Table[MapKeyFrame]):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, "view", MapKeyFrame)
+        self.alike = LikenessIndex()
+        self.by_key: dict[FrameKey, int] = {}
+        self.in_session: defaultdict[int, list[int]] = defaultdict(list)
+        """Oldest first."""
+        self.in_piece: defaultdict[int, set[int]] = defaultdict(set)
+        self.linked: defaultdict[int, set[int]] = defaultdict(set)
+        """Both ways."""
+        for keyframe in self.values():
+            self._index(keyframe)
+
+    def add(self, keyframe: MapKeyFrame) -> None:
+        self.put(keyframe.id, keyframe)
+        self._index(keyframe)
+
+    def remove(self, keyframe: MapKeyFrame) -> None:
+        for other in [self[key] for key in self.linked[keyframe.id]]:
+            self.unlink(*sorted((keyframe, other), key=lambda k: -k.id))
+        self.drop(keyframe.id)
+        self.alike.remove(keyframe.id)
+        del self.by_key[FrameKey(keyframe.run, keyframe.seq)], self.linked[keyframe.id]
+        self.in_session[keyframe.session].remove(keyframe.id)
+        self.in_piece[keyframe.piece].discard(keyframe.id)
+
+    def link(self, keyframe: MapKeyFrame, earlier: int, link: Link) -> None:
+        keyframe.links = {**keyframe.links, earlier: link}
+        self.linked[keyframe.id].add(earlier)
+        self.linked[earlier].add(keyframe.id)
+
+    def unlink(self, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> None:
+        keyframe.links = {key: link for key, link in keyframe.links.items() if key != earlier.id}
+        self.linked[keyframe.id].discard(earlier.id)
+        self.linked[earlier.id].discard(keyframe.id)
+
+    def set_pose(self, keyframe: MapKeyFrame, piece: int, pose: Pose | None) -> None:
+        """For `Space.place`, which also moves what the key frame shows."""
+        self.in_piece[keyframe.piece].discard(keyframe.id)
+        keyframe.piece, keyframe.pose = piece, pose
+        self.in_piece[piece].add(keyframe.id)
+
+    def of_session(self, session: int) -> list[MapKeyFrame]:
+        return [self[key] for key in self.in_session[session]]
+
+    def of_piece(self, piece: int) -> list[MapKeyFrame]:
+        return [self[key] for key in sorted(self.in_piece[piece])]
+
+    def before(self, keyframe: MapKeyFrame) -> MapKeyFrame | None:
+        """The one that its session took before it."""
+        earlier = (key for key in reversed(self.in_session[keyframe.session]) if key < keyframe.id)
+        return self.get(next(earlier, 0))
+
+    def _index(self, keyframe: MapKeyFrame) -> None:
+        self.alike.add(keyframe.id, keyframe.summary)
+        self.by_key[FrameKey(keyframe.run, keyframe.seq)] = keyframe.id
+        self.in_session[keyframe.session].append(keyframe.id)
+        self.in_piece[keyframe.piece].add(keyframe.id)
+        for earlier in keyframe.links:
+            self.linked[keyframe.id].add(earlier)
+            self.linked[earlier].add(keyframe.id)

@@ -1,0 +1,37 @@
+"""The paper's merge, with none of this project's additions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from sgr3_ros.core.frame import Encoded, References
+from sgr3_ros.core.observation import Observation
+from sgr3_ros.mapping.fuser import Fuser, Seen, detections_of
+from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.sessions import admit
+
+
+class PaperFuser(Fuser):
+    """An object is whichever known one the generator says it is."""
+
+    def _take_in(
+        self,
+        map: Map,
+        frames: Mapping[int, Encoded],
+        observation: Observation,
+        references: References,
+        seen: Seen,
+    ) -> list[int]:
+        ids = []
+        for place, frame in frames.items():
+            keyframe = admit(map, frame, references, recorded=bool(observation.record))
+            ids.append(keyframe.id)
+            detections = detections_of(map, observation, place, keyframe, frame.keyframe)
+            for number, detection in detections.items():
+                known_id = map.track_of[seen[number][0].id] if seen[number] else detection.known_id
+                if track := map.resolve(known_id):
+                    map.put_detection(detection, track)
+                else:
+                    map.new_track(detection)
+                seen[number].append(detection)
+        return ids

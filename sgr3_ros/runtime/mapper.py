@@ -1,0 +1,223 @@
+"""A window's way into the map. A frame that keeps failing is set aside, and stops no other."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sgr3_ros.core.errors import InputError, UnavailableError
+from sgr3_ros.core.frame import Encoded, FrameKey, Pose, Window
+from sgr3_ros.core.observation import Known, Observation
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.graph.model import Changes
+from sgr3_ros.interfaces import Generator
+from sgr3_ros.mapping.alignment.given_poses import check_given, follow_path
+from sgr3_ros.mapping.alignment.slam_path import CameraPath
+from sgr3_ros.mapping.derivation.revision import revise
+from sgr3_ros.mapping.sessions import finish_session, session_named
+from sgr3_ros.mapping.store.database import StoreError
+from sgr3_ros.pipeline import Method
+from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER
+from sgr3_ros.runtime.delivery.inbox import keys_of, part_of
+from sgr3_ros.runtime.writer import MapWriter, summed
+
+log = logging.getLogger(__name__)
+
+_LASTING_SETTINGS = ("fusion.merge", "fusion.encoder", "generation.known", "retrieval.model")
+_NOT_THE_FRAMES_FAULT = (UnavailableError, InputError, StoreError, KeyboardInterrupt)
+
+
+@dataclass(eq=False)
+class Job:
+    """A window on its way into the map."""
+
+    window: Window
+    map_id: str
+    frames: dict[int, Encoded] = field(default_factory=dict)
+    known: Known = field(default_factory=Known)
+    observation: Observation | None = None
+    error: Exception | None = None
+    seconds: float = 0.0
+
+
+class Mapper(MapWriter):
+    """Only `graph` and `observe` are thread-safe."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        map_dir: Path | str,
+        generator: Generator | None = None,
+        *,
+        retrieves: bool = False,
+    ) -> None:
+        super().__init__(settings, map_dir)
+        self._generator, self._retrieves = generator, retrieves
+        self._method: Method | None = None
+        self._counts: Counter[str] = Counter()
+        self._session = ""
+        """That of the last window."""
+        self._path: CameraPath | None = None
+
+    def load(self) -> Method:
+        """Load the models now, and not at the first window."""
+        if self._method is None:
+            self._check_continuable()
+            self._method = Method(self._settings, self._generator, retrieves=self._retrieves)
+        return self._method
+
+    @property
+    def set_aside(self) -> dict[FrameKey, str]:
+        return self._ledger.set_aside
+
+    @property
+    def counts(self) -> dict[str, int]:
+        generator = self._method.perception.generator if self._method else None
+        return {
+            **getattr(generator, "counts", {}),
+            **self._counts,
+            "set_aside": len(self.set_aside),
+        }
+
+    def has(self, key: FrameKey) -> bool:
+        """Whether a key frame is in the map or was set aside, and so is not needed again."""
+        return self._ledger.has(key)
+
+    def process(self, window: Window) -> Changes:
+        job = self.prepare(window)
+        self.observe(job)
+        return self.commit(job)
+
+    def prepare(self, window: Window) -> Job:
+        """Record the attempt, and find what the map knows of the window."""
+        self.load()
+        job = Job(part_of(window, {*keys_of(window)} - self.set_aside.keys()), self.graph.map_id)
+        if self._failures(job.window) < SPLIT_AFTER:
+            self._begin(job)
+        return job
+
+    def observe(self, job: Job) -> None:
+        """Raises `UnavailableError` in an outage, which uses no attempt: call it again later."""
+        if job.frames and job.error is None and job.map_id == self.graph.map_id:
+            with self._attempt(job):
+                job.observation = self.load().observe(job.window, job.known)
+
+    def commit(self, job: Job) -> Changes:
+        """Jobs are committed in the order in which they were prepared."""
+        if job.map_id != self.graph.map_id or not self._lacking(job.window):
+            return Changes()
+        if (changes := self._fuse(job)) is not None:
+            return changes
+        if self._failures(job.window) < SPLIT_AFTER:
+            return self.process(job.window)
+        before = self.graph
+        alone = [self._alone(job.window, place) for place in self._lacking(job.window)]
+        return summed(before, self.graph, alone)
+
+    def move_keyframes(self, stamps_ns: Sequence[int], poses: Sequence[Pose]) -> Changes | None:
+        """Follow an optimised path of the camera in this session. None if nothing moved."""
+        self._path = CameraPath(stamps_ns, poses)
+        with self._transaction() as map:
+            session = session_named(map, self._session)
+            if not session or not follow_path(map, session, self._path):
+                return None
+            revise(map)
+            return self._store()
+
+    def finish(self, key: str = "") -> Changes | None:
+        """A recording has ended: that of this session, or of the last window."""
+        with self._transaction() as map:
+            session = session_named(map, key or self._session)
+            if not session or session.finished:
+                return None
+            if map.header.checked:
+                check_given(map, session, at_end=True)
+            finish_session(map, session)
+            revise(map)
+            return self._store()
+
+    def _check_continuable(self) -> None:
+        """Patches and vectors from two encoders cannot be compared."""
+        for key, used in self._map.header.made_with.items():
+            if (given := self._settings.flat()[key]) != used:
+                raise InputError(
+                    f"The map in {self._folder.path} was made with {key}={used}, so it cannot be "
+                    f"continued with {given}. Use that setting, or another folder."
+                )
+
+    def _lacking(self, window: Window) -> list[int]:
+        """Windows may overlap or come twice, but a key frame counts once."""
+        places = {frame.key: i for i, frame in enumerate(window.keyframes)}
+        return [place for key, place in places.items() if not self.has(key)]
+
+    def _failures(self, window: Window) -> int:
+        return max((self._ledger.failures(frame.key) for frame in window.keyframes), default=0)
+
+    def _begin(self, job: Job) -> None:
+        if places := self._lacking(job.window):
+            with self._attempt(job):
+                job.window, job.frames = self.load().encode(job.window, places)
+                job.known = self.load().recall(self._map, job.frames)
+
+    def _fuse(self, job: Job) -> Changes | None:
+        if job.observation is None:
+            return None
+        lacking = self._lacking(job.window)
+        frames = {place: frame for place, frame in job.frames.items() if place in lacking}
+        with self._attempt(job), self._transaction() as map:
+            started = time.monotonic()
+            ids = self.load().fuse(map, job.window, frames, job.observation)
+            for place, key in ids.items():
+                self._folder.write_image(key, frames[place].keyframe.jpeg)
+            session = map.sessions[map.keyframes[max(ids.values())].session]
+            if self._session not in ("", session.key):
+                self._path = None  # its stamps are of another clock
+            self._session = session.key
+            if self._path and follow_path(map, session, self._path):  # it overtook these frames
+                revise(map)
+            map.header.made_with = {k: self._settings.flat()[k] for k in _LASTING_SETTINGS}
+            map.header.windows += 1
+            map.header.seconds += job.seconds + time.monotonic() - started
+            changes = self._store([frame.keyframe for frame in frames.values()])
+            self._counts.update(windows=1, keyframes=len(frames))
+            return changes
+        return None
+
+    def _alone(self, window: Window, place: int) -> Changes:
+        key = window.keyframes[place].key
+        job = Job(part_of(window, [key]), self.graph.map_id)
+        # One that raises gets one try alone. One that was merely at hand when the process died
+        # gets more, since a power cut says nothing against it.
+        if self._ledger.failures(key) <= SET_ASIDE_AFTER:
+            self._begin(job)
+            self.observe(job)
+            if (changes := self._fuse(job)) is not None:
+                return changes
+        reason = f"{type(job.error).__name__}: {job.error}" if job.error else "the process died"
+        self._ledger.put_aside(window.keyframes[place], reason[:300])
+        log.error("Key frame %d failed again on its own, and is set aside: %s", key.seq, reason)
+        return Changes()
+
+    @contextmanager
+    def _attempt(self, job: Job) -> Iterator[None]:
+        """Count the work against the job's frames, and keep their failure on the job."""
+        keys, started = [frame.key for frame in job.window.keyframes], time.monotonic()
+        try:
+            self._ledger.begin(keys)
+            yield
+        except _NOT_THE_FRAMES_FAULT:
+            with suppress(StoreError):
+                self._ledger.withdraw(keys)
+            raise
+        except Exception as error:
+            self._ledger.fail(keys)
+            job.error = error
+            self._counts["failures"] += 1
+            log.warning("A window failed: %s: %s", type(error).__name__, error)
+            log.debug("The failure in full:", exc_info=True)
+        job.seconds += time.monotonic() - started

@@ -1,0 +1,145 @@
+"""All stages in one process, as `sgr3 run` has them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.frame import Frame, FrameKey, Window
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.graph.model import Changes, SceneGraph
+from sgr3_ros.interfaces import Generator
+from sgr3_ros.keyframes import KeyFrameFilter
+from sgr3_ros.keyframes.windows import Windower
+from sgr3_ros.perception.stage import generator_name
+from sgr3_ros.retrieval import check_base
+from sgr3_ros.runtime.delivery.attempts import Attempts
+from sgr3_ros.runtime.door import Door
+from sgr3_ros.runtime.mapper import Mapper
+from sgr3_ros.runtime.resume import Resume
+from sgr3_ros.runtime.scheduler import Scheduler
+
+_ATTEMPTS = ".attempts.json"
+
+
+class Pipeline:
+    """Time is the frames' own, so the same recording gives the same graph at any speed."""
+
+    def __init__(
+        self, settings: Settings, map_dir: Path | str, generator: Generator | None = None
+    ) -> None:
+        check_base(settings)
+        self._settings, self._attempts_file = settings, Path(map_dir) / _ATTEMPTS
+        self.mapper = Mapper(settings, map_dir, generator, retrieves=True)
+        self.door = Door(Attempts(self._attempts_file))
+        self._filter: KeyFrameFilter | None = None
+        self._windower = Windower(settings)
+        self._scheduler = Scheduler(self.mapper, settings.generation.in_flight)
+        # The embedded generator never reads the map, so the next frames can be filtered while it
+        # works, and the graph is the same.
+        self._overlaps = generator is None and generator_name(settings) == "embedded"
+        self._depth = settings.generation.in_flight + self._overlaps
+
+    @property
+    def graph(self) -> SceneGraph:
+        return self.mapper.graph
+
+    @property
+    def filter(self) -> KeyFrameFilter:
+        """The models load at its first use, so a recording that is already mapped needs none."""
+        if self._filter is None:
+            self.mapper.load()
+            self._filter = KeyFrameFilter(self._settings)
+        return self._filter
+
+    def unmapped(self, recording: Iterable[Frame], resume: Resume) -> Iterator[Frame]:
+        """The frames that are left to add. The filter learns which views the map has."""
+        stored = self.mapper.stored_indexes(resume.session)
+        for frame in (replace(frame, session=resume.session) for frame in recording):
+            if frame.index is None or frame.index > resume.after:
+                yield frame
+            elif frame.index in stored:
+                self.filter.remember(frame)
+
+    def add(self, frame: Frame) -> list[Changes]:
+        """Returns what changed in each revision that the frame led to."""
+        now_s, filter = frame.stamp_ns / 1e9, self.filter
+        windows = self._windower.poll(now_s)
+        key = FrameKey(frame.session, frame.stamp_ns if frame.index is None else frame.index)
+        if keyframe := self.door.offer(key, lambda: filter.offer(frame)):
+            windows += self._windower.add(keyframe, now_s)
+        changes = self._map(windows, leave_in_flight=self._depth - 1)
+        self.mapper.tick()
+        return changes
+
+    def flush(self) -> list[Changes]:
+        """Bring every frame so far into the map, and write `graph.json`."""
+        changes = self._map(self._windower.flush(), leave_in_flight=0)
+        self.mapper.save()
+        return changes
+
+    def finish(self, session: str = "") -> list[Changes]:
+        """The recording has ended."""
+        changes = self._map(self._windower.flush(), leave_in_flight=0)
+        changes += filter(None, [self.mapper.finish(session)])
+        self.mapper.save()
+        self._attempts_file.unlink(missing_ok=True)
+        return changes
+
+    def close(self) -> None:
+        self._scheduler.close()
+        self.mapper.close()
+
+    def __enter__(self) -> Pipeline:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None:
+                self.finish()
+        finally:
+            self.close()
+
+    def _map(self, windows: Iterable[Window], leave_in_flight: int) -> list[Changes]:
+        changes = []
+        for window in windows:
+            changes += self._land(self._depth - 1)
+            self._scheduler.submit(window)
+        return changes + self._land(leave_in_flight)
+
+    def _land(self, leave_in_flight: int) -> list[Changes]:
+        changes, scheduler = [], self._scheduler
+        while (must := len(scheduler) > leave_in_flight) or len(scheduler):
+            if outcome := scheduler.step(wait=must, commit=must or self._overlaps):
+                changes.append(outcome.changes)
+                for key in outcome.set_aside:
+                    self.filter.forget(key)
+            elif must:
+                self._wait_out()
+            else:
+                break
+        return changes
+
+    def _wait_out(self) -> None:
+        outage, limit_s = self._scheduler.outage, self._settings.generation.outage_s
+        if outage.lasted_s >= limit_s:
+            raise Sgr3Error(
+                f"{outage.error} Gave up after {outage.lasted_s:.0f} s (generation.outage_s). The "
+                "map so far is saved, and the same command goes on from there."
+            ) from outage.error
+        time.sleep(min(outage.pause_s, limit_s))
+
+
+def map_recording(
+    recording: Iterable[Frame],
+    settings: Settings,
+    map_dir: Path | str,
+    generator: Generator | None = None,
+) -> SceneGraph:
+    with Pipeline(settings, map_dir, generator) as pipeline:
+        for frame in recording:
+            pipeline.add(frame)
+    return pipeline.graph

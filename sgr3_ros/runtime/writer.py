@@ -1,0 +1,140 @@
+"""A map's one writer: every change is a revision, which is stored before anyone sees it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from sgr3_ros.core.frame import KeyFrame
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.graph.edits import Edit
+from sgr3_ros.graph.model import Changes, SceneGraph
+from sgr3_ros.mapping.derivation.revision import revise, revise_after_edit, snapshot
+from sgr3_ros.mapping.edits import correct
+from sgr3_ros.mapping.map import Map, new_map_rows
+from sgr3_ros.mapping.sessions import drop_session, session_named, sessions_of_recording
+from sgr3_ros.mapping.store.folder import MapFolder, parsing
+from sgr3_ros.runtime.ledger import Ledger
+from sgr3_ros.runtime.resume import Resume
+
+_GRAPH_JSON_EVERY_S = 1.0
+
+
+class MapWriter:
+    """Opens or continues the map in a folder. It loads no model. Only `graph` is thread-safe."""
+
+    def __init__(self, settings: Settings, map_dir: Path | str) -> None:
+        self._settings = settings
+        self._folder = MapFolder(Path(map_dir))
+        try:
+            with parsing(self._folder.path):
+                self._ledger = Ledger(self._folder.store)
+            self._read()
+            self._saved = (self.graph.revision, 0.0)
+            if not self._folder.holds(self.graph):
+                self.save()
+        except BaseException:
+            self._folder.close()
+            raise
+
+    def resume(self, recording: str, *, again: bool = False) -> Resume:
+        """For a recording's fingerprint. With `again` it starts anew, whatever the map holds."""
+        sessions = sessions_of_recording(self._map, recording)
+        if sessions and not again:
+            key, finished = sessions[-1].key, sessions[-1].finished
+        else:  # the same name until the session exists, so that attempts count across restarts
+            key, finished = f"{recording}+{self._map.header.counters.get('session', 0) + 1}", False
+        return Resume(recording, key, self._ledger.dealt_with_until(key), finished)
+
+    def stored_indexes(self, session: str) -> set[int | None]:
+        """The places in its recording of a session's key frames."""
+        known = session_named(self._map, session)
+        return {k.index for k in self._map.keyframes.of_session(known.id)} if known else set()
+
+    def edit(self, edit: Edit) -> Changes:
+        with self._transaction() as map:
+            correct(map, edit)
+            revise_after_edit(map)
+            return self._store()
+
+    def drop_session(self, number: int) -> Changes:
+        with self._transaction() as map:
+            drop_session(map, number)
+            revise(map)
+            return self._store()
+
+    def save(self) -> None:
+        self._folder.write_graph(self.graph)
+        self._saved = (self.graph.revision, time.monotonic())
+
+    def tick(self) -> None:
+        """Write `graph.json` if it is behind, but not more often than is useful."""
+        revision, when = self._saved
+        if revision != self.graph.revision and time.monotonic() - when >= _GRAPH_JSON_EVERY_S:
+            self.save()
+
+    def reset(self) -> Path:
+        """Start a new map, and return the folder in which the old one is kept."""
+        self.save()
+        kept = self._folder.archive(self.graph.map_id)
+        self._ledger.restart(new_map_rows())
+        self._read()
+        self.save()
+        return kept
+
+    def close(self) -> None:
+        try:
+            self._ledger.withdraw()
+            if self._saved[0] != self.graph.revision:
+                self.save()
+        finally:
+            self._folder.close()
+
+    def _read(self) -> None:
+        self._map = self._folder.read()
+        self.graph: SceneGraph = snapshot(self._map)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Map]:
+        """After a failure, the map in memory is again the one on disk."""
+        try:
+            yield self._map
+        except BaseException:
+            self._read()
+            raise
+
+    def _store(self, keyframes: Sequence[KeyFrame] = ()) -> Changes:
+        """Make a revision of what has changed, and mark these key frames as done with it."""
+        map, before = self._map, self.graph
+        map.header.revision += 1
+        graph = snapshot(map)
+        changes = Changes(
+            **_differences(before, graph),
+            keyframes=map.published_keyframes.added(),
+            events=map.history.take_news(),
+        )
+        self._ledger.finish(keyframes, map.take_rows())
+        self.graph = graph
+        return changes
+
+
+def summed(before: SceneGraph, after: SceneGraph, steps: Sequence[Changes]) -> Changes:
+    """What several revisions changed together."""
+    return Changes(
+        **_differences(before, after),
+        keyframes=tuple(key for step in steps for key in step.keyframes if key in after.keyframes),
+        events=tuple(event for step in steps for event in step.events),
+    )
+
+
+def _differences(before: SceneGraph, after: SceneGraph) -> dict[str, tuple[int, ...]]:
+    ids = {}
+    for name in ("objects", "relations"):
+        old, new = getattr(before, name), getattr(after, name)
+        ids[f"added_{name}"] = tuple(sorted(new.keys() - old.keys()))
+        ids[f"removed_{name}"] = tuple(sorted(old.keys() - new.keys()))
+        replaced = (key for key, item in new.items() if old.get(key, item) is not item)
+        ids[f"updated_{name}"] = tuple(sorted(key for key in replaced if old[key] != new[key]))
+    return ids
