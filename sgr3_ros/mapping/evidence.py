@@ -149,8 +149,6 @@ class MapKeyFrame(Row):
     seen_again: Array | None = None
     """For each patch, whether a later visit has shown that spot."""
     rooms: Ranking = ()
-    room_votes: Mapping[str, float] = field(default_factory=dict)
-    """`rooms`, pooled with those of the key frames that show the same objects."""
     references: tuple[tuple[str, str, str], ...] = ()
     reference_scenes: tuple[str, ...] = ()
     recorded: bool = False
@@ -242,6 +240,8 @@ class Track(Row):
     gone: bool = False
     was_published: bool = False
     moved: bool = False
+    room: int = 0
+    """Of a floor, wall or ceiling: the room that it belongs to, once there are rooms."""
     second_look: Ranking = ()
     looked_at: int = 0
     """The names from a closer look at its best views, and how many detections it had then."""

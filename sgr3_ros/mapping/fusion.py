@@ -17,7 +17,6 @@ from sgr3_ros.mapping.association.familiarity import familiarity
 from sgr3_ros.mapping.association.linking import link_detections, shown_there
 from sgr3_ros.mapping.association.regrouping import regroup
 from sgr3_ros.mapping.change import note_absences, note_moves
-from sgr3_ros.mapping.derivation.room_types import share_rooms
 from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.pruning import note_seen_again
@@ -75,7 +74,6 @@ def associate(
     nearby = map.tracks_in(found)
     assign(map, map.sessions[keyframe.session], detections, nearby)
     regroup(map, map.tracks_in([keyframe.id]), nearby)
-    share_rooms(map, keyframe, found)
 
 
 def note_changes(

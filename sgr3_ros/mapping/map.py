@@ -75,6 +75,10 @@ class Map:
             self._tables[kind] = Table(self.store, kind, row_type)
         return self._tables[kind]
 
+    @property
+    def has_changed(self) -> bool:
+        return bool(self.blobs) or any(table.changed for table in self._tables.values())
+
     def take_rows(self) -> Rows:
         """Everything that changed since the last call."""
         rows, self.blobs = self.blobs, {}

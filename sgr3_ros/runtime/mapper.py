@@ -129,6 +129,10 @@ class Mapper(MapWriter):
             revise(map)
             return self._store()
 
+    def settle(self) -> Changes | None:
+        """Catch up with all that is put off while frames keep coming. None if nothing was."""
+        return self._store_if_changed(settle=True) if self._session else None
+
     def finish(self, key: str = "") -> Changes | None:
         """A recording has ended: that of this session, or of the last window."""
         with self._transaction() as map:
@@ -139,7 +143,7 @@ class Mapper(MapWriter):
                 check_given(map, session, at_end=True)
             finish_session(map, session)
             revise(map)
-            return self._store()
+        return self._store_if_changed(settle=True)
 
     def _check_continuable(self) -> None:
         """Patches and vectors from two encoders cannot be compared."""

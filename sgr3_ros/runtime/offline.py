@@ -78,6 +78,7 @@ class Pipeline:
     def flush(self) -> list[Changes]:
         """Bring every frame so far into the map, and write `graph.json`."""
         changes = self._map(self._windower.flush(), leave_in_flight=0)
+        changes += filter(None, [self.mapper.settle()])
         self.mapper.save()
         return changes
 

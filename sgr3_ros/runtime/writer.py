@@ -17,6 +17,13 @@ from sgr3_ros.mapping.map import Map, new_map_rows
 from sgr3_ros.mapping.sessions import drop_session, session_named, sessions_of_recording
 from sgr3_ros.mapping.store.folder import MapFolder, parsing
 from sgr3_ros.runtime.ledger import Ledger
+from sgr3_ros.runtime.layering import layered
+from sgr3_ros.places.layers import Layers
+from sgr3_ros.places.edits import RoomEdit
+from sgr3_ros.places.plan import Plan
+from sgr3_ros.places.grid import Grid
+from sgr3_ros.mapping.store.database import VERSION
+from sgr3_ros.places.grid import read_grid
 from sgr3_ros.runtime.resume import Resume
 
 _GRAPH_JSON_EVERY_S = 1.0
@@ -53,11 +60,24 @@ class MapWriter:
         known = session_named(self._map, session)
         return {k.index for k in self._map.keyframes.of_session(known.id)} if known else set()
 
-    def edit(self, edit: Edit) -> Changes:
+    @property
+    def plan(self) -> Plan:
+        """Free space and rooms, for goals. Threads can share it."""
+        return self._layers.plan
+
+    def edit(self, edit: Edit | RoomEdit) -> Changes:
         with self._transaction() as map:
-            correct(map, edit)
-            revise_after_edit(map)
-            return self._store()
+            if isinstance(edit, RoomEdit):
+                self._layers.edit(edit)
+            else:
+                correct(map, edit)
+                revise_after_edit(map)
+            return self._store(is_edit=True)
+
+    def use_grid(self, grid: Grid, frame_id: str = "") -> Changes | None:
+        """Take free space from the robot's own map. None if that changes nothing."""
+        self._layers.use_grid(grid, frame_id)
+        return self._store_if_changed()
 
     def drop_session(self, number: int) -> Changes:
         with self._transaction() as map:
@@ -94,7 +114,12 @@ class MapWriter:
 
     def _read(self) -> None:
         self._map = self._folder.read()
-        self.graph: SceneGraph = snapshot(self._map)
+        with parsing(self._folder.path):
+            self._layers = Layers(self._folder.store.all("places"))
+        is_old = self._folder.store.version < VERSION
+        self.graph: SceneGraph = layered(self._map, self._layers, settle=is_old)
+        if self._settings.places.grid:
+            self._layers.use_grid(read_grid(Path(self._settings.places.grid).expanduser()))
 
     @contextmanager
     def _transaction(self) -> Iterator[Map]:
@@ -105,11 +130,16 @@ class MapWriter:
             self._read()
             raise
 
-    def _store(self, keyframes: Sequence[KeyFrame] = ()) -> Changes:
+    def _store_if_changed(self, *, settle: bool = False) -> Changes | None:
+        with self._transaction() as map:
+            layered(map, self._layers, settle=settle, divide=True)
+            return self._store() if map.has_changed else None
+
+    def _store(self, keyframes: Sequence[KeyFrame] = (), *, is_edit: bool = False) -> Changes:
         """Make a revision of what has changed, and mark these key frames as done with it."""
         map, before = self._map, self.graph
         map.header.revision += 1
-        graph = snapshot(map)
+        graph = layered(map, self._layers, divide=not is_edit)
         changes = Changes(
             **_differences(before, graph),
             keyframes=map.published_keyframes.added(),

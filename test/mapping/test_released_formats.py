@@ -19,8 +19,8 @@ def without_sessions(graph):
     """What format 1 had."""
     return (
         (graph.map_id, graph.revision, graph.frame_id, graph.up, graph.aliases, graph.relations),
-        [replace(item, piece=0) for item in graph.objects.values()],
-        [replace(keyframe, session=0, piece=0) for keyframe in graph.keyframes.values()],
+        [replace(item, piece=0, room="", room_id=None) for item in graph.objects.values()],
+        [replace(keyframe, session=0, piece=0, room="") for keyframe in graph.keyframes.values()],
     )
 
 

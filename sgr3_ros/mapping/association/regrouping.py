@@ -63,7 +63,7 @@ def _merge_best(map: Map, groups: dict[int, Group], pairs: set[tuple[int, int]])
 
 
 def _merge_score(a: Group, b: Group) -> float:
-    if a.track and b.track and _corrected_apart(a.track, b.track):
+    if a.track and b.track and (_corrected_apart(a.track, b.track) or _in_two_rooms(a.track, b.track)):
         return -np.inf
     if not (together := a.keyframes & b.keyframes) or a.kind in LEVELS:
         return affinity(a, b)
@@ -84,6 +84,10 @@ def _keep_one_box_a_keyframe(map: Map, track: Track) -> None:
     for detection in detections:
         if best[detection.keyframe] is not detection and not track.joined:
             map.drop_detection(detection)
+
+
+def _in_two_rooms(a: Track, b: Track) -> bool:
+    return bool(a.room and b.room and a.room != b.room)
 
 
 def _corrected_apart(a: Track, b: Track) -> bool:

@@ -13,7 +13,6 @@ from sgr3_ros.core.ontology import categories_of
 from sgr3_ros.core.values import Ranking
 from sgr3_ros.graph.model import SceneObject, Sighting, ViewPose
 from sgr3_ros.mapping.derivation.labels import vote
-from sgr3_ros.mapping.derivation.room_types import room_of
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.map import Map
 
@@ -94,7 +93,6 @@ def describe(map: Map, track: Track) -> SceneObject:
         labels=labels,
         description=_description(ranked, labels[0][0], renamed=bool(track.label)),
         categories=categories_of(labels[0][0]),
-        room=room_of(keyframes),
         piece=piece,
         first_seen=track.first_seen,
         last_seen=max(track.first_seen, *(keyframe.time for keyframe in keyframes)),

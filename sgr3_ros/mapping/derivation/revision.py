@@ -16,7 +16,6 @@ from sgr3_ros.mapping.alignment.published_frame import choose_frame
 from sgr3_ros.mapping.change import reunite
 from sgr3_ros.mapping.derivation.objects import confidence, describe, perceived, published_pose
 from sgr3_ros.mapping.derivation.relations import as_claimed, as_corrected, coherent
-from sgr3_ros.mapping.derivation.room_types import room_of
 from sgr3_ros.mapping.derivation.statements import state_relations
 from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.map import Map
@@ -52,12 +51,12 @@ def revise_after_edit(map: Map) -> None:
     """No evidence is weighed again, so that an edit changes only what it names."""
     changed = sorted(map.tracks.changed)
     for key in changed:
-        track, before = map.tracks.get(key), map.objects.get(key)
+        track = map.tracks.get(key)
         if track is None or track.deleted or track.gone:
             map.objects.drop(key)
             continue
-        track.was_published, item = True, describe(map, track)
-        map.objects.put(key, replace(item, room=before.room) if before else item)
+        track.was_published = True
+        map.objects.put(key, describe(map, track))
     touching = [
         r for key in changed for r in map.relations.outgoing(key) + map.relations.incoming(key)
     ]
@@ -176,7 +175,6 @@ def _revise_keyframes(map: Map) -> None:
             index=keyframe.index,
             stamp_ns=keyframe.stamp_ns,
             image=image_name(keyframe.id),
-            room=room_of([keyframe]),
             pose=published_pose(map, keyframe),
             references=keyframe.references,
             reference_scenes=keyframe.reference_scenes,

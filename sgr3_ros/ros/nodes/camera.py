@@ -197,4 +197,4 @@ class CameraNode(StageNode):
 
     def problem(self) -> str:
         no_images = self._feed.problem() if self._feed else ""
-        return no_images or self.missing("keyframes")
+        return no_images or self._gate.problem or self.missing("keyframes")

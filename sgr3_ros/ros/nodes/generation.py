@@ -119,13 +119,21 @@ class GenerationNode(RelayNode):
             return window is not None
         self._outputs.publish(self.mapper.graph, outcome.changes)
         self.latency_s, keys = outcome.seconds, {*outcome.stored, *outcome.set_aside}
-        if len(self.inbox) <= len(keys) or keys & {*self.peers["keyframes"].status.closing}:
+        door = self.peers["keyframes"].status
+        if not door.finished and keys & {*door.closing[-1:]}:
+            self._publish(self.mapper.settle())
+        if len(self.inbox) <= len(keys) or keys & {*door.closing}:
             self.mapper.save()  # so that graph.json is whole when a flush returns
         self.inbox.release(outcome.set_aside, set_aside=True)
         self.inbox.release(outcome.stored, stored=True)
         self.counts.update(sent=len(outcome.stored), dropped=len(outcome.set_aside))
         self.report()
         return True
+
+    def _publish(self, changes: Changes | None) -> None:
+        if changes:
+            self._outputs.publish(self.mapper.graph, changes)
+            self.mapper.save()
 
     def _follow_recording(self) -> None:
         """Tell the camera where to go on, and close its session once the last frame is in."""
@@ -134,9 +142,7 @@ class GenerationNode(RelayNode):
         if camera.recording and not camera.session:
             self._resume = camera.instance, self.mapper.resume(camera.recording, again=camera.again)
         elif camera.recording and camera.finished and door.finished and not door.backlog:
-            if changes := self.mapper.finish(camera.session):
-                self._outputs.publish(self.mapper.graph, changes)
-                self.mapper.save()
+            self._publish(self.mapper.finish(camera.session))
             self._resume = camera.instance, Resume(camera.recording, camera.session, finished=True)
         if self._resume != before:
             self.report()
