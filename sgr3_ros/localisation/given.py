@@ -129,7 +129,7 @@ def _fits(views: Sequence[SharedView]) -> Iterator[Fit]:
 def _terms(views: Sequence[SharedView], reading: Reading) -> list[tuple[Points, Points, float]]:
     """For each view: how far apart the rotations alone put its spots, the baseline that should
     make up for that, and the spots' distance."""
-    terms = []
+    terms: list[tuple[Points, Points, float]] = []
     for view in views:
         a, b = reading.pose(view.here_pose), reading.pose(view.there_pose)
         apart = view.here @ a[:3, :3].T - view.there @ b[:3, :3].T

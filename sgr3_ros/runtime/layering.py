@@ -31,7 +31,8 @@ class KeyFrameEvidence:
         return [
             other
             for other in sorted(keyframes.linked[keyframe_id])
-            if keyframes[max(other, keyframe_id)].links[min(other, keyframe_id)].same_place >= SAME_PLACE
+            if keyframes[max(other, keyframe_id)].links[min(other, keyframe_id)].same_place
+            >= SAME_PLACE
         ]
 
 

@@ -11,19 +11,18 @@ from sgr3_ros.core.frame import KeyFrame
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.edits import Edit
 from sgr3_ros.graph.model import Changes, SceneGraph
-from sgr3_ros.mapping.derivation.revision import revise, revise_after_edit, snapshot
+from sgr3_ros.mapping.derivation.revision import revise, revise_after_edit
 from sgr3_ros.mapping.edits import correct
 from sgr3_ros.mapping.map import Map, new_map_rows
 from sgr3_ros.mapping.sessions import drop_session, session_named, sessions_of_recording
-from sgr3_ros.mapping.store.folder import MapFolder, parsing
-from sgr3_ros.runtime.ledger import Ledger
-from sgr3_ros.runtime.layering import layered
-from sgr3_ros.places.layers import Layers
-from sgr3_ros.places.edits import RoomEdit
-from sgr3_ros.places.plan import Plan
-from sgr3_ros.places.grid import Grid
 from sgr3_ros.mapping.store.database import VERSION
-from sgr3_ros.places.grid import read_grid
+from sgr3_ros.mapping.store.folder import MapFolder, parsing
+from sgr3_ros.places.edits import RoomEdit
+from sgr3_ros.places.grid import Grid, read_grid
+from sgr3_ros.places.layers import Layers
+from sgr3_ros.places.plan import Plan
+from sgr3_ros.runtime.layering import layered
+from sgr3_ros.runtime.ledger import Ledger
 from sgr3_ros.runtime.resume import Resume
 
 _GRAPH_JSON_EVERY_S = 1.0

@@ -63,7 +63,11 @@ def _merge_best(map: Map, groups: dict[int, Group], pairs: set[tuple[int, int]])
 
 
 def _merge_score(a: Group, b: Group) -> float:
-    if a.track and b.track and (_corrected_apart(a.track, b.track) or _in_two_rooms(a.track, b.track)):
+    if (
+        a.track
+        and b.track
+        and (_corrected_apart(a.track, b.track) or _in_two_rooms(a.track, b.track))
+    ):
         return -np.inf
     if not (together := a.keyframes & b.keyframes) or a.kind in LEVELS:
         return affinity(a, b)

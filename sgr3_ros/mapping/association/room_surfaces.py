@@ -24,7 +24,9 @@ def divide_surfaces(map: Map, room_shown: Callable[[int], int | None]) -> None:
             continue
         for part in _by_room(map, track, room_shown):
             if first.label in LEVELS:
-                kept = levels.setdefault((first.label, part.room, map.group_of(first.keyframe)), part)
+                kept = levels.setdefault(
+                    (first.label, part.room, map.group_of(first.keyframe)), part
+                )
                 if kept is not part and not (part.label and part.label != kept.label):
                     merge(map, part, into=kept)
 
@@ -33,7 +35,11 @@ def _by_room(map: Map, track: Track, room_shown: Callable[[int], int | None]) ->
     rooms: defaultdict[int, list[Detection]] = defaultdict(list)
     for detection in map.detections_of(track):
         rooms[room_shown(detection.keyframe) or 0].append(detection)
-    own = track.room if track.room and track.room in rooms else max(rooms, key=lambda r: len(rooms[r]))
+    own = (
+        track.room
+        if track.room and track.room in rooms
+        else max(rooms, key=lambda r: len(rooms[r]))
+    )
     parts = {own: track}
     for room, detections in rooms.items():
         if room not in (0, own) and len(detections) >= _MIN_SIGHTINGS:
