@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -12,9 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.core.examples import ExampleFile, Specimen
 from sgr3_ros.core.files import write_atomically
 from sgr3_ros.core.frame import Image, ReferenceEdge
 from sgr3_ros.core.settings import Settings
+from sgr3_ros.models.crops import CropEncoder, can_encode_crops
 from sgr3_ros.retrieval.encoder import PatchEncoder
 from sgr3_ros.retrieval.manifest import MANIFEST, Manifest, SceneEntry, encoder_name, read_manifest
 from sgr3_ros.retrieval.scenes import Halves, SceneFiles, Subgraph, id_hash
@@ -24,12 +26,26 @@ log = logging.getLogger(__name__)
 _BATCH = 16
 
 
+def check_idle(folder: Path) -> None:
+    """For a quick change, which should not wait unexplained behind a build's indexing."""
+    for lock in folder.glob(".*.lock"):
+        with lock.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(
+                    f"The knowledge base {folder} is in use: another command is writing to it. "
+                    "Nothing was changed. Try again when that has finished."
+                ) from None
+
+
 class BaseWriter:
     """Opens or creates a base. Scenes wait in `pending/` until a `finish()` publishes them."""
 
     def __init__(self, path: Path | str, settings: Settings) -> None:
         self._folder = Path(path).expanduser()
-        self._encoder = PatchEncoder(settings)
+        self._settings, self._encoder = settings, PatchEncoder(settings)
+        self._crops = CropEncoder(settings, settings.retrieval.device)
         manifest = self._open(settings)
         self._files = SceneFiles(self._folder, manifest.cells)
         for name in ("scenes", "pending"):
@@ -63,6 +79,14 @@ class BaseWriter:
         if vectors:
             self.add_vectors(scene_id, np.stack(vectors), subgraphs)
         return len(vectors)
+
+    def add_examples(self, scene_id: str, specimens: Callable[[], Sequence[Specimen]]) -> int:
+        """Store a scene's objects, in place of its earlier ones. Returns how many pictures."""
+        file = ExampleFile(self._folder)
+        found = specimens() if can_encode_crops(self._settings) else ()
+        if found or file.path.exists():
+            file.write(id_hash(scene_id), self._crops.name, self._crops.examples(found), keep=False)
+        return len(found)
 
     def add_vectors(self, scene_id: str, vectors: Halves, subgraphs: Sequence[Subgraph]) -> None:
         """Store an encoded scene: (frames, cells + 1, D), the whole image's vector last."""

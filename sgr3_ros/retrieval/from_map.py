@@ -7,9 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.examples import Example, Specimen
 from sgr3_ros.core.frame import FrameKey, Image, KeyFrame, ReferenceEdge
+from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.graph.model import SceneGraph, SceneObject
+from sgr3_ros.graph.support import support_forest
+from sgr3_ros.models.crops import crop
+
+_VIEWS = {"corrected": 6, "mapped": 1}
+"""A correction must be recognised from any side. The rest mostly speak of holders."""
 
 
 class MapScene:
@@ -19,9 +26,10 @@ class MapScene:
         self._graph = read_graph(path)
         self._folder = (path if path.is_dir() else path.parent).resolve()
         self._edges = _edges_by_keyframe(self._graph)
-        if not self._edges:
+        if not self._edges and not any(map(_is_corrected, self._graph.objects.values())):
             raise InputError(
-                f"The map {path} has no relations, so a base can learn nothing from it."
+                f"The map {path} has no relations and no corrections, so a base can learn nothing "
+                "from it."
             )
         self.id = f"map:{self._graph.map_id or self._folder}"
         self.relations = len(self._graph.relations)
@@ -31,6 +39,22 @@ class MapScene:
         for keyframe_id, edges in sorted(self._edges.items()):
             name = self._graph.keyframes[keyframe_id].image
             yield name, self._image(name), edges
+
+    def specimens(self) -> list[Specimen]:
+        """The best views of each thing, and more of those that a user has named."""
+        graph, supports, found = self._graph, support_forest(self._graph), []
+        for item in graph.objects.values():
+            example = Example(item.label, "corrected" if _is_corrected(item) else "mapped")
+            if support := supports.get(item.id):
+                holder = graph.objects[support.object_id].label
+                example = example._replace(predicate=support.predicate, holder=holder)
+            views = [s for s in item.sightings if s.keyframe in graph.keyframes]
+            found += [
+                Specimen(example, crop(self._image(graph.keyframes[view.keyframe].image), view.box))
+                for view in views[: _VIEWS[example.origin]]
+                if item.label not in STRUCTURE
+            ]
+        return found
 
     def _image(self, name: str) -> Image:
         file = (self._folder / name).resolve()
@@ -44,6 +68,10 @@ class MapScene:
             return KeyFrame(key=FrameKey("", 0), stamp_ns=0, jpeg=file.read_bytes()).image
         except ValueError as error:
             raise problem from error
+
+
+def _is_corrected(item: SceneObject) -> bool:
+    return item.attributes.get("corrected") == "true"
 
 
 def _edges_by_keyframe(graph: SceneGraph) -> dict[int, list[ReferenceEdge]]:

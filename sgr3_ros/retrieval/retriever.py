@@ -11,11 +11,12 @@ import faiss
 import numpy as np
 
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.examples import ExampleFile
 from sgr3_ros.core.frame import Floats, ReferenceEdge, References, Window
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.retrieval import indexing, voting
 from sgr3_ros.retrieval.encoder import PatchEncoder
-from sgr3_ros.retrieval.manifest import MANIFEST, Manifest, read_manifest
+from sgr3_ros.retrieval.manifest import MANIFEST, Manifest, SceneEntry, read_manifest
 from sgr3_ros.retrieval.scenes import SceneFiles
 from sgr3_ros.retrieval.search import ExactSearch, IndexSearch, damaged_index
 
@@ -39,7 +40,9 @@ def open_base(settings: Settings) -> Manifest:
     folder = Path(settings.retrieval.kb).expanduser()
     manifest = read_whole_base(folder)
     manifest.check_encoder(folder, settings)
-    if not manifest.scenes:
+    ExampleFile(folder).counts()  # so that a damaged file is named before any model loads
+    is_unfinished = any(folder.glob("pending/*.json")) or not ExampleFile(folder).path.exists()
+    if not manifest.scenes and is_unfinished:
         raise InputError(
             f"The knowledge base {folder} has no finished scenes. If its build was stopped, run "
             "that command again: it resumes."
@@ -64,7 +67,7 @@ class FaissRetriever:
 
     def references(self, frames: Sequence[Floats]) -> References:
         """From each frame's unit query vectors."""
-        if not frames:
+        if not frames or not self._scenes:
             return References()
         self._scenes[0].check_dimensions(frames[0].shape[1])
         if threads := self._tree.runtime.threads:
@@ -85,6 +88,10 @@ class FaissRetriever:
         scenes = manifest.scenes[: max(1, round(own.fraction * len(manifest.scenes)))]
         self._files = SceneFiles(self._folder, manifest.cells)
         self._search: IndexSearch | ExactSearch
+        if not scenes:  # it holds only taught things
+            self._scenes: list[SceneEntry] = []
+            self._opened = revision
+            return
         if manifest.parts and not own.exact and own.vote != "image":
             self._search = IndexSearch(self._folder, manifest, scenes, own)
         else:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 
+from sgr3_ros.core.examples import ExampleFile
 from sgr3_ros.retrieval.retriever import read_whole_base
 
 _LISTED_SCENES = 20
@@ -22,6 +24,11 @@ def summarise_base(folder: Path) -> str:
         "Edges": f"{sum(scene.edges for scene in scenes):,}, counted in each frame that shows them",
         "Search": f"an index of {index_size / 1e6:,.1f} MB" if manifest.parts else "exact",
     }
+    examples: Counter[str] = Counter()
+    for (origin, _), count in ExampleFile(folder).counts().items():
+        examples[origin] += count
+    if examples:
+        rows["Examples"] = ", ".join(f"{n:,} {origin}" for origin, n in sorted(examples.items()))
     if pending := len(list(folder.glob("pending/*.json"))):
         rows["Pending"] = f"{pending:,} scenes of a build that is running, or can be resumed"
     lines = [f"{name:<9}{text}" for name, text in rows.items()]

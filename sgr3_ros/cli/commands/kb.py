@@ -37,14 +37,18 @@ def add(
     from sgr3_ros.retrieval.from_map import MapScene
 
     settings = settings_from(profile, config, assignments)
-    folder = _folder(kb, settings.retrieval.kb)
+    folder = base_folder(kb, settings.retrieval.kb)
     scenes = [MapScene(path) for path in maps]
     report = []
     with BaseWriter(folder, settings) as writer:
         for path, scene in zip(maps, scenes, strict=True):
             verb = "Replaced" if writer.has_scene(scene.id) else "Added"
             frames = writer.add_scene(scene.id, scene.frames())
-            report.append(f"{verb} {path}: {frames} key frames, {scene.relations} relations.")
+            examples = writer.add_examples(scene.id, scene.specimens)
+            report.append(
+                f"{verb} {path}: {frames} key frames, {scene.relations} relations, "
+                f"{examples} examples of objects."
+            )
         writer.finish()
     out.print(*report, f"Use the base with --set retrieval.kb={folder}", sep="\n")
 
@@ -60,10 +64,10 @@ def info(
     from sgr3_ros.retrieval.summary import summarise_base
 
     settings = settings_from(profile, config, assignments)
-    out.print(summarise_base(_folder(folder or kb, settings.retrieval.kb)))
+    out.print(summarise_base(base_folder(folder or kb, settings.retrieval.kb)))
 
 
-def _folder(option: Path | None, setting: str) -> Path:
+def base_folder(option: Path | None, setting: str) -> Path:
     if not (option or setting):
         raise InputError("No knowledge base is named. Give --kb DIR.")
     return Path(option or setting).expanduser()

@@ -87,6 +87,7 @@ def build_base(
                     log.warning("Skipped %s. %s", scene.name, error)
                     tally.broken[scene.name], tally.frames = str(error), frames_before
                 else:
+                    writer.add_examples(scene.id, scene.specimens)
                     stamp.write_bytes(digest)
                     tally.added += 1
             on_progress(tally)

@@ -7,12 +7,17 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from sgr3_ros.core.boxes import is_cut
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.examples import Example, Specimen
 from sgr3_ros.core.files import read_text
-from sgr3_ros.core.frame import ReferenceEdge
+from sgr3_ros.core.frame import Image, ReferenceEdge
+from sgr3_ros.core.ontology import STRUCTURE, SUPPORTS
 from sgr3_ros.core.settings import Settings
+from sgr3_ros.models.crops import crop
 from sgr3_ros.retrieval.build.source import AnnotatedFrame, Scene, Source
 from sgr3_ros.sources import open_recording
 from sgr3_ros.sources.datasets.scan_labels import MESH_NAME, LabelledMesh, Visible
@@ -23,6 +28,9 @@ log = logging.getLogger(__name__)
 
 _LEAST_SHARE = 0.001
 """Of a frame, for an object to count as shown: about a cup at two metres."""
+_VIEWS = 2
+_CUT_OFF = 0.3
+"""What a view is worth if the picture's border cuts the object."""
 _HELD_OUT_LISTS = ("validation_scans.txt", "val_scans.txt", "test_scans.txt")
 
 
@@ -128,7 +136,35 @@ def _scene(root: Path, scan: str, graph: ScanGraph | None, graphs: Path, every: 
         missing.append(f"there is no folder {folder}")
     graph = graph or ScanGraph(scan, {}, ())
     annotations = repr((every, graph.objects, graph.triplets))
-    return Scene(scan, scan, annotations, partial(_frames, folder, graph, every), tuple(missing))
+    best = _BestViews(graph)
+    frames = partial(_frames, folder, graph, every, best)
+    return Scene(scan, scan, annotations, frames, tuple(missing), best.take)
+
+
+class _BestViews:
+    """The crops that show each object largest and whole."""
+
+    def __init__(self, graph: ScanGraph) -> None:
+        self._graph = graph
+        self._best: dict[int, list[tuple[float, Image]]] = {}
+
+    def offer(self, image: Image, visible: dict[int, Visible]) -> None:
+        for id_, seen in visible.items():
+            if seen.share >= _LEAST_SHARE and id_ in self._graph.objects:
+                quality = seen.share * (_CUT_OFF if is_cut(np.array(seen.box)) else 1)
+                views = [*self._best.get(id_, ()), (quality, crop(image, seen.box))]
+                self._best[id_] = sorted(views, key=lambda view: -view[0])[:_VIEWS]
+
+    def take(self) -> list[Specimen]:
+        """Once, so that a long build does not keep every scan's crops."""
+        label, best, self._best = self._graph.objects, self._best, {}
+        held = {s: (p, label[o]) for s, p, o in self._graph.triplets if p in SUPPORTS}
+        return [
+            Specimen(Example(label[id_], "annotated", *held.get(id_, ("", ""))), picture)
+            for id_, views in best.items()
+            for _, picture in views
+            if label[id_] not in STRUCTURE
+        ]
 
 
 def _lacking(file: Path) -> list[str]:
@@ -137,7 +173,9 @@ def _lacking(file: Path) -> list[str]:
     return [] if file.stat().st_size else [f"{file.name} is empty"]
 
 
-def _frames(folder: Path, graph: ScanGraph, every: int) -> Iterator[AnnotatedFrame]:
+def _frames(
+    folder: Path, graph: ScanGraph, every: int, best: _BestViews
+) -> Iterator[AnnotatedFrame]:
     # The user's camera settings describe their own camera, and not the data set's.
     recording = open_recording(folder, Settings())
     if not isinstance(recording, StoredRecording):
@@ -154,7 +192,9 @@ def _frames(folder: Path, graph: ScanGraph, every: int) -> Iterator[AnnotatedFra
         except InputError as error:
             recording.faults.report("corrupt", f"Skipped a frame. {error}")
             continue
-        if edges := subgraph(graph, mesh.visible_objects(frame)):
+        visible = mesh.visible_objects(frame)
+        best.offer(frame.image, visible)
+        if edges := subgraph(graph, visible):
             used += 1
             yield recording.shots[index].name, frame.image, edges
     if not used:

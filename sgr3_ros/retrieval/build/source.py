@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from sgr3_ros.core.examples import Specimen
 from sgr3_ros.core.frame import Image, ReferenceEdge
 
 AnnotatedFrame = tuple[str, Image, Sequence[ReferenceEdge]]
@@ -21,6 +22,8 @@ class Scene:
     """Raises InputError, naming the file, if the scene is broken."""
     missing: tuple[str, ...] = ()
     """Why the scene cannot be indexed, as far as is known without reading it."""
+    specimens: Callable[[], Sequence[Specimen]] = tuple
+    """Pictures of its objects, gathered while `frames` was read."""
 
 
 @dataclass(frozen=True)
