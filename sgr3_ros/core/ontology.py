@@ -92,6 +92,7 @@ class Thing:
     aliases: tuple[str, ...]
     phrases: tuple[str, ...]
     """How models are asked for it. A word that is only a category has none."""
+    is_common: bool
 
 
 def normalise(word: str) -> str:
@@ -113,7 +114,7 @@ def things() -> Mapping[str, Thing]:
         if line.startswith("#"):
             continue
         head, size, aliases, phrases, also = [*map(str.strip, line.split("|")), *[""] * 4][:5]
-        name, depth = head.rstrip("/"), (len(line) - len(line.lstrip())) // 2
+        name, depth = head.rstrip("/*"), (len(line) - len(line.lstrip())) // 2
         path[depth:] = [name]
         above = found[path[-2]].categories if depth else ()
         found[name] = Thing(
@@ -122,6 +123,7 @@ def things() -> Mapping[str, Thing]:
             float(size) if size else None,
             tuple(filter(None, aliases.split(", "))),
             () if head.endswith("/") else tuple((phrases or name).split(", ")),
+            head.endswith("*"),
         )
     return found
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Image, Window
 from sgr3_ros.core.observation import Known, Observation, ObservedObject, ObservedRelation
@@ -15,6 +17,7 @@ from sgr3_ros.perception.detectors.evidence import Evidence, fitted_weights
 from sgr3_ros.perception.detectors.label_map import LabelMap
 from sgr3_ros.perception.detectors.labels import Labels
 from sgr3_ros.perception.detectors.objects import Found, find_objects
+from sgr3_ros.perception.examples import Shelf, recalled_supports
 from sgr3_ros.perception.relations.layout import Layout
 from sgr3_ros.perception.relations.relater import Relater
 
@@ -30,12 +33,13 @@ class EmbeddedGenerator:
             )
         own, device, runtime = settings.embedded, settings.generation.device, settings.runtime
         self._min_score = own.min_score
-        labels = Labels(settings.generation.labels)
+        labels = Labels.of(settings.generation)
         self._relater = Relater(settings.generation.predicates)
+        self._shelf = Shelf(settings)
         pixels = own.detector_px**2 * 3 // 4
         self._detector = Detector(own.detector, device, runtime, pixels)
         if not self._detector.trained_on_coco:  # of COCO's classes, the indoor ones are built in
-            labels = Labels(settings.generation.labels, self._detector.classes)
+            labels = Labels.of(settings.generation, self._detector.classes)
         self._labels = labels
         self._translation = labels.translation(self._detector.classes)
         self._open_detector = None
@@ -44,8 +48,7 @@ class EmbeddedGenerator:
                 own.open_detector, device, runtime, pixels, labels.phrases
             )
         self._head = SiglipHead(settings.retrieval.model)
-        prompts = [f"a photo of a {phrase}." for phrase in labels.phrases]
-        self._phrases = SiglipText(settings.retrieval.model).embed(prompts)
+        self._phrases = SiglipText(settings.retrieval.model).embed(labels.prompts)
 
     def observe(self, window: Window, known: Known) -> Observation:
         objects: list[ObservedObject] = []
@@ -53,10 +56,15 @@ class EmbeddedGenerator:
         for place, evidence in enumerate(self.look(window)):
             found = find_objects(evidence, fitted_weights(), self._min_score)
             first, label_map = len(objects), evidence.label_map
+            recalled = None
+            if examples := self._shelf.examples("corrected", "annotated", "mapped"):
+                boxes = np.array([item.box for item in found], np.float32).reshape(-1, 4)
+                kinds = [item.kind for item in found]
+                recalled = recalled_supports(examples, window.grids[place], boxes, kinds)
             relations += [
                 replace(relation, subject=first + relation.subject, object=first + relation.object)
                 for relation in self._relater.relate(
-                    found, Layout(found, label_map), window.references.edges
+                    found, Layout(found, label_map), window.references.edges, recalled
                 )
             ]
             image = window.keyframes[place].image

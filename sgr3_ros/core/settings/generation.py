@@ -18,6 +18,8 @@ class GenerationSettings(Section):
     """A text file of labels to use beside the built-in ones, or beside `labels`."""
     predicates: str = ""
     """A text file of the predicates to use, one a line. Empty takes the built-in ones."""
+    second_look: bool = True
+    """Name each of the embedded generator's objects again, from crops of its best views."""
     known: Literal["in_view", "whole_graph"] = "in_view"
     """What the generator is told of the map: what may be in view or, as in the paper, all of it."""
     max_known: int = Field(default=40, ge=0, le=1000)

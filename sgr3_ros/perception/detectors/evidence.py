@@ -31,6 +31,16 @@ _MIN_DETECTED = 0.1
 _MIN_OPEN = 0.03
 _MIN_SIDE = 0.012
 _MIN_UNAIDED = 0.05
+_AGREED = {"constant": 3.8, "open_here": 1.5, "map_inside": 0.8}
+"""OWL-ViT and the label map against a silent detector: even odds at scores of 0.1 and 0.5."""
+_DETECTED = {"constant": -1.2, "detector": 1.0, "map_inside": 0.4}
+"""The detector against a silent OWL-ViT, as for small things: even odds at 0.95 where the label
+map sees nothing, and at 0.8 where it agrees. Both were chosen on real photos."""
+_MAX_PAIRED = 0.7
+"""What two models of three can prove. With the default `fusion.min_confidence`, it takes a second
+view to put such a thing in the map."""
+_RIVAL = 0.5
+"""Two boxes may show one thing if this share of either lies in the other."""
 _FLOOR = 0.01
 """Added before a logarithm, so that no single model has a veto."""
 
@@ -58,18 +68,28 @@ class Evidence:
         """The candidates, with a chance for each kind."""
         boxes, cues = self.cues
 
-        def chance(case: str) -> Floats:
-            return np.asarray(expit(sum(w * cues[cue] for cue, w in weights[case].items())))
+        def regression(terms: Mapping[str, float]) -> Floats:
+            return np.asarray(expit(sum(w * cues[cue] for cue, w in terms.items())))
 
-        plain = np.where(self.known, chance("known, plain"), chance("other, plain"))
+        def chance(case: str) -> Floats:
+            return regression(weights[case])
+
         if self.named is None:
+            plain = np.where(self.known, chance("known, plain"), chance("other, plain"))
             return Detections(boxes, plain)
         full = np.where(self.known, chance("known"), chance("other"))
+        # Real pictures are harder than the rendered ones that the regressions know, and one model
+        # often misses what the others are sure of. Such a box fills a gap, and rivals nothing.
+        paired = np.maximum(regression(_AGREED), self.known * regression(_DETECTED))
+        within = inside(boxes, boxes)
+        rivals = np.maximum(within, within.T) > _RIVAL
+        paired[(rivals.astype(np.float32) @ (full > 0.5) > 0) | (cues["from_map"] > 0)] = 0
+        full = np.maximum(full, np.minimum(paired, 0.5 + (paired - 0.5) * (2 * _MAX_PAIRED - 1)))
         # OWL-ViT is poor at what runs out of the picture, such as a row of cabinets or a curtain.
         # The label map's regions fill in for these, but not where there is a sharper outline.
-        holds = (inside(boxes, boxes).T > 0.6) & (overlap(boxes, boxes) > 0.15)
+        holds = (within.T > 0.6) & (overlap(boxes, boxes) > 0.15)
         outlined = holds.astype(np.float32) @ (full > 0.5) > 0
-        unaided = cues["from_map"] * ~self.known * ~outlined * plain
+        unaided = cues["from_map"] * ~self.known * ~outlined * chance("other, plain")
         unaided[area(boxes) < _MIN_UNAIDED] = 0
         return Detections(boxes, np.maximum(full, unaided))
 

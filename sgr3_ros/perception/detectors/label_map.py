@@ -35,6 +35,7 @@ class LabelMap:
         fine = grid.reshape(rows * columns, -1)
         coarse = unit(coverage(cells(side, side), rows, columns) @ fine)
         logits = _SHARPNESS * labels.by_name(softmax(_LIKENESS * fine @ coarse.T, 1) @ cosines)
+        logits += labels.log_priors
         self.names: Floats = softmax(logits, 1)
         """(patches, names): chances, for judging a box that another model has found."""
         for surface, ends in _SURFACE_BONUS.items():

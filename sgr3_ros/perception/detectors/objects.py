@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from sgr3_ros.core.boxes import area, inside, overlap
 from sgr3_ros.core.frame import Floats
-from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.core.ontology import STRUCTURE, categories_of, is_transient
 from sgr3_ros.core.values import Ranking
 from sgr3_ros.perception.detectors.evidence import Evidence, Weights
 from sgr3_ros.perception.detectors.label_map import LabelMap
@@ -27,6 +28,12 @@ _EVEN_SURFACE = 0.01
 _UNREPORTED = 0.5
 """A built-in label that a user did not ask for must not take "coffee mug" away as a mere cup."""
 _MAX_OBJECTS = 60
+_SHOWING = ("picture", "tv", "mirror")
+"""The kinds whose boxes hold likenesses of things."""
+_WORN = frozenset({"clothing", "belongings"})
+_FRAMED = 0.95
+"""The share of a likeness that lies in its frame. A real thing before a screen reaches below it."""
+_SURE_FRAME = 0.6
 
 
 class Found(NamedTuple):
@@ -47,6 +54,7 @@ def find_objects(evidence: Evidence, weights: Weights, min_score: float) -> list
     kinds, scores = claims.argmax(1), claims.max(1)
     rows = np.argsort(-scores, kind="stable")[: (scores >= min_score).sum()]
     rows = rows[distinct(boxes[rows], kinds[rows], scores[rows])]
+    rows = rows[~is_apparent(boxes[rows], [labels.kinds[k] for k in kinds[rows]], scores[rows])]
     things = [
         Found(labels.kinds[kinds[row]], _ranking(evidence, boxes[row], chances[row]), boxes[row])
         for row in rows[labels.wanted_kinds[kinds[rows]]][:_MAX_OBJECTS]
@@ -69,6 +77,16 @@ def distinct(boxes: Floats, kinds: Floats, scores: Floats) -> list[int]:
         if not is_group and not repeats[row, kept].any():
             kept.append(row)
     return kept
+
+
+def is_apparent(boxes: Floats, kinds: Sequence[str], scores: Floats) -> NDArray[np.bool_]:
+    """Which boxes are no things of the room, being shown by a picture or screen, or worn."""
+    within = inside(boxes, boxes) * (scores >= _SURE_FRAME)
+    shows = np.isin(kinds, _SHOWING)
+    wears = np.array([is_transient(kind) for kind in kinds], bool)
+    is_worn = np.array([bool(_WORN & {*categories_of(kind)}) for kind in kinds], bool)
+    shown = (within[:, shows] > _FRAMED).any(1) & ~shows
+    return np.asarray(shown | (is_worn & (within[:, wears] > _PART).any(1)))
 
 
 def _ranking(evidence: Evidence, box: Floats, chances: Floats) -> Ranking:

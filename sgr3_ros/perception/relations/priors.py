@@ -5,14 +5,20 @@ from __future__ import annotations
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from sgr3_ros.core.files import read_text
-from sgr3_ros.core.ontology import kind_of
+from sgr3_ros.core.ontology import SUPPORTS, categories_of, kind_of
 from sgr3_ros.core.values import Ranking
 
 COUNTS_FILE = Path(__file__).with_name("pair_counts.json")
+
+HOLDING = SUPPORTS | {"connected to"}
+"""3DSSG has radiators connected to their walls, where other things hang or are attached."""
+ANY_THING = ("item", "object")
+_PRIOR_WEIGHT = 6
+"""A kind with few examples leans on 3DSSG's unnamed things, as if they were this many more."""
 
 Counts = Mapping[str, Mapping[str, Mapping[str, int]]]
 """By subject, object and predicate."""
@@ -49,3 +55,43 @@ def rank_predicates(subject: str, target: str) -> Ranking:
     counts = counts or kind_counts().get(kind_of(subject), {}).get(kind_of(target), {})
     total = sum(counts.values())
     return tuple((word, count / total) for word, count in Counter(counts).most_common())
+
+
+@cache
+def unnamed_holder_prior() -> dict[str, float]:
+    """The chance of each kind of holder, for a thing of which nothing is known."""
+    unnamed: Counter[str] = Counter()
+    for other in ANY_THING:
+        unnamed.update(holder_counts(kind_counts()[other]))
+    return shares_of(unnamed)
+
+
+@lru_cache(maxsize=4096)
+def holder_prior(kind: str) -> dict[str, float]:
+    """The chance of each kind of holder."""
+    return smoothed(holder_counts(kind_counts().get(counted(kind), {})), unnamed_holder_prior())
+
+
+@lru_cache(maxsize=4096)
+def counted(kind: str) -> str:
+    """The nearest kind that 3DSSG has: a workbench holds things as a table does."""
+    kinds = map(kind_of, (kind, *categories_of(kind)))
+    return next((known for known in kinds if known in kind_counts()), kind)
+
+
+def supports_among(counts: Mapping[str, int]) -> dict[str, int]:
+    return {word: count for word, count in counts.items() if word in HOLDING}
+
+
+def holder_counts(targets: Mapping[str, Mapping[str, int]]) -> dict[str, int]:
+    return {kind: sum(supports_among(counts).values()) for kind, counts in targets.items()}
+
+
+def shares_of(counts: Mapping[str, float]) -> dict[str, float]:
+    total = sum(counts.values())
+    return {key: count / total for key, count in counts.items() if count}
+
+
+def smoothed(counts: Mapping[str, int], usual: Mapping[str, float]) -> dict[str, float]:
+    keys = sorted({*counts, *usual})
+    return shares_of({key: counts.get(key, 0) + _PRIOR_WEIGHT * usual.get(key, 0) for key in keys})

@@ -6,38 +6,43 @@ import itertools
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.core.observation import ObservedRelation
-from sgr3_ros.core.ontology import STRUCTURE, SUPPORTS, normalise, read_words
+from sgr3_ros.core.ontology import STRUCTURE, normalise, read_words
 from sgr3_ros.perception.detectors.objects import Found
 from sgr3_ros.perception.relations.layout import Layout
-from sgr3_ros.perception.relations.priors import by_kind, kind_counts
+from sgr3_ros.perception.relations.priors import (
+    ANY_THING,
+    HOLDING,
+    by_kind,
+    counted,
+    holder_counts,
+    holder_prior,
+    kind_counts,
+    shares_of,
+    smoothed,
+    supports_among,
+)
 
 log = logging.getLogger(__name__)
 
 _NEAR = "close by"
-_HOLDING = SUPPORTS | {"connected to"}
-"""3DSSG has radiators connected to their walls, where other things hang or are attached."""
 _ON = frozenset({"standing on", "lying on", "supported by", "hanging on"})
 _MEANINGS = {
-    **{word: {word} for word in sorted({*_HOLDING, _NEAR})},
+    **{word: {word} for word in sorted({*HOLDING, _NEAR})},
     **dict.fromkeys(("on", "on top of", "resting on"), _ON),
     **dict.fromkeys(("in", "inside"), frozenset({"standing in", "lying in", "build in", "inside"})),
     **dict.fromkeys(("near", "next to", "beside", "close to"), frozenset({_NEAR})),
     "mounted on": {"attached to", "hanging on", "connected to"},
     "built in": {"build in"},
-    "supported by": _HOLDING,
+    "supported by": HOLDING,
 }
 """The words that a user may list, and the 3DSSG predicates that each can stand for."""
 _AGAINST_A_SURFACE = frozenset(
     {"attached to", "hanging on", "leaning against", "build in", "connected to"}
 )
-_ANY_THING = ("item", "object")
-_PRIOR_WEIGHT = 6
-"""A kind with few examples leans on 3DSSG's unnamed things, as if they were this many more."""
 _REFERENCE_SHARE = 0.6
 _UNSEEN_ODDS = 0.5
 """For a holder that was not found: the detectors miss some."""
@@ -47,7 +52,7 @@ _MAX_GAP = 0.3
 
 class Relater:
     def __init__(self, predicates_path: str = "") -> None:
-        words = read_words(predicates_path) if predicates_path else sorted({*_HOLDING, _NEAR})
+        words = read_words(predicates_path) if predicates_path else sorted({*HOLDING, _NEAR})
         usable = [word for word in words if word in _MEANINGS]
         if not usable:
             raise InputError(
@@ -62,13 +67,19 @@ class Relater:
         self._words |= {word: word for word in usable}
 
     def relate(
-        self, found: Sequence[Found], layout: Layout, edges: Sequence[ReferenceEdge]
+        self,
+        found: Sequence[Found],
+        layout: Layout,
+        edges: Sequence[ReferenceEdge],
+        recalled: Mapping[int, Sequence[ReferenceEdge]] | None = None,
     ) -> Iterator[ObservedRelation]:
-        """Both ends are places in `found`."""
+        """Both ends are places in `found`. `edges` are those of a room that looks alike, and
+        `recalled` has, for some of the things, the supports of examples that look alike."""
         references = by_kind((s, _meaning(p), o, 1) for s, p, o in edges)
         holders: dict[int, int] = {}
         for subject, item in enumerate(found):
-            cited = references.get(item.kind, {})
+            own = by_kind((s, _meaning(p), o, 1) for s, p, o in (recalled or {}).get(subject, ()))
+            cited = own.get(item.kind) or references.get(item.kind, {})
             holder, chance = _best_holder(subject, found, layout, cited)
             if holder is None or chance < _MIN_SUPPORT or _rests_on(holder, subject, holders):
                 continue
@@ -88,17 +99,17 @@ class Relater:
         self, kind: str, holder: str, upright: float, cited: Mapping[str, Mapping[str, int]]
     ) -> list[tuple[str, float]]:
         counts: Counter[str] = Counter()
-        for other in _ANY_THING:
-            counts.update(_supports(kind_counts()[other].get(holder, {})))
-        usual = _shares(counts) or {"standing on": 1.0}
-        own = _supports(kind_counts().get(kind, {}).get(holder, {}))
+        for other in ANY_THING:
+            counts.update(supports_among(kind_counts()[other].get(holder, {})))
+        usual = shares_of(counts) or {"standing on": 1.0}
+        own = supports_among(kind_counts().get(kind, {}).get(holder, {}))
         if holder in ("wall", "ceiling"):  # 3DSSG has pictures "standing on" walls
             own = {word: count for word, count in own.items() if word in _AGAINST_A_SURFACE}
         prior = {
             word: share * (upright if word.startswith("standing") else 1)
-            for word, share in _smoothed(own, usual).items()
+            for word, share in smoothed(own, usual).items()
         }
-        shares = _mixed(_shares(prior), _shares(_supports(cited.get(holder, {}))))
+        shares = _mixed(shares_of(prior), shares_of(supports_among(cited.get(holder, {}))))
         words: dict[str, float] = {}
         for meaning, share in shares.items():
             if word := self._words.get(meaning):
@@ -134,7 +145,7 @@ def _best_holder(
     kind = found[subject].kind
     if kind == "floor":
         return None, 0.0
-    prior = _mixed(_holder_prior(kind), _shares(_holder_counts(cited)))
+    prior = _mixed(holder_prior(kind), shares_of(holder_counts(cited)))
     odds = {surface: layout.surface_odds(subject, surface) for surface in sorted(STRUCTURE)}
     unseen = sum(share * odds.get(holder, _UNSEEN_ODDS) for holder, share in prior.items())
     weights: dict[int, float] = {}
@@ -143,22 +154,16 @@ def _best_holder(
             weights[place] = prior.get(other.kind, 0) * odds[other.kind]
             unseen -= weights[place]
         elif place != subject and kind not in STRUCTURE:
-            weights[place] = (
-                prior.get(other.kind, 0) * other.score * layout.holder_odds(subject, place)
-            )
+            share = prior.get(other.kind) or prior.get(counted(other.kind), 0)
+            weights[place] = share * other.score * layout.holder_odds(subject, place)
     if not any(weights.values()):
         return None, 0.0
     best = max(weights, key=weights.__getitem__)
-    return best, float(weights[best] / (sum(weights.values()) + max(unseen, 0)))
-
-
-@lru_cache(maxsize=4096)
-def _holder_prior(kind: str) -> dict[str, float]:
-    """The chance of each kind of holder."""
-    unnamed: Counter[str] = Counter()
-    for other in _ANY_THING:
-        unnamed.update(_holder_counts(kind_counts()[other]))
-    return _smoothed(_holder_counts(kind_counts().get(kind, {})), _shares(unnamed))
+    # A long table often gets two boxes, and which of them holds a thing is no doubt that one does.
+    alike = sum(
+        weight for place, weight in weights.items() if found[place].kind == found[best].kind
+    )
+    return best, float(alike / (sum(weights.values()) + max(unseen, 0)))
 
 
 def _rests_on(thing: int | None, base: int, holders: Mapping[int, int]) -> bool:
@@ -170,25 +175,7 @@ def _rests_on(thing: int | None, base: int, holders: Mapping[int, int]) -> bool:
 def _meaning(predicate: str) -> str:
     """A base made from a user's maps speaks in that user's words."""
     word = normalise(predicate)
-    return word if word in _HOLDING else max(_MEANINGS.get(word, {word}), key=len)
-
-
-def _supports(counts: Mapping[str, int]) -> dict[str, int]:
-    return {word: count for word, count in counts.items() if word in _HOLDING}
-
-
-def _holder_counts(targets: Mapping[str, Mapping[str, int]]) -> dict[str, int]:
-    return {kind: sum(_supports(counts).values()) for kind, counts in targets.items()}
-
-
-def _shares(counts: Mapping[str, float]) -> dict[str, float]:
-    total = sum(counts.values())
-    return {key: count / total for key, count in counts.items() if count}
-
-
-def _smoothed(counts: Mapping[str, int], usual: Mapping[str, float]) -> dict[str, float]:
-    keys = sorted({*counts, *usual})
-    return _shares({key: counts.get(key, 0) + _PRIOR_WEIGHT * usual.get(key, 0) for key in keys})
+    return word if word in HOLDING else max(_MEANINGS.get(word, {word}), key=len)
 
 
 def _mixed(prior: Mapping[str, float], cited: Mapping[str, float]) -> dict[str, float]:

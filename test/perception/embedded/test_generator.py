@@ -106,7 +106,8 @@ def test_a_users_own_words_are_found(kitchen, tmp_path):
 
 @pytest.mark.heavy
 def test_the_photos_are_read_about_as_well_as_the_manual_says(data):
-    counts = photos.score(SETTINGS)
-    for group in photos.GROUPS:
-        assert counts[group, "found"] > 0.42 * counts[group, "true"]
-        assert counts[group, "right"] > 0.65 * counts[group, "said"]
+    counts = photos.score(SETTINGS, photos.photos("choosing", ["photos"]))
+    for row in photos.ROWS[:3]:
+        assert counts[row, "found"] > 0.5 * counts[row, "true"]
+        assert counts[row, "right"] > 0.65 * counts[row, "said"]
+    assert counts[photos.ON_FURNITURE, "found"] > 0.25 * counts[photos.ON_FURNITURE, "true"]

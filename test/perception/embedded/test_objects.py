@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+from sgr3_ros.core.settings.generation import GenerationSettings
 from sgr3_ros.models.detectors import Detections
 from sgr3_ros.perception.detectors.colours import colour_name
 from sgr3_ros.perception.detectors.evidence import Evidence, fitted_weights
 from sgr3_ros.perception.detectors.labels import Labels
-from sgr3_ros.perception.detectors.objects import distinct, find_objects
+from sgr3_ros.perception.detectors.objects import distinct, find_objects, is_apparent
 
 ROOM = [("wall", (0, 0, 1, 0.6)), ("floor", (0, 0.6, 1, 1))]
 BOX = (0.3, 0.3, 0.5, 0.5)
@@ -41,7 +42,7 @@ def test_a_bare_room_has_only_its_surfaces(find):
 
 
 def test_the_detector_alone_is_not_believed(find):
-    assert "laptop" not in find([*ROOM, ("book", BOX)], {"laptop": 0.95})
+    assert find([*ROOM, ("book", BOX)], {"laptop": 0.95})["laptop"].score < 0.5
     assert find([*ROOM, ("laptop", BOX)], {"laptop": 0.95}, {"laptop": 0.2})["laptop"].score > 0.9
 
 
@@ -65,6 +66,22 @@ def test_only_a_users_labels_are_reported(find, tmp_path):
     assert set(find([*ROOM, ("laptop", BOX)], {"laptop": 0.99}, {"laptop": 0.3}, labels)) == {
         "floor"
     }
+
+
+def test_more_labels_join_the_built_in_ones(find, tmp_path):
+    (tmp_path / "more.txt").write_text("Theremin\n")
+    labels = Labels.of(GenerationSettings(more_labels=str(tmp_path / "more.txt")))
+    found = find([*ROOM, ("theremin", BOX)], None, {"theremin": 0.3}, labels)
+    assert set(found) == {"floor", "wall", "theremin"}
+
+
+def test_what_a_picture_shows_or_a_person_wears_is_no_thing():
+    things = {
+        "picture": (0, 0, 0.4, 0.5), "dog": (0.1, 0.1, 0.3, 0.5), "cup": (0.3, 0.4, 0.4, 0.6),
+        "person": (0.6, 0, 0.9, 1), "hat": (0.7, 0, 0.8, 0.1), "chair": (0.6, 0.5, 0.9, 1),
+    }  # fmt: skip
+    apparent = is_apparent(np.float32([*things.values()]), [*things], np.ones(len(things)))
+    assert list(np.compress(apparent, [*things])) == ["dog", "hat"]
 
 
 def test_a_detectors_own_classes_join_the_labels():

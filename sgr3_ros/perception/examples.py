@@ -1,0 +1,72 @@
+"""The examples of the knowledge base in use, as they are now."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sgr3_ros.core.boxes import coverage
+from sgr3_ros.core.examples import ExampleFile, Examples, Origin
+from sgr3_ros.core.frame import Floats, ReferenceEdge
+from sgr3_ros.core.ontology import kind_of
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.vectors import unit
+from sgr3_ros.models.crops import CropEncoder, can_encode_crops
+
+SAME_THING = 0.77
+"""The likeness from which two crops show one thing. Other views of the ten things in
+`benchmarks/taught_things.json` score 0.8 to 0.95, and their doubles in other rooms under 0.7."""
+
+_MIN_COSINE = 0.4
+"""Between a box's patches and a crop, from which they are of a kind."""
+_NEAREST = 10
+
+
+class Shelf:
+    """Reads the examples again whenever they change, so running nodes learn what is taught."""
+
+    def __init__(self, settings: Settings) -> None:
+        own = settings.retrieval
+        self.encoder = CropEncoder(settings, settings.generation.device)
+        in_use = own.retriever == "faiss" and own.kb and own.fraction and can_encode_crops(settings)
+        self._file = ExampleFile(Path(own.kb).expanduser()) if in_use else None
+        self._fraction = own.fraction
+        self._read: tuple[object, dict[tuple[Origin, ...], Examples | None]] = None, {}
+
+    def examples(self, *origins: Origin) -> Examples | None:
+        """Those of these origins, if there are any."""
+        if self._file is None:
+            return None
+        revision, (known, by_origins) = self._file.revision(), self._read
+        if revision != known:
+            self._read = _, by_origins = revision, {}
+        if origins not in by_origins:
+            by_origins[origins] = self._file.read(self.encoder.name, origins, self._fraction)
+        return by_origins[origins]
+
+
+def recalled_supports(
+    examples: Examples, grid: Floats, boxes: Floats, kinds: Sequence[str]
+) -> dict[int, list[ReferenceEdge]]:
+    """For each box of a key frame, what held up those examples of its kind that look most like it.
+
+    It compares the frame's own patches, so it runs no network.
+    """
+    looks = unit(coverage(boxes, *grid.shape[:2]) @ grid.reshape(-1, grid.shape[-1]))
+    recalled = {}
+    for place, cosines in enumerate(looks @ examples.looks.T):
+        alike = np.flatnonzero(cosines > _MIN_COSINE)
+        nearest = (examples.rows[row] for row in alike[np.argsort(-cosines[alike])][:_NEAREST])
+        recalled[place] = [
+            ReferenceEdge(example.label, example.predicate, example.holder)
+            for example in nearest
+            if example.holder and kind_of(example.label) == kinds[place]
+        ]
+    return recalled
+
+
+def likeness(examples: Examples, meanings: Floats, looks: Floats) -> Floats:
+    """(crops, examples): the mean of the two encoders' cosines."""
+    return np.asarray((meanings @ examples.meanings.T + looks @ examples.looks.T) / 2)
