@@ -54,7 +54,7 @@ class Layout:
         if across < 0.6 or not reaches or not small:
             return 0.0
         touching = self._share(self._below[subject], item, other.kind)
-        return (6 + 90 * touching) * (0.3 if bottom > _EDGE else 1)
+        return (3 + 60 * touching) * (0.3 if bottom > _EDGE else 1)
 
     def upright_odds(self, subject: int) -> float:
         """For standing against lying. Seen from above, even a flat thing has some height."""
