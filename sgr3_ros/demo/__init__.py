@@ -1,6 +1,6 @@
-"""The demo's data: a tour of a rendered room, and annotated frames of twelve other rooms."""
+"""The demo's data: a tour of two rendered rooms, and annotated frames of twelve others."""
 
 from pathlib import Path
 
-TOUR = Path(__file__).parent / "data" / "tour.zip"
+TOUR = Path(__file__).parent / "data" / "tour.mp4"
 STARTER = Path(__file__).parent / "data" / "starter"

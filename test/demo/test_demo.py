@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 from support.dds import isolated_dds
@@ -27,6 +26,7 @@ def demo(tmp_path_factory):
     return done, folder / "demo-map"
 
 
+@pytest.mark.slow
 def test_the_graph_grows_on_the_screen_and_a_map_is_left(demo):
     done, map_dir = demo
     counts = [int(n) for n in re.findall(r"^Revision \d+: (\d+) object", done.stdout, re.MULTILINE)]
@@ -36,20 +36,22 @@ def test_the_graph_grows_on_the_screen_and_a_map_is_left(demo):
     assert "sgr3 view demo-map" in done.stderr
 
 
-def test_the_map_shows_the_room(demo):
+@pytest.mark.slow
+def test_the_map_shows_both_rooms(demo):
     graph = read_graph(demo[1])
     kinds = {id_: kind_of(item.label) for id_, item in graph.objects.items()}
-    assert {"floor", "table", "chair", "sofa", "laptop", "cup", "bottle"} <= set(kinds.values())
-    assert 3 <= Counter(kinds.values())["chair"] <= 6  # The room has four.
+    assert {"floor", "table", "chair", "bed", "laptop", "cup", "bottle"} <= set(kinds.values())
+    assert {"dining room", "bedroom"} <= {room.type for room in graph.rooms.values()}
+    homes = {kinds[id_]: item.room for id_, item in graph.objects.items()}
+    assert (homes["laptop"], homes["bed"]) == ("dining room", "bedroom")
     said = {
         (kinds[r.subject_id], r.predicate, kinds[r.object_id]) for r in graph.relations.values()
     }
     assert {("cup", "standing on", "table"), ("chair", "standing on", "floor")} <= said
-    laptop = next(item for item in graph.objects.values() if item.label == "laptop")
-    assert 0.7 < laptop.position[2] < 1.0
     assert all(keyframe.references for keyframe in graph.keyframes.values())
 
 
+@pytest.mark.slow
 def test_the_picture_is_drawn_from_the_map(demo):
     picture = demo_picture.draw(demo[1])
     assert len(picture.getcolors(1 << 24)) > 10_000
@@ -64,6 +66,7 @@ class TableGenerator:
         return Observation(objects=(ObservedObject(label="table", boxes=boxes),))
 
 
+@pytest.mark.slow
 def test_without_ros_it_runs_in_one_process_and_keeps_an_earlier_map(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("sgr3_ros.ros.environment.why_no_ros", lambda: "no rclpy")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

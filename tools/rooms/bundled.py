@@ -5,9 +5,9 @@ from __future__ import annotations
 import csv
 import json
 import sys
-import zipfile
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
@@ -15,30 +15,23 @@ from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.demo import STARTER, TOUR
 from sgr3_ros.retrieval.build.folder_source import ANNOTATIONS
 from sgr3_ros.retrieval.build.scan_source import read_scans
-from tools.rooms import dataset, layouts, relations, scan_files
+from tools.rooms import dataset, flat, layouts, relations, scan_files
 
 FIXTURE = Path(__file__).parents[2] / "test/fixtures/rooms"
 _TOUR_SEED = 404
-_TOUR_CAMERA = Intrinsics(500, 500, 319.5, 239.5, 640, 480)
+_TOUR_FRAMES = 96
+_TOUR_HZ = 5
+_TOUR_CAMERA = Intrinsics(460, 460, 319.5, 239.5, 640, 480)
 
 
 def tour() -> None:
-    """A dining room of its own, as an RGB-D folder in a zip file."""
-    room, camera = layouts.furnish("dining", _TOUR_SEED, 0), _TOUR_CAMERA
-    files: dict[str, bytes | str] = {
-        "K.txt": f"{camera.fx} 0 {camera.cx}\n0 {camera.fy} {camera.cy}\n0 0 1\n",
-        "gravity-direction.txt": "0 0 -1\n",
-    }
-    poses = []
-    for index, shot in enumerate(scan_files.film(room, camera, frames=54, laps=1.1)):
-        depth = scan_files.millimetres(shot.depth_m.round(2), (160, 120))
-        files[f"images/{index:02}.jpg"] = scan_files.jpeg(shot.image, 80)
-        files[f"depth/{index:02}.png"] = cv2.imencode(".png", depth)[1].tobytes()
-        poses.append(shot.world_from_camera.ravel())
-    files["poses.txt"] = scan_files.table(np.array(poses), "%.5f")
-    with zipfile.ZipFile(TOUR, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    """A flat of two rooms of its own, as a video: colour and nothing else."""
+    with av.open(str(TOUR), "w") as file:
+        stream = file.add_stream("libx264", rate=_TOUR_HZ, options={"crf": "23"})
+        stream.width, stream.height = _TOUR_CAMERA.width, _TOUR_CAMERA.height
+        for shot in flat.film(_TOUR_SEED, _TOUR_CAMERA, _TOUR_FRAMES):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(shot.image, "rgb24")))
+        file.mux(stream.encode())
 
 
 def starter() -> None:

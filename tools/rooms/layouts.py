@@ -26,26 +26,51 @@ _MODELS = {
 }
 _SHRINK = {"bathroom": 0.72, "living": 0.88, "bedroom": 0.92}
 _FLOORS = {"kitchen": "tiles", "bathroom": "tiles", "office": "carpet"}
+WALL_M = 0.12
+"""Between two rooms that share a doorway."""
+_DOORWAY_M = (0.95, 2.05)
 
 
-def furnish(kind: str, seed: int, model_set: int) -> Room:
-    """The first room drawn from `seed` in which everything fits."""
+def furnish(kind: str, seed: int, model_set: int, doorway_in: int | None = None) -> Room:
+    """The first room drawn from `seed` in which everything fits.
+
+    The wall `doorway_in`, from 0 to 3, gets an open doorway in its middle, in place of a door.
+    """
     for attempt in range(200):
         with suppress(NoPlaceError):
-            furnisher = _Furnisher(kind, np.random.default_rng([seed, attempt]), model_set)
+            furnisher = _Furnisher(
+                kind, np.random.default_rng([seed, attempt]), model_set, doorway_in
+            )
             getattr(furnisher, kind)()
             return furnisher.room
     raise NoPlaceError(f"The furniture of a {kind} room does not fit.")
 
 
+def _with_doorway(length: float, height: float, paint: Finish) -> Shape:
+    """A wall, with this room's half of the frame and the sill."""
+    (width, top), depth = _DOORWAY_M, WALL_M / 2 + 0.02
+    pier, middle = (length - width) / 2, WALL_M / 4 - 0.01
+    shape = box((width, 0.02, height - top), paint, (0, 0.01, top))
+    shape += box((width + 0.14, depth, 0.07), props.WHITE, (0, middle, top - 0.005))
+    shape += box((width, depth, 0.025), props.WHITE, (0, middle, -0.02))
+    for side in (-1, 1):
+        x = side * (width + pier) / 2
+        shape += box((pier, 0.02, height), paint, (x, 0.01, 0))
+        shape += box((pier, 0.015, 0.09), props.WHITE, (x, -0.0075, 0))
+        shape += box((0.07, depth, top), props.WHITE, (side * (width / 2 + 0.03), middle, 0))
+    return shape
+
+
 class _Furnisher:
-    def __init__(self, kind: str, rng: np.random.Generator, model_set: int) -> None:
+    def __init__(
+        self, kind: str, rng: np.random.Generator, model_set: int, doorway_in: int | None
+    ) -> None:
         extent = rng.uniform([4.8, 4.2, 2.5], [5.8, 5.0, 2.7])
         extent[:2] *= _SHRINK.get(kind, 1)
         self.rng, self.model_set, self.room = rng, model_set, Room(rng, extent)
-        self._build_shell(kind)
+        self._build_shell(kind, doorway_in)
 
-    def _build_shell(self, kind: str) -> None:
+    def _build_shell(self, kind: str, doorway_in: int | None) -> None:
         room, rng, (width, depth, height) = self.room, self.rng, self.room.extent_m
         boards = Finish(texture=textures.floor(rng, _FLOORS.get(kind, "planks"), room.extent_m))
         room.add("floor", box((width, depth, 0.02), boards, (0, 0, -0.02)), (0, 0, 0))
@@ -57,13 +82,20 @@ class _Furnisher:
                 paint = textures.tiles(rng, np.array([length, height]), 0.22, tint)
             shape = box((length, 0.02, height), Finish(texture=paint, gloss=0.03), (0, 0.01, 0))
             shape += box((length, 0.015, 0.09), props.WHITE, (0, -0.0075, 0))
+            if side == doorway_in:
+                shape = _with_doorway(length, height, shape[0].finish)
             room.add("wall", shape, turn(90 * side) @ (0, away / 2, 0), 90 * side, "attached to")
         slab = box((width, depth, 0.02), Finish((0.9, 0.9, 0.88), gloss=0, glow=0.25))
         ceiling = room.add("ceiling", slab, (0, 0, height), 0, "attached to", room.things[1])
         dome = lathe([(0, 0), (0.12, 0.02), (0.19, 0.07), (0.2, 0.1)], Finish(glow=1.2))
         room.add("light", dome, (0, 0, height - 0.1), 0, "hanging on", ceiling)
         room.taken.clear()
-        room.hang("door", props.door(rng), 0, "hanging on")
+        if doorway_in is None:
+            room.hang("door", props.door(rng), 0, "hanging on")
+        else:
+            wall = room.things[1 + doorway_in]
+            way = np.array([wall.to_world((-0.7, 0, 0)), wall.to_world((0.7, -1.1, height))])
+            room.taken.append(np.sort(way, axis=0))
         window = room.hang("window", props.window(rng), 0.95, "attached to", beside_m=0.48)
         if kind in ("living", "bedroom", "dining"):
             drape = props.curtain(rng)

@@ -38,7 +38,7 @@ def demo(
     ] = True,
     assignments: Assignments = None,
 ) -> None:
-    """Map a bundled tour of a rendered room, and show the graph growing."""
+    """Map a bundled video of two rendered rooms, and show the graph growing."""
     from sgr3_ros.core.settings.loading import load_settings, parse_assignments
     from sgr3_ros.demo.starter import starter_base
     from sgr3_ros.graph.graph_json import read_graph
@@ -57,7 +57,7 @@ def demo(
         _through_nodes(overrides, map_dir, _printer())
     else:
         reason = "There is no ROS here, so the" if ros else "The"
-        err.print(f"{reason} five stages map a tour of a rendered room in this one process.")
+        err.print(f"{reason} five stages map a video of two rendered rooms in this one process.")
         _in_this_process(load_settings(overrides=overrides), map_dir, _printer())
     out.print(f"\n{summarise(read_graph(map_dir))}\n")
     err.print(pointer(map_dir))
@@ -94,7 +94,7 @@ def _through_nodes(overrides: dict[str, str], map_dir: Path, listener: Listener)
     cache_dir().mkdir(parents=True, exist_ok=True)
     log_file = cache_dir() / "demo.log"
     err.print(
-        f"Five ROS nodes map a tour of a rendered room, and publish /{_NAMESPACE}/scene_graph.\n"
+        f"Five ROS nodes map two rendered rooms, and publish /{_NAMESPACE}/scene_graph.\n"
         f"Their log is {log_file}."
     )
     map_with_nodes(str(TOUR), map_dir, {**overrides, "namespace": _NAMESPACE}, listener, log_file)
@@ -108,5 +108,5 @@ def _in_this_process(settings: Settings, map_dir: Path, listener: Listener) -> N
         for frame in open_recording(TOUR, settings):
             for changes in pipeline.add(frame):
                 listener(pipeline.graph, changes)
-        for changes in pipeline.flush():
+        for changes in pipeline.finish():
             listener(pipeline.graph, changes)
