@@ -24,10 +24,12 @@ _MAX_GAP = 3
 """Sight is not filled in across this many bearings without depth."""
 _FLOOR_M = 0.12
 """Up to this height a point is floor: rugs, sills and the depth's noise."""
+_PITCH_ERROR = 0.01
+"""Half a degree, which lifts the far floor more than the near."""
 _HEAD_M = 1.8
 """Above this it is no obstacle: lintels, lamps."""
-_LOW_M = 0.4
-"""Floor counts as seen where sight passed this low over it. A seat would have been hit."""
+_LOW_M = 0.3
+"""Floor counts as seen where sight passed this low over it. A low table would have been hit."""
 _UPRIGHT_M = 0.35
 """Sight ends on a wall if the points there span this much height."""
 _SURFACE_M = 0.5
@@ -97,7 +99,9 @@ def _vote(votes: NDArray[np.uint16], grid: Grid, scan: Scan, floor_m: Points, er
     ahead = np.arctan2(*ways.sum(axis=0)[::-1])
     turns = (np.arctan2(ways[:, 1], ways[:, 0]) - ahead + np.pi) % (2 * np.pi)
     _, bearing = np.unique(numbers := (turns / _BEARING).astype(int), return_inverse=True)
-    on_floor = np.abs(heights) <= _FLOOR_M + error * eye
+    on_floor = np.abs(heights) <= _FLOOR_M + error * eye + _PITCH_ERROR * ranges.clip(
+        0, MAX_RANGE_M
+    )
     # A point well below the floor is down the stairs, so its bearing is not free either.
     in_the_way = ~on_floor & (heights < _HEAD_M) & (ranges < MAX_RANGE_M)
 

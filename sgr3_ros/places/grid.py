@@ -164,10 +164,13 @@ def _describe(path: Path) -> _Description:
     if not isinstance(document, dict):
         raise InputError(f"{path} is not a Nav2 map: it needs image, resolution and origin.")
     try:
-        return _Description.model_validate(document)
+        said = _Description.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+    if said.free_thresh > said.occupied_thresh:
+        raise InputError(f"{path}: free_thresh is above occupied_thresh. Are they swapped?")
+    return said
 
 
 def _read_image(file: Path, named_by: Path, mode: str) -> tuple[Points, Mask]:

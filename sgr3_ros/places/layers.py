@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.geometry import level_axes
-from sgr3_ros.core.ontology import MAX_WORD_LENGTH, normalise
+from sgr3_ros.core.ontology import MAX_WORD_LENGTH, STRUCTURE, normalise
 from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.model import SceneGraph, SceneObject
 from sgr3_ros.places.clusters import steps
@@ -49,6 +49,8 @@ class Layers:
             for kind in ("keyframe/", "object/")
         )
         self._published = self._register.published()
+        self._divided_in: int | None = None
+        """Within that revision, floors and walls may yet be split to follow the new rooms."""
         self.plan = Plan.from_bytes(saved[ROW]) if ROW in saved else Plan()
         """It is replaced and never changed, so threads can share it."""
 
@@ -61,11 +63,11 @@ class Layers:
         has_news = graph.keyframes.keys() != self._views.keys()
         if self._is_stale(graph, settle):
             self._divide(graph, evidence)
-            has_news = True
+            self._divided_in = graph.revision
         elif has_news:
             self._assign("keyframe", self._views, self._rooms_of_views(graph))
         # Only the camera moves an object to another room, and never a user's correction.
-        known = {} if has_news else self._objects
+        known = {} if has_news or graph.revision == self._divided_in else self._objects
         members = {k: known.get(k) or self._room_of(o, self.plan) for k, o in graph.objects.items()}
         self._assign("object", self._objects, members)
 
@@ -83,6 +85,7 @@ class Layers:
             keyframes=keyframes,
             rooms=self._published,
             doorways=dict(self._register.doorways),
+            room_aliases=dict(self._register.aliases),
         )
 
     def room_shown(self, keyframe_id: int) -> int | None:
@@ -170,7 +173,9 @@ class Layers:
 
     def _room_of(self, thing: SceneObject, plan: Plan) -> int:
         """Where it lies, or else where its views were. 0 only in a map without key frames."""
-        if (spot := plan.locate(thing)) and (room := at(plan.floors[spot[0]].rooms, spot[1])):
+        # The middle of a floor or a wall says less than the views that it fills.
+        spot = None if thing.label in STRUCTURE else plan.locate(thing)
+        if spot and (room := at(plan.floors[spot[0]].rooms, spot[1])):
             return int(room)
         votes: Counter[int] = Counter()
         for place, sighting in enumerate(thing.sightings):

@@ -54,7 +54,7 @@ def _targets(text: str, graph: SceneGraph, search: Search) -> Sequence[Target]:
         return rooms
     if numbered := re.fullmatch(r"(.+?) #?([0-9]{1,18})", bare):
         word, number = numbered[1], int(numbered[2])
-        if word == "room" and (room := graph.rooms.get(number)):
+        if word == "room" and (room := graph.rooms.get(graph.room_aliases.get(number, number))):
             return [room]
         if (thing := graph.find(number)) and word in ("object", normalise(thing.label)):
             return [thing]

@@ -17,6 +17,8 @@ from sgr3_ros.graph.model import SceneGraph, ViewPose
 
 MAX_RANGE_M = 8.0
 """Farther off, the points lie too thinly to show a door."""
+_MIN_DEPTH_M = 0.2
+"""Nearer points are the robot's own body, or faults."""
 _STOREY_M = 2.0
 """No two floors are closer, and no hand lifts a camera by so much."""
 _LEVEL_M = 0.9
@@ -95,7 +97,9 @@ def scan_of(graph: SceneGraph, evidence: Evidence, keyframe_id: int) -> Scan | N
         return None
     pose = level_pose(keyframe.pose, graph.up)
     points = np.asarray(evidence.points(keyframe_id), float).reshape(-1, 3)
-    points = transform(pose, points[np.isfinite(points).all(axis=1)])
+    points = transform(
+        pose, points[np.isfinite(points).all(axis=1) & (points[:, 2] > _MIN_DEPTH_M)]
+    )
     return Scan(keyframe_id, keyframe.session, pose[:3, 3], points)
 
 

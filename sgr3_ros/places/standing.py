@@ -28,6 +28,8 @@ Only such a view proves that nothing hides it."""
 _ROOMY_M = 0.2
 """Space to spare that is worth having. Each metre short of it counts three times."""
 _STEP_M = 0.1
+_LIKELY = 50
+"""Sight is dear to check, and one of the best few places nearly always has it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,7 @@ def before(
     target = grid.cells(centre[:2])
     cells = target + np.mgrid[span, span].reshape(2, -1).T
     cells = cells[np.isin(at(ways.islands, cells), list(islands)) & (cells != target).any(axis=1)]
-    if thing.room_id and graph.rooms[thing.room_id].outline:
+    if (room := graph.rooms.get(thing.room_id or 0)) and room.outline:
         cells = cells[at(floor.rooms, cells) == thing.room_id]
     offsets = grid.places(cells) - centre[:2]
     distances = np.hypot(*offsets.T)
@@ -76,11 +78,13 @@ def before(
 
     towards = (target - cells) / np.hypot(*(target - cells).T)[:, None]
     clear_for = (distances - _ON_WALL_M - half[:2].min()).clip(0) / grid.cell_m
-    sees = (run(floor.walls, cells, towards, clear_for) >= clear_for) & (gaps <= _FARTHEST_M)
-    if not sees.any():
-        return None
-    best = np.flatnonzero(sees)[costs[sees].argmin()]
-    return Stand(cells[best], float(np.arctan2(-offsets[best, 1], -offsets[best, 0])))
+    near = np.flatnonzero(gaps <= _FARTHEST_M)
+    for batch in np.split(near[np.argsort(costs[near], kind="stable")], [_LIKELY]):
+        sees = run(floor.walls, cells[batch], towards[batch], clear_for[batch]) >= clear_for[batch]
+        if sees.any():
+            best = batch[sees.argmax()]
+            return Stand(cells[best], float(np.arctan2(-offsets[best, 1], -offsets[best, 0])))
+    return None
 
 
 def within(room: SceneRoom, plan: Plan, ways: Roadmap, islands: Collection[int]) -> Stand | None:

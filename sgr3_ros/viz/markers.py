@@ -8,17 +8,21 @@ from typing import Literal, NamedTuple
 
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.values import Quaternion, Vector
-from sgr3_ros.graph.model import SceneGraph, SceneObject
+from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRoom
 from sgr3_ros.graph.names import counted, name_of, one_line
 from sgr3_ros.graph.support import is_support, support_forest
 from sgr3_ros.viz.colours import colour_of
 from sgr3_ros.viz.diagram import CELL_WIDTH, Diagram
 
 Colour = tuple[float, float, float, float]
+_ORIGIN = (0.0, 0.0, 0.0)
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
 _CROWD_M = 0.5
 """Names within one cube of this side are stacked, so that they do not cover each other."""
+_ROOM_LIST = 120
+"""The characters that fit under a diagram."""
 _WHITE = (1.0, 1.0, 1.0, 1.0)
+_GREEN = (0.3, 0.9, 0.5, 0.8)
 _AMBER = (1.0, 0.8, 0.3, 1.0)
 _LINES: dict[str, tuple[Colour, float]] = {
     "supports": (_AMBER, 0.015),
@@ -65,7 +69,7 @@ class MarkerLayout:
         if places:
             # A line to the middle of a floor or a wall would point at the wrong spot.
             ends = {i: at for i, at in places.items() if graph.objects[i].label not in STRUCTURE}
-            markers = [*_boxes(graph, places), *_lines(graph, ends)]
+            markers = [*_boxes(graph, places), *_lines(graph, ends), *_rooms(graph)]
             return Drawing(graph.frame_id or self._diagram_frame, True, markers)
         places = self._diagram.places(graph)
         title = "DIAGRAM: places are not positions"
@@ -73,6 +77,9 @@ class MarkerLayout:
             title += f" (zoom out for all {panels} panels)"
         note = _text("notes", 0, (0.0, 3.2, 0.0), title, 0.24, _AMBER)
         markers = [note, *_tiles(graph, places), *_lines(graph, places)]
+        if graph.rooms:
+            names = one_line(", ".join(map(_room_name, graph.rooms.values())))[:_ROOM_LIST]
+            markers.append(_text("room_names", 0, (0.0, -3.8, 0.0), f"rooms: {names}", 0.2))
         return Drawing(self._diagram_frame, False, markers)
 
 
@@ -98,6 +105,32 @@ def _boxes(graph: SceneGraph, places: dict[int, Vector]) -> Iterator[Marker]:
         top = max(places.values(), key=lambda p: sum(a * b for a, b in zip(p, up, strict=True)))
         note = f"not drawn: {counted(missing, 'object')} with no position"
         yield _text("notes", 0, _moved(top, up, 1.0), note, 0.1, _AMBER)
+
+
+def _rooms(graph: SceneGraph) -> Iterator[Marker]:
+    """Outlines on the floor, names over head height, and a post in each doorway."""
+    up = graph.up or (0.0, 0.0, 1.0)
+    for room in graph.rooms.values():
+        if corners := room.outline:
+            sides = set(zip(corners, (*corners[1:], corners[0]), strict=True))
+            # The slit that leads to a hole in an outline is walked both ways, and is no wall.
+            ends = tuple(end for a, b in sorted(sides) if (b, a) not in sides for end in (a, b))
+            colour = (*colour_of(room.type or "room"), 1.0)
+            yield Marker("rooms", room.id, "lines", _ORIGIN, (0.04, 0.0, 0.0), colour, points=ends)
+            x, y, z = ((min(axis) + max(axis)) / 2 for axis in zip(*corners, strict=True))
+            yield _text(
+                "room_names", room.id, _moved((x, y, z), up, 2.6), _room_name(room), 0.3, colour
+            )
+    for doorway in graph.doorways.values():
+        if foot := doorway.position:
+            post = (foot, _moved(foot, up, 2.0))
+            yield Marker(
+                "doorways", doorway.id, "lines", _ORIGIN, (0.08, 0.0, 0.0), _GREEN, points=post
+            )
+
+
+def _room_name(room: SceneRoom) -> str:
+    return one_line(room.name) or f"{one_line(room.type) or 'room'} {room.id}"
 
 
 def _tiles(graph: SceneGraph, places: dict[int, Vector]) -> Iterator[Marker]:
@@ -127,7 +160,7 @@ def _lines(graph: SceneGraph, places: dict[int, Vector]) -> Iterator[Marker]:
             points[space] += (places[relation.subject_id], places[relation.object_id])
     for space, (colour, width) in _LINES.items():
         if ends := tuple(points[space]):
-            yield Marker(space, 0, "lines", (0.0, 0.0, 0.0), (width, 0.0, 0.0), colour, points=ends)
+            yield Marker(space, 0, "lines", _ORIGIN, (width, 0.0, 0.0), colour, points=ends)
 
 
 def _text(

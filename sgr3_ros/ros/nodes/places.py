@@ -1,0 +1,115 @@
+"""The generation node's rooms: their topic, the robot's own map, and the goal service."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point
+from nav_msgs.msg import OccupancyGrid
+
+from sgr3_ros import msg, srv
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.graph.model import SceneDoorway, SceneGraph, SceneRoom
+from sgr3_ros.places.grid import Grid, from_occupancy
+from sgr3_ros.ros.graph_messages import Reused, pose_message, xyz
+from sgr3_ros.ros.nodes.stage import LATCHED, StageNode
+
+log = logging.getLogger(__name__)
+
+
+class Places:
+    """`scene` gives the latest revision with its plan, on any thread."""
+
+    def __init__(self, node: StageNode, scene: Callable[[], Any]) -> None:
+        self._node, self._scene, self._settings = node, scene, node.settings.places
+        self._publisher = node.create_publisher(msg.Rooms, "scene_graph/rooms", LATCHED)
+        self._rooms = Reused(room_message)
+        self._published: object = None
+        self._grids: deque[OccupancyGrid] = deque(maxlen=1)
+        self._complaint = ""
+        if self._settings.grid_topic and not self._settings.grid:
+            node.create_subscription(
+                OccupancyGrid, self._settings.grid_topic, self._on_grid, LATCHED
+            )
+        node.serve(srv.Goal, "goal", self._goal)
+
+    def publish(self, graph: SceneGraph) -> None:
+        """Only if the rooms have changed."""
+        content = (graph.map_id, graph.frame_id, graph.rooms, graph.doorways, graph.room_aliases)
+        if content == self._published:
+            return
+        self._published = content
+        message = msg.Rooms(
+            map_id=graph.map_id,
+            revision=int(graph.revision),
+            rooms=self._rooms(graph.rooms),
+            doorways=list(map(doorway_message, graph.doorways.values())),
+            aliases=[msg.Alias(id=a, object_id=b) for a, b in graph.room_aliases.items()],
+        )
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        message.header.frame_id = graph.frame_id or ""
+        self._publisher.publish(message)
+
+    def take_grid(self) -> tuple[Grid, str] | None:
+        """The robot's map and its frame, if one has come since the last call."""
+        if not self._grids:
+            return None
+        message = self._grids.pop()
+        try:
+            return grid_of(message), message.header.frame_id.lstrip("/")
+        except InputError as error:
+            if str(error) != self._complaint:
+                self._complaint = str(error)
+                log.warning("%s is not used. %s", self._settings.grid_topic, error)
+            return None
+
+    def _on_grid(self, message: OccupancyGrid) -> None:
+        self._grids.append(message)
+        self._node.wake()
+
+    def _goal(self, request: Any, response: Any) -> str:
+        start = (request.start.x, request.start.y, request.start.z) if request.has_start else None
+        goal = self._scene().goal(
+            request.text, start, request.radius or self._settings.robot_radius_m
+        )
+        response.goal.header.stamp = self._node.get_clock().now().to_msg()
+        response.goal.header.frame_id = goal.frame_id
+        response.goal.pose = pose_message(goal.position, goal.orientation)
+        response.object_id, response.room_id = goal.object_id or 0, goal.room_id or 0
+        response.route = [xyz(Point, point) for point in goal.route]
+        response.rooms, response.others = list(goal.rooms), list(goal.others)
+        return f"A goal for {goal.target}. {goal.note}".strip()
+
+
+def room_message(room: SceneRoom) -> Any:
+    return msg.Room(
+        id=room.id,
+        type=room.type,
+        name=room.name,
+        floor=room.floor,
+        outline=[xyz(Point, corner) for corner in room.outline or ()],
+        neighbours=list(room.neighbours),
+    )
+
+
+def doorway_message(doorway: SceneDoorway) -> Any:
+    message = msg.Doorway(id=doorway.id, rooms=list(doorway.rooms))
+    if doorway.position:
+        message.has_position, message.position = True, xyz(Point, doorway.position)
+    return message
+
+
+def grid_of(message: OccupancyGrid) -> Grid:
+    info, turn = message.info, message.info.origin.orientation
+    if len(message.data) != info.width * info.height:
+        raise InputError(f"It has {len(message.data)} cells, not {info.width} by {info.height}.")
+    # Some publishers leave the quaternion at zero, which this reads as no turn.
+    yaw = math.atan2(2 * (turn.w * turn.z + turn.x * turn.y), 1 - 2 * (turn.y**2 + turn.z**2))
+    values = np.asarray(message.data, np.int8).reshape(info.height, info.width)
+    origin = (info.origin.position.x, info.origin.position.y, yaw)
+    return from_occupancy(values, round(info.resolution, 6), origin)
