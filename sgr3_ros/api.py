@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.core.settings.places import ROBOT_RADIUS_M
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import (
     GeometrySources,
@@ -26,6 +27,10 @@ from sgr3_ros.graph.model import (
 from sgr3_ros.query.answer import Answer, Match
 from sgr3_ros.query.engine import QueryEngine
 from sgr3_ros.query.verdict import Verdict
+
+if TYPE_CHECKING:
+    from sgr3_ros.places.goals import Goal
+    from sgr3_ros.places.plan import Plan
 
 __all__ = [
     "Answer",
@@ -48,6 +53,8 @@ __all__ = [
 ]
 
 _log = logging.getLogger(__name__)
+_SOUND = 0.6
+"""Of the best score. A sure synonym or narrower kind passes, and a doubtful look-alike does not."""
 
 
 def open_map(path: Path | str) -> SceneMap:
@@ -59,8 +66,9 @@ def open_map(path: Path | str) -> SceneMap:
 class SceneMap:
     """One revision of a map, and the folder with its pictures. Threads can share it."""
 
-    def __init__(self, graph: SceneGraph, folder: Path | str) -> None:
+    def __init__(self, graph: SceneGraph, folder: Path | str, plan: Plan | None = None) -> None:
         self.graph = graph
+        self._given_plan = plan
         self.folder = Path(folder).absolute()
 
     def query(
@@ -87,6 +95,27 @@ class SceneMap:
     ) -> Answer:
         """Answers a structured query, given as JSON or as its Python form."""
         return self._engine.run(query, limit, origin)
+
+    def goal(
+        self, text: str, start: Sequence[float] | None = None, radius_m: float = ROBOT_RADIUS_M
+    ) -> Goal:
+        """A pose before an object, or in a room. With `start`, also the route there."""
+        from sgr3_ros.places.requests import goal_for
+
+        return goal_for(text, self.graph, self._plan, partial(self._search, start), start, radius_m)
+
+    def _search(self, start: Sequence[float] | None, text: str) -> tuple[list[SceneObject], str]:
+        """The nearest is driven to, so a far weaker match must not be among them."""
+        answer = self.query(text, origin=start)
+        best = max((match.score for match in answer.matches), default=0)
+        return [m.object for m in answer.matches if m.score >= _SOUND * best], answer.note
+
+    @cached_property
+    def _plan(self) -> Plan:
+        from sgr3_ros.mapping.store.database import read_places
+        from sgr3_ros.places.requests import stored_plan
+
+        return self._given_plan or stored_plan(read_places(self.folder))
 
     @cached_property
     def _engine(self) -> QueryEngine:

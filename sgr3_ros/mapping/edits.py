@@ -2,64 +2,186 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from pathlib import Path
+
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.frame import FrameKey, KeyFrame
+from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.core.ontology import MAX_WORD_LENGTH, SUPPORTS
 from sgr3_ros.graph import edits
-from sgr3_ros.mapping.association.regrouping import merge
-from sgr3_ros.mapping.derivation.relations import slot
-from sgr3_ros.mapping.derivation.statements import support_path
+from sgr3_ros.graph.names import name_of
+from sgr3_ros.mapping.association.regrouping import merge, split_off
+from sgr3_ros.mapping.derivation.relations import as_claimed, coherent, slot
+from sgr3_ros.mapping.derivation.revision import revise_after_edit
+from sgr3_ros.mapping.derivation.statements import state_relations, support_path
 from sgr3_ros.mapping.evidence import RelationEdit, Track
+from sgr3_ros.mapping.intake import make_detections
+from sgr3_ros.mapping.journal import WHOLE, Entry, new_entry, refuse_if_stale
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.store.folder import image_name
+from sgr3_ros.mapping.surfaces import surface_points
 
 
-def correct(map: Map, edit: edits.Edit) -> None:
-    """Raises `InputError`, with nothing changed, if the edit makes no sense for this map."""
+def correct(map: Map, edit: edits.Edit, folder: Path) -> None:
+    """Also brings the graph up to date. After an `InputError`, read the map again."""
+    tracks = _named(map, edit)
+    refuse_if_stale(map, edit.revision, [track.id for track in tracks])
+    before = dict(map.relations)
+    entry = new_entry(
+        map,
+        kind=type(edit).__name__,
+        summary="",
+        aspect=WHOLE,
+        objects=tuple(track.id for track in tracks),
+        tracks={track.id: replace(track) for track in tracks},
+    )
+    was = name_of(map.objects[tracks[0].id]) if tracks else ""
+    subject, detail = _apply(map, edit, tracks, entry, folder)
+    label = map.objects[subject.id].label if subject.id in map.objects else ""
+    revise_after_edit(map)
+    if isinstance(edit, edits.SplitObject):
+        _weigh_relations_again(map, {tracks[0].id, subject.id})
+    if isinstance(edit, edits.AddRelation | edits.RenameRelation):
+        _check_that_it_holds(map, tracks[0])
+    item = map.objects.get(subject.id)
+    map.history.record("corrected", subject.id, item.label if item else label, detail=detail)
+    entry.summary = f"{name_of(item) if item else was}: {detail}"
+    changed = [key for key in map.relations.changed if before.get(key) != map.relations.get(key)]
+    entry.relations_before = tuple(before[key] for key in changed if key in before)
+    entry.relations_after = tuple(key for key in changed if key in map.relations)
+
+
+def _named(map: Map, edit: edits.Edit) -> list[Track]:
     if isinstance(edit, edits.RenameRelation | edits.DeleteRelation):
-        _correct_relation(map, edit)
-        return
-    track = _track(map, edit.id)
-    was = map.objects[track.id].label
-    if isinstance(edit, edits.RenameObject):
-        track.label = _word(edit.label, "label")
-        map.history.record("corrected", track.id, track.label, detail=f"renamed from {was}")
-    elif isinstance(edit, edits.DeleteObject):
-        track.deleted = True
-        map.history.record("corrected", track.id, was, detail="deleted")
+        relation = map.relations.get(edit.id)
+        if relation is None:
+            raise InputError(f"The map has no relation {edit.id}. `sgr3 query` shows the ids.")
+        ids = [relation.subject_id, relation.object_id]
+    elif isinstance(edit, edits.AddRelation):
+        ids = [edit.subject, edit.object]
+    elif isinstance(edit, edits.AddObject | edits.Undo):
+        ids = []
     else:
-        into = _track(map, edit.into)
-        if into is track:
-            raise InputError(f"{edit.id} and {edit.into} are already the same object.")
-        into.joined = True
-        into.label = map.objects[into.id].label
+        ids = [edit.id, edit.into] if isinstance(edit, edits.MergeObjects) else [edit.id]
+    tracks = [_track(map, id_) for id_ in ids]
+    if len(tracks) == 2 and tracks[0] is tracks[1]:
+        raise InputError(f"{ids[0]} and {ids[1]} are already the same object.")
+    return tracks
+
+
+def _apply(
+    map: Map, edit: edits.Edit, tracks: list[Track], entry: Entry, folder: Path
+) -> tuple[Track, str]:
+    """Returns the track that the edit is told of, and what was done to it."""
+    if isinstance(edit, edits.AddObject):
+        track = _add(map, edit, folder)
+        entry.objects = (track.id,)
+        return track, f"added in key frame {edit.keyframe}"
+    track, was = tracks[0], map.objects[tracks[0].id]
+    if isinstance(edit, edits.RenameObject):
+        track.label, entry.aspect = _word(edit.label, "label"), "name"
+        return track, f"renamed from {was.label}"
+    if isinstance(edit, edits.ConfirmObject):
+        track.label, track.confirmed, entry.aspect = was.label, True, "name"
+        return track, "confirmed"
+    if isinstance(edit, edits.DeleteObject):
+        track.deleted = True
+        return track, "deleted"
+    if isinstance(edit, edits.MergeObjects):
+        into = tracks[1]
+        into.joined, into.label = True, map.objects[into.id].label
+        entry.aliases = tuple(sorted(map.merged_into.get(track.id, ())))
+        map.blobs["merged_vector", entry.number] = map.blob("vector", track.id)
         merge(map, track, into)
-        map.history.record("corrected", into.id, into.label, detail=f"merged with {was} {track.id}")
+        return into, f"merged with {name_of(was)}"
+    if isinstance(edit, edits.SplitObject):
+        part = _split(map, track, edit)
+        entry.objects = (track.id, part.id)
+        return part, f"split from {name_of(was)}"
+    entry.aspect = f"relations of {track.id}"
+    return track, _correct_relation(map, edit, *tracks)
 
 
-def _correct_relation(map: Map, edit: edits.RenameRelation | edits.DeleteRelation) -> None:
-    relation = map.relations.get(edit.id)
-    if relation is None:
-        raise InputError(f"The map has no relation {edit.id}. `sgr3 query` shows the ids.")
-    target = relation.object_id
-    new = [RelationEdit(object=target, predicate=relation.predicate, holds=False)]
-    if isinstance(edit, edits.RenameRelation):
-        predicate = _word(edit.predicate, "predicate").lower()
-        if predicate in SUPPORTS and support_path(map, target, relation.subject_id):
-            raise InputError(
-                f"Object {target} already rests on object {relation.subject_id}, and the two "
-                "cannot hold each other up. Delete that relation first."
-            )
-        new.append(
-            RelationEdit(
-                object=target, predicate=predicate, holds=True, keyframes=relation.keyframes
-            )
+def _split(map: Map, track: Track, edit: edits.SplitObject) -> Track:
+    leaving = [d for d in map.detections_of(track) if d.keyframe in edit.keyframes]
+    # After a merge, one key frame may hold a box of each. Then the one that came later leaves.
+    shared = {d.keyframe for d in leaving if d.origin != track.id}
+    leaving = [d for d in leaving if d.origin != track.id or d.keyframe not in shared]
+    if not 0 < len(leaving) < len(track.detections):
+        raise InputError(f"Give some, but not all, of the key frames of object {track.id}.")
+    part = split_off(map, track, leaving)
+    track.joined = False
+    track.apart_from, part.apart_from = (*track.apart_from, part.id), (track.id,)
+    return part
+
+
+def _weigh_relations_again(map: Map, ids: set[int]) -> None:
+    """Each part of a split takes the relations that were seen of it."""
+    derive = coherent if map.header.checked else as_claimed
+    for key in sorted(ids | {r.subject_id for id_ in ids for r in map.relations.incoming(id_)}):
+        derived = derive(map, map.tracks[key])
+        if key not in ids:
+            kept = [r for r in map.relations.outgoing(key) if r.object_id not in ids]
+            derived = [*kept, *(r for r in derived if r.object_id in ids)]
+        state_relations(map, key, derived)
+
+
+def _add(map: Map, edit: edits.AddObject, folder: Path) -> Track:
+    """It gets a detection like any other, so that later views of the thing join it."""
+    keyframe, label = map.keyframes.get(edit.keyframe), _word(edit.label, "label")
+    if keyframe is None:
+        raise InputError(f"The map has no key frame {edit.keyframe}. `sgr3 view` shows them.")
+    try:
+        jpeg = (folder / image_name(keyframe.id)).read_bytes()
+    except OSError as error:
+        raise InputError(f"Key frame {keyframe.id} cannot be read. Choose another.") from error
+    seen = Observation(objects=(ObservedObject(label=label, boxes={0: edit.box}),))
+    frame = KeyFrame(key=FrameKey(keyframe.run, keyframe.seq), jpeg=jpeg, stamp_ns=0)
+    patches = map.patches(keyframe.id)
+    found = make_detections(seen, 0, frame, keyframe.id, patches, lambda: map.next_id("mark"))
+    if not found:
+        raise InputError("The box is empty. Give left, top, right and bottom, from 0 to 1.")
+    if keyframe.intrinsics and keyframe.depth is not None:
+        found[0].points = surface_points(
+            found[0], patches.shape, keyframe.intrinsics, keyframe.depth
         )
-    track = map.tracks[relation.subject_id]
-    done = f"renamed to {new[-1].predicate}" if new[-1].holds else "deleted"
-    detail = f"{relation.predicate} {map.objects[target].label} {target}: {done}"
-    map.history.record("corrected", track.id, map.objects[track.id].label, detail=detail)
-    outdated = {(target, slot(entry.predicate)) for entry in new}
+    track = map.new_track(found[0])
+    track.label = label
+    return track
+
+
+def _correct_relation(map: Map, edit: edits.Edit, track: Track, target: Track) -> str:
+    other, new = name_of(map.objects[target.id]), []
+    views = tuple(sorted({*map.keyframes_of(track)} & {*map.keyframes_of(target)}))
+    if isinstance(edit, edits.RenameRelation | edits.DeleteRelation):
+        old = map.relations[edit.id]
+        new.append(RelationEdit(object=target.id, predicate=old.predicate, holds=False))
+        detail, views = f"{old.predicate} {other}: deleted", old.keyframes
+    if isinstance(edit, edits.RenameRelation | edits.AddRelation):
+        predicate = _word(edit.predicate, "predicate").lower()
+        if predicate in SUPPORTS and support_path(map, target.id, track.id):
+            raise InputError(
+                f"Object {target.id} already rests on object {track.id}, and the two cannot hold "
+                "each other up. Delete that relation first."
+            )
+        renamed = f"{new[0].predicate} {other}: renamed to {predicate}" if new else ""
+        detail = renamed or f"{predicate} {other}: added"
+        new.append(RelationEdit(object=target.id, predicate=predicate, holds=True, keyframes=views))
+    outdated = {(target.id, slot(entry.predicate)) for entry in new}
     kept = [e for e in track.relation_edits if (e.object, slot(e.predicate)) not in outdated]
     track.relation_edits = (*kept, *new)
+    return detail
+
+
+def _check_that_it_holds(map: Map, track: Track) -> None:
+    wanted = track.relation_edits[-1]
+    stated = {(r.predicate, r.object_id) for r in map.relations.outgoing(track.id)}
+    if (wanted.predicate, wanted.object) not in stated:
+        raise InputError(
+            f'The map has that object {wanted.object} is "{wanted.predicate}" object {track.id}, '
+            "and both cannot be true. Delete that relation first."
+        )
 
 
 def _track(map: Map, object_id: int) -> Track:

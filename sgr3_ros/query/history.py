@@ -44,9 +44,17 @@ class History:
             event
             for event in reversed(self.events)
             if (not kinds or event.kind in kinds)
+            and (event.kind == "corrected" or event.object_id not in self._retracted)
             and not (event.kind == "added" and event.session == first)
             and (timeless or ((time := moment_of(event.time)) and period.has(time)))
         ]
+
+    @cached_property
+    def _retracted(self) -> frozenset[int]:
+        """Objects that the map took back, or a user did: they never came or went."""
+        last = {event.object_id: event for event in self.events}
+        absent = (event for id_, event in last.items() if self._index.graph.find(id_) is None)
+        return frozenset(event.object_id for event in absent if event.detail)
 
     @cached_property
     def with_the_gone(self) -> Index:

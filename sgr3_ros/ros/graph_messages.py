@@ -54,7 +54,7 @@ class GraphMessages:
             objects=self._objects(graph.objects),
             relations=self._relations(graph.relations),
             aliases=[msg.Alias(id=int(a), object_id=int(b)) for a, b in graph.aliases.items()],
-            attributes=_attributes(extras),
+            attributes=attribute_messages(extras),
             **{name: list(map(int, getattr(changes, name))) for name in _CHANGED},
         )
 
@@ -68,7 +68,7 @@ def object_message(item: SceneObject) -> Any:
         room=item.room,
         first_seen=_time(item.first_seen_ns),
         last_seen=_time(item.last_seen_ns),
-        attributes=_attributes(item.attributes.items()),
+        attributes=attribute_messages((item.attributes | _later_fields(item)).items()),
     )
     if item.position:
         message.has_position = True
@@ -81,6 +81,15 @@ def object_message(item: SceneObject) -> Any:
     return message
 
 
+def _later_fields(item: SceneObject) -> dict[str, str]:
+    """What the released message has no field for."""
+    fields = {
+        "room_id": "" if item.room_id is None else str(item.room_id),
+        "categories": ", ".join(item.categories),
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
 def relation_message(relation: SceneRelation) -> Any:
     return msg.SceneRelation(
         id=int(relation.id),
@@ -88,7 +97,7 @@ def relation_message(relation: SceneRelation) -> Any:
         predicate=relation.predicate,
         object_id=int(relation.object_id),
         confidence=float(relation.confidence),
-        attributes=_attributes(relation.attributes.items()),
+        attributes=attribute_messages(relation.attributes.items()),
     )
 
 
@@ -103,6 +112,9 @@ def match_message(match: Match) -> Any:
         keyframe=int(match.keyframe or 0),
         image=match.image,
         box=list(map(float, match.box or (0, 0, 0, 0))),
+        attributes=attribute_messages(
+            [("distance", str(match.distance))] * (match.distance is not None)
+        ),
     )
 
 
@@ -138,5 +150,5 @@ def _time(stamp_ns: int) -> Time:
     return Time(sec=max(-(2**31), min(seconds, 2**31 - 1)), nanosec=nanoseconds)
 
 
-def _attributes(pairs: Iterable[tuple[str, str]]) -> list[Any]:
+def attribute_messages(pairs: Iterable[tuple[str, str]]) -> list[Any]:
     return [msg.Attribute(key=key, value=value) for key, value in pairs]

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from sgr3_ros.core.frame import KeyFrame
 from sgr3_ros.core.settings import Settings
-from sgr3_ros.graph.edits import Edit
 from sgr3_ros.graph.model import Changes, SceneGraph
-from sgr3_ros.mapping.derivation.revision import revise, revise_after_edit
-from sgr3_ros.mapping.edits import correct
+from sgr3_ros.mapping.derivation.revision import revise
 from sgr3_ros.mapping.map import Map, new_map_rows
 from sgr3_ros.mapping.sessions import drop_session, session_named, sessions_of_recording
 from sgr3_ros.mapping.store.database import VERSION
 from sgr3_ros.mapping.store.folder import MapFolder, parsing
-from sgr3_ros.places.edits import RoomEdit
 from sgr3_ros.places.grid import Grid, read_grid
 from sgr3_ros.places.layers import Layers
 from sgr3_ros.places.plan import Plan
+from sgr3_ros.runtime.corrections import AnyEdit
+from sgr3_ros.runtime.editing import make_edit
+from sgr3_ros.runtime.handover import serve_requests
 from sgr3_ros.runtime.layering import layered
 from sgr3_ros.runtime.ledger import Ledger
 from sgr3_ros.runtime.resume import Resume
@@ -64,13 +64,9 @@ class MapWriter:
         """Free space and rooms, for goals. Threads can share it."""
         return self._layers.plan
 
-    def edit(self, edit: Edit | RoomEdit) -> Changes:
+    def edit(self, edit: AnyEdit) -> Changes:
         with self._transaction() as map:
-            if isinstance(edit, RoomEdit):
-                self._layers.edit(edit)
-            else:
-                correct(map, edit)
-                revise_after_edit(map)
+            self._layers = make_edit(map, self._layers, self.graph, edit, self._folder.path)
             return self._store(is_edit=True)
 
     def use_grid(self, grid: Grid, frame_id: str = "") -> Changes | None:
@@ -88,11 +84,21 @@ class MapWriter:
         self._folder.write_graph(self.graph)
         self._saved = (self.graph.revision, time.monotonic())
 
-    def tick(self) -> None:
-        """Write `graph.json` if it is behind, but not more often than is useful."""
+    def tick(self) -> Changes | None:
+        """Make the edits that other processes have handed over, and return what they changed.
+        Write `graph.json` if it is behind, but not more often than is useful."""
+        before, steps = self.graph, []
+
+        def apply(edit: AnyEdit) -> SceneGraph:
+            steps.append(self.edit(edit))
+            self.save()
+            return self.graph
+
+        serve_requests(self._folder.path, lambda: self.graph, apply)
         revision, when = self._saved
         if revision != self.graph.revision and time.monotonic() - when >= _GRAPH_JSON_EVERY_S:
             self.save()
+        return summed(before, self.graph, steps) if steps else None
 
     def reset(self) -> Path:
         """Start a new map, and return the folder in which the old one is kept."""

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from datetime import datetime, timedelta, timezone
 
 from sgr3_ros.core.values import Vector
+from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.graph_json import event_json
 from sgr3_ros.graph.model import SceneObject
 from sgr3_ros.graph.names import name_of, one_line, room_name
@@ -17,7 +18,7 @@ from sgr3_ros.query.index import moment_of
 from sgr3_ros.query.reports import event_sentence
 
 _MAX_RELATIONS = 5
-_VERDICTS = {
+VERDICTS = {
     "not_found": "No match.",
     "cannot_tell": "Cannot tell.",
     "not_understood": "Not understood.",
@@ -34,7 +35,7 @@ def format_answer(answer: Answer) -> str:
     reading = answer.understood_as and f"Understood as: {answer.understood_as}"
     note = one_line(answer.note)
     if answer.status != "found":
-        return f"{_VERDICTS[answer.status]} {note}\n{reading}".strip()
+        return f"{VERDICTS[answer.status]} {note}\n{reading}".strip()
     asked = answer.query or {}
     blocks = ["\n".join(_lines(match, answer)) for match in answer.matches]
     if "rooms" in asked:
@@ -71,6 +72,7 @@ def _lines(match: Match, answer: Answer) -> Iterator[str]:
     room = next((room for room in answer.rooms if room.id == item.room_id), None)
     rows = {
         "distance": "" if match.distance is None else f"{match.distance:.2f} m",
+        "doubtful": doubt_about(item),
         "looks": one_line(item.description),
         "room": room_name(room) if room else one_line(item.room),
         "position": f"{_metres(item.position)} {frame}" if item.position else "none",

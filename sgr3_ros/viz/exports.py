@@ -10,9 +10,9 @@ from typing import Any
 
 from sgr3_ros.core.ontology import PREDICATES
 from sgr3_ros.graph.model import SceneGraph, SceneObject
-from sgr3_ros.graph.names import one_line
 from sgr3_ros.graph.support import is_support
 from sgr3_ros.viz.colours import hex_colour_of
+from sgr3_ros.viz.prompt_text import to_prompt_text
 from sgr3_ros.viz.spark import to_spark_dsg
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -52,6 +52,9 @@ def to_dot(graph: SceneGraph) -> bytes:
 
 def to_3dssg(graph: SceneGraph) -> bytes:
     """The layout of `relationships_validation.json`. A predicate that 3DSSG lacks has index 0."""
+    from sgr3_ros.graph.derived import with_derived
+
+    graph = with_derived(graph)
     index = {predicate: place for place, predicate in enumerate(PREDICATES, 1)}
     scan = {
         "scan": graph.map_id,
@@ -63,29 +66,6 @@ def to_3dssg(graph: SceneGraph) -> bytes:
         ],
     }
     return json.dumps({"scans": [scan]}).encode() + b"\n"
-
-
-def to_prompt_text(graph: SceneGraph) -> bytes:
-    """One line an object, so that no label can pass for a line of its own."""
-    said: dict[int, dict[str, list[str]]] = {id_: {} for id_ in graph.objects}
-    for r in sorted(graph.relations.values(), key=lambda r: (not is_support(r), r.object_id)):
-        said[r.subject_id].setdefault(r.predicate, []).append(f"#{r.object_id}")
-    lines = ["Scene graph. Each line: #id label (description): relations to other objects."]
-    if any(item.position for item in graph.objects.values()):
-        up = f", up is {_numbers(graph.up)}" if graph.up else ""
-        lines.append(
-            f"[x y z] is the centre in metres, in frame {_word(graph.frame_id or '?')}{up}."
-        )
-    room = None
-    for item in sorted(graph.objects.values(), key=lambda item: (item.room, item.id)):
-        if item.room != (room or ""):
-            lines.append(f"Room {_word(room := item.room)}:")
-        line = f"#{item.id} {_word(item.label)}"
-        line += f" ({_word(item.description)})" if item.description else ""
-        line += f" {_numbers(item.position)}" if item.position else ""
-        relations = "; ".join(f"{_word(p)} {' '.join(ids)}" for p, ids in said[item.id].items())
-        lines.append(f"{line}: {relations}" if relations else line)
-    return "\n".join([*lines, ""]).encode()
 
 
 EXPORTS: dict[str, Callable[[SceneGraph], bytes]] = {
@@ -113,13 +93,3 @@ def _for_xml(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def _for_dot(text: str) -> str:
     return '"' + _NOT_XML.sub("\ufffd", text).translate(_DOT_ESCAPES) + '"'
-
-
-def _word(text: str) -> str:
-    """Bare if it is only words, and otherwise a JSON string."""
-    text = one_line(text)
-    return text if re.fullmatch(r"[\w ,'-]+", text) else json.dumps(text, ensure_ascii=False)
-
-
-def _numbers(values: tuple[float, ...]) -> str:
-    return f"[{' '.join(f'{round(value, 2) + 0.0:g}' for value in values)}]"

@@ -70,10 +70,48 @@ def test_corrections_outlast_later_views(sgr3, world, folder):
     assert sgr3("query", chairs[1]).startswith("table")
 
 
-def test_a_map_that_is_being_written_answers_but_takes_no_edit(sgr3, folder):
-    with closing(Mapper(world_settings(), folder)):
-        assert sgr3("query", "cup").startswith("cup")
-        assert "/scene_graph/edit" in sgr3("edit", "delete", 1, status=2)
+def test_each_new_correction_and_its_undoing(sgr3, folder):
+    before = open_map(folder).graph
+    cup, table = named(before, "cup"), named(before, "table")
+    sgr3("view", "--no-open")
+    assert sgr3("edit", "add", 1, "0.05,0.1,0.25,0.3", "wall", "clock") == "Added wall clock 5.\n"
+    assert "wall clock" in (folder / "graph.html").read_text()
+    assert sgr3("edit", "relate", 5, "higher", "than", cup.id).startswith("Added")
+    assert sgr3("edit", "confirm", table.id).startswith("Confirmed")
+    assert "split from cup" in sgr3("edit", "split", cup.id, cup.sightings[0].keyframe)
+    assert "corrected after revision" in sgr3("edit", "delete", table.id, "--revision", 1, status=2)
+    assert "Undo it first" in sgr3("edit", "undo", 1, status=2)
+    assert "undid edit 3 (confirmed)" in sgr3("edit", "undo", 3)
+    assert sgr3("edit", "history").count("(undone)") == 1
+    for _ in range(3):
+        sgr3("edit", "undo")
+    after = open_map(folder).graph
+    assert (after.objects, after.relations) == (before.objects, before.relations)
+    assert "no edit to undo" in sgr3("edit", "undo", status=2)
+
+
+def test_rooms_are_named_and_the_name_is_asked_for(sgr3, folder):
+    (room,) = open_map(folder).graph.rooms
+    sgr3("edit", "rename", room, "Anna's", "den", "--room")
+    sgr3("edit", "retype", room, "office")
+    assert "Anna's den (room" in sgr3("query", "which room is the cup in")
+    assert sgr3("query", "cup in Anna's den").startswith("cup")
+    sgr3("edit", "undo", 1)
+    assert [(r.name, r.type) for r in open_map(folder).graph.rooms.values()] == [("", "office")]
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("the nearest chair", "found"),
+        ("piano", "not_found"),
+        ("the broken chair", "cannot_tell"),
+        ("the wobbly chair", "not_understood"),
+        ('{"where": {"label": "cup"}}', "found"),
+    ],
+)
+def test_every_kind_of_answer_exits_with_0(sgr3, text, status):
+    assert json.loads(sgr3("query", text, "--json", "--from", "-1,0"))["status"] == status
 
 
 @pytest.mark.parametrize(
@@ -81,6 +119,10 @@ def test_a_map_that_is_being_written_answers_but_takes_no_edit(sgr3, folder):
     [
         (("edit", "delete", 99), "no object 99"),
         (("edit", "delete", 1, 2), "MAP delete ID."),
+        (("edit", "add", 1, "cup"), "LEFT,TOP,RIGHT,BOTTOM"),
+        (("edit", "rename", 9, "den", "--room"), "no room 9"),
+        (("query", "cup", "--from", "here"), "X,Y"),
+        (("query", "cup", "--from", "nan,1"), "X,Y"),
         (("edit", "merge", 1, "cup"), "MAP merge ID INTO_ID."),
         (("edit", "move", 1), "rename ID NAME, or merge"),
         (("export", "--to", "pdf"), "graphml, dot, 3dssg, spark-dsg, text"),

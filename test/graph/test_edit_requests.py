@@ -3,7 +3,12 @@ from support.graphs import home
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph import edits
-from sgr3_ros.graph.edit_requests import plan_edit
+from sgr3_ros.graph.edit_requests import plan_edit, read_request
+
+
+def plan(action, target, id, label="", other=0, more=()):
+    fields = {"action": action, "target": target, "id": id, "label": label, "other": other}
+    return plan_edit(home(), read_request(fields | dict(more)))
 
 
 @pytest.mark.parametrize(
@@ -18,22 +23,29 @@ from sgr3_ros.graph.edit_requests import plan_edit
     ],
 )
 def test_a_request_becomes_an_edit(request_, edit):
-    assert plan_edit(home(), *request_)[0] == edit
+    assert plan(*request_)[0] == edit
 
 
 @pytest.mark.parametrize(
     ("request_", "reason"),
     [
         (("move", "", 6), "no action"),
-        (("delete", "room", 6), "no target"),
+        (("delete", "floor", 6), "no target"),
         (("delete", "", 99), "no object 99"),
         (("delete", "relation", 99), "no relation 99"),
         (("rename", "", 6, " _ "), "Give a new name"),
         (("rename", "", 6, "x" * 81), "Give a new name"),
         (("merge", "", 20, "", 6), "already name cup 6"),
         (("merge", "relation", 5, "", 6), "same two objects"),
+        (("delete", "", -1), "malformed: id"),
+        (("delete", "", "6"), "malformed: id"),
+        (("split", "", 6, "", 0, {"keyframes": [1]}), "not all, of the key frames of cup 6: 1"),
+        (("add", "", 0, "pen", 0, {"keyframes": [9], "box": [0, 0, 1, 1]}), "one key frame"),
+        (("add", "", 0, "pen", 0, {"keyframes": [1], "box": [10, 20, 80, 90]}), "not in pixels"),
+        (("add", "", 0, "pen", 0, {"keyframes": [1], "box": [0, 0, 1, float("nan")]}), "the box"),
+        (("relate", "", 6, "on", 20), "two different objects"),
     ],
 )
 def test_a_wrong_request_is_explained(request_, reason):
     with pytest.raises(InputError, match=reason):
-        plan_edit(home(), *request_)
+        plan(*request_)

@@ -1,117 +1,209 @@
-"""The page in a real Chromium that has no network."""
+"""The saved page, in a Chromium that has no network."""
 
-import math
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
+from support.browser import chromium, listed, new_page, on_canvas, on_plan, search, settle
 from support.graphs import AWKWARD, awkward, building, home, save
 
+from benchmarks.questions.maps import flat, lab
+from sgr3_ros.api import SceneMap
 from sgr3_ros.cli.main import main
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.viz.floor_plan import floor_plan
 from sgr3_ros.viz.html_page import render_page
 
+slow = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
 def view(browser, tmp_path):
-    """Opens a graph's page, moved away from its map. It may neither fail nor fetch anything."""
-    page = browser.new_page(offline=True, viewport={"width": 1400, "height": 850})
-    page.set_default_timeout(120_000)
-    trouble = []
-    page.on("pageerror", lambda error: trouble.append(error.message))
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+    """Opens a graph's page, moved away from its map. It may fetch nothing."""
+    fetched = []
+    with ExitStack() as stack:
 
-    def run(graph):
-        folder, file = save(graph, tmp_path / "map"), tmp_path / "page.html"
-        assert main(["view", str(folder), "--no-open", "-o", str(file)]) == 0
-        shutil.rmtree(folder)
-        page.goto(file.as_uri())
-        page.on("request", lambda r: r.url.startswith("data:") or trouble.append(r.url))
-        return page
+        def run(graph, address="", **options):
+            folder, file = save(graph, tmp_path / "map"), tmp_path / "page.html"
+            assert main(["view", str(folder), "--no-open", "-o", str(file)]) == 0
+            shutil.rmtree(folder)
+            page = stack.enter_context(new_page(browser, offline=True, **options))
+            page.on(
+                "request", lambda r: r.url.startswith(("data:", "file:")) or fetched.append(r.url)
+            )
+            page.goto(file.as_uri() + address)
+            return page
 
-    yield run
-    page.close()
-    assert trouble == []
-
-
-def click_between(page, *ids):
-    """A real click on the canvas: on one node, or half way from one to another."""
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    points = [page.evaluate("(id) => network.canvasToDOM(network.getPosition(id))", i) for i in ids]
-    middle = {axis: sum(point[axis] for point in points) / len(ids) for axis in "xy"}
-    page.click("#canvas", position=middle)
+        yield run
+    assert fetched == []
 
 
+@slow
 def test_a_click_shows_the_evidence(view):
     page = view(home())
     assert page.is_disabled("#show-plan")
-    assert page.evaluate("nodes.get().every((node) => node.image.startsWith('data:image/jpeg'))")
-    click_between(page, 6)
-    assert page.inner_text("aside h1") == "cup 6"
-    page.wait_for_function("() => document.querySelector('aside figure img').naturalWidth === 320")
+    page.click("#canvas", position=on_canvas(page, 6))
+    expect(page.locator("aside h1")).to_have_text("cup 6")
     assert "left: 50%; top: 25%; width: 20%" in page.get_attribute("aside .box", "style")
-    click_between(page, 6, 3)
-    assert page.inner_text("aside h1") == "cup 6 standing on dining table 3"
-    assert page.locator("aside .box").count() == 2
-    page.click("text=2 references retrieved from base-room")
-    assert page.locator(".references li").all_inner_texts() == [
-        "cup standing on table",
-        "pan lying on stove",
-    ]
+    page.click("#canvas", position=on_canvas(page, 6, 3))
+    expect(page.locator("aside h1")).to_have_text("cup 6 standing on dining table 3")
+    expect(page.locator("aside .box")).to_have_text(["cup 6", "dining table 3"])
+    page.click("text=Examples from similar rooms")
+    expect(page.locator(".references li")).to_have_text(
+        ["cup standing on table", "pan lying on stove"]
+    )
+    page.click("aside .picture")
+    assert page.locator("dialog img").bounding_box()["width"] > 700
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_be_hidden()
+    expect(page.locator("aside")).to_be_visible()
 
 
-def test_search_filters_and_the_floor_plan(view):
+@slow
+def test_the_plan_opens_first_and_back_retraces_each_step(view):
+    page = view(flat())
+    scale = page.locator("#scale")
+    metres = float(scale.inner_text().removesuffix(" m"))
+    across = on_plan(page, metres, 0)["x"] - on_plan(page, 0, 0)["x"]
+    assert scale.bounding_box()["width"] == pytest.approx(across, abs=1)
+    page.click("#canvas", position=on_plan(page, 7.9, 0.3))  # a corner of the sofa
+    assert page.url.endswith("#object=10")
+    panel, canvas = (page.locator(name).bounding_box() for name in ("aside", "#canvas"))
+    assert canvas["x"] + on_plan(page, 7.9, 0.3)["x"] < panel["x"]
+    page.click("#canvas", position=on_plan(page, 3.4, 0.8))
+    expect(page.locator("aside h1")).to_have_text("kitchen (room 1)")
+    page.click("#show-graph")
+    expect(scale).to_be_hidden()
+    page.go_back()
+    expect(page.locator("#show-plan")).to_have_attribute("aria-pressed", "true")
+    expect(scale).to_be_visible()
+    page.go_back()
+    expect(page.locator("aside h1")).to_have_text("sofa 10")
+    page.reload()
+    expect(page.locator("aside h1")).to_have_text("sofa 10")
+    page.go_back()
+    expect(page.locator("aside")).to_be_hidden()
+
+
+@slow
+def test_keys_alone_do_everything(view):
     page = view(home(metric=True))
-    page.fill("#search", "CUP living")
-    assert page.locator("#objects span:first-of-type").all_inner_texts() == ["cup 12"]
-    page.fill("#search", "20")
-    page.press("#search", "Enter")
-    assert page.inner_text("aside h1") == "cup 6"
+    page.keyboard.press("Tab")
+    page.keyboard.type("Mugs")
+    expect(listed(page)).to_have_text(["cup 6", "cup 12"])
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("aside h1")).to_have_text("cup 12")
+    expect(page.locator("aside")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(page.locator("aside")).to_be_hidden()
+    expect(page.locator("#objects .row").last).to_be_focused()
+    for _ in range(5):  # past the two views, Show all and Filters
+        page.keyboard.press("Tab")
+    before = on_plan(page, 0, 0)
+    page.keyboard.press("ArrowRight")
+    assert on_plan(page, 0, 0)["x"] < before["x"]
+    page.keyboard.press("/")
+    expect(page.locator("#search")).to_be_focused()
+
+
+@slow
+def test_the_search_knows_the_names_that_query_does(view):
+    page, scene = view(flat()), SceneMap(flat(), ".")
+    for text in (
+        "cups",
+        "couch",
+        "fridge",
+        "the tables",
+        "seats",
+        "red mug",
+        "12",
+        "piano",
+        "shelves",
+    ):
+        search(page, text)
+        found = {int(name.split()[-1]) for name in listed(page).all_inner_texts()}
+        assert found == {match.object.id for match in scene.query(text).matches}, text
+    search(page, "dining table")
+    assert page.evaluate("[4, 2].map((id) => isLit(objects.get(id)))") == [True, False]
+
+
+@slow
+def test_doubtful_objects_are_led_through_and_filters_follow_the_address(view):
+    graph = home()
+    graph.objects[7] = replace(graph.objects[7], confidence=0.5)
+    graph.objects[4] = replace(graph.objects[4], attributes={"corrected": "true"})
+    page = view(graph)
+    page.click("text=Doubtful (2)")
+    expect(listed(page)).to_have_text(["book 7", "cabinet 13"])
+    page.click("#objects img")
+    page.click("aside >> text=Next")
+    expect(page.locator("aside .doubt")).to_contain_text("2 of 2")
+    page.click("#list-objects")
+    page.click("#objects >> text=chair 4")
+    assert "true" not in page.inner_text("aside")
+    page.click("text=Filters")
     page.uncheck("label:has-text('standing on') input")
-    assert page.evaluate("edges.getIds()") == [1, 6, 8, 10, 11, 12, 13]
-    page.fill("#confidence", "0.85")
-    assert page.evaluate("nodes.getIds()") == [1, 2, 3, 4, 5, 6, 7]
-    page.click("#show-plan")
-    left, right, table = (page.evaluate("(id) => network.getPosition(id)", i) for i in (4, 5, 3))
-    assert (left["y"] - table["y"]) / (right["x"] - left["x"]) == pytest.approx(0.8, abs=0.01)
+    page.reload()
+    assert page.evaluate("scene.lines.map((l) => l.relation.id)") == [1, 6, 8, 10, 11, 12, 13]
 
 
-def test_labels_stay_text(view):
-    page = view(awkward())
+@slow
+def test_on_a_phone_and_with_things_that_have_no_place(view):
+    page = view(lab(), width=390, has_touch=True, is_mobile=True)
+    assert page.locator("#canvas").bounding_box()["width"] == 390
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    place = on_canvas(page, 11)
+    assert place["x"] > on_plan(page, 8, 0)["x"]
+    page.tap("#canvas", position=place)
+    expect(page.locator("aside")).to_contain_text("not tied to this floor plan")
+    panel, canvas = (page.locator(name).bounding_box() for name in ("aside", "#canvas"))
+    assert canvas["y"] + canvas["height"] <= panel["y"] + 1
+
+
+@slow
+def test_labels_stay_text_and_merged_ids_resolve(view):
+    page = view(awkward(), "#object=20")
     for id_, label in enumerate(AWKWARD, 3):
-        page.fill("#search", str(id_))
-        page.press("#search", "Enter")
+        assert id_ != 3 or page.text_content("aside h1").endswith(" 6")
+        search(page, str(id_))
+        page.keyboard.press("Enter")
+        page.wait_for_url(f"**object={id_}")
         assert page.text_content("aside h1") == f"{label} {id_}"
     assert page.evaluate("window.broken") is None
     assert page.locator("b:text('bold')").count() == 0
 
 
-def test_500_objects_do_not_overlap_and_a_search_zooms_in(view):
-    page = view(building(500))
-    places = [(p["x"], p["y"]) for p in page.evaluate("Object.values(network.getPositions())")]
-    assert len(places) == 500
-    nearest = min(math.dist(a, b) for i, a in enumerate(places) for b in places[:i])
-    assert nearest > 120
-    assert nearest * page.evaluate("network.getScale()") > 18
-    page.fill("#search", "cup 318")
-    page.press("#search", "Enter")
-    assert page.evaluate("network.getScale()") >= 0.8
-    assert page.evaluate("network.getSelectedNodes()") == [318]
+@slow
+def test_a_large_map_zooms_to_a_result_and_its_names_do_not_overlap(view):
+    page = view(building(500, metric=True))
+    search(page, "cup 318")
+    page.keyboard.press("Enter")
+    expect(page.locator("aside h1")).to_have_text("cup 318")
+    search(page, " ")
+    settle(page)
+    boxes = page.evaluate("scene.labels.map((label) => label.box)")
+    assert len(boxes) > 10
+    for place, a in enumerate(boxes):
+        assert not any(
+            a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3] for b in boxes[:place]
+        )
 
 
+@slow
 def test_an_empty_map_has_a_page(view):
-    assert view(SceneGraph()).inner_text("#found") == "0 of 0 objects"
+    page = view(SceneGraph(), "#object=4")
+    expect(page.locator("aside")).to_contain_text("no object 4")
+    assert page.inner_text("#found") == "0 of 0 objects"
 
 
 def test_missing_pictures_and_those_outside_the_map_are_left_out(tmp_path, caplog):

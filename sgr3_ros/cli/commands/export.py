@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sgr3_ros.cli.console import err
 from sgr3_ros.cli.saving import save_result
 from sgr3_ros.core.errors import InputError
+
+if TYPE_CHECKING:
+    from sgr3_ros.api import SceneMap
 
 
 def register(app: typer.Typer) -> None:
@@ -20,25 +23,47 @@ def register(app: typer.Typer) -> None:
 def export(
     map_dir: Annotated[Path, typer.Argument(metavar="MAP", help="A map's folder or graph.json.")],
     to: Annotated[
-        str, typer.Option("--to", metavar="FORMAT", help="graphml, dot, 3dssg, spark-dsg or text.")
+        str,
+        typer.Option(
+            "--to", metavar="FORMAT", help="graphml, dot, 3dssg, spark-dsg, text or rerun."
+        ),
     ],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Without it, stdout.")] = Path("-"),
+    tokens: Annotated[
+        int | None, typer.Option("--tokens", "--max-tokens", help="The budget of --to text.")
+    ] = None,
 ) -> None:
-    """Write a map as GraphML, DOT, 3DSSG JSON, Spark-DSG or text for a prompt."""
+    """Write a map as GraphML, DOT, 3DSSG JSON, Spark-DSG, text for a prompt, or for Rerun."""
     from sgr3_ros.api import open_map
     from sgr3_ros.graph.names import totals_of
     from sgr3_ros.viz.exports import EXPORTS
-    from sgr3_ros.viz.spark import to_spark_dsg
 
-    writer = EXPORTS.get(to.lower().replace("_", "-"))
-    if writer is None:
-        raise InputError(f"There is no format {to!r}. Give one of {', '.join(EXPORTS)}.")
+    to, formats = to.lower().replace("_", "-"), [*EXPORTS, "rerun"]
+    if to not in formats:
+        raise InputError(f"There is no format {to!r}. Give one of {', '.join(formats)}.")
+    if tokens is not None and to != "text":
+        raise InputError("Only --to text takes a budget of tokens.")
+    if to == "rerun" and file == Path("-") and sys.stdout.isatty():
+        raise InputError("Name a file for the recording, such as map.rrd.")
     scene = open_map(map_dir)
+    content = _content(scene, to, file, tokens)
     if file == Path("-"):
-        sys.stdout.buffer.write(writer(scene.graph))
+        sys.stdout.buffer.write(content)
         return
-    # Spark-DSG tells its two encodings apart by the file's name.
-    binary = writer is to_spark_dsg and file.suffix != ".json"
-    content = to_spark_dsg(scene.graph, ".sparkdsg") if binary else writer(scene.graph)
     save_result(file, content, scene.folder)
     err.print(f"Wrote {totals_of(scene.graph)} to {file}.")
+
+
+def _content(scene: SceneMap, to: str, file: Path, tokens: int | None) -> bytes:
+    from sgr3_ros.viz.exports import EXPORTS
+    from sgr3_ros.viz.prompt_text import to_prompt_text
+    from sgr3_ros.viz.spark import to_spark_dsg
+
+    if to == "rerun":
+        from sgr3_ros.mapping.store.lenses import read_lenses
+        from sgr3_ros.viz.rerun_log import to_rerun
+
+        return to_rerun(scene.graph, scene.folder, read_lenses(scene.folder))
+    if to == "spark-dsg" and file != Path("-") and file.suffix != ".json":
+        return to_spark_dsg(scene.graph, ".sparkdsg")  # it tells its encodings apart by name
+    return to_prompt_text(scene.graph, tokens) if to == "text" else EXPORTS[to](scene.graph)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import typer
 
 from sgr3_ros.cli.console import err, out
 from sgr3_ros.cli.saving import save_result
+from sgr3_ros.core.errors import InputError
 
 
 def register(app: typer.Typer) -> None:
@@ -23,10 +25,17 @@ def view(
         Path | None, typer.Option("--output", "-o", help="The page. Default: MAP/graph.html.")
     ] = None,
     show: Annotated[bool, typer.Option("--open/--no-open", help="Open it in the browser.")] = True,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Follow the map live, answer questions and take edits.")
+    ] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. Default: any.")] = 0,
 ) -> None:
-    """Write a map as one HTML page that works offline, and open it."""
-    import webbrowser
-
+    """Write a map as one HTML page that works offline, or serve it live, and open it."""
+    if (serve and output) or (port and not serve):
+        raise InputError("Give --output for a saved page, or --serve and --port for a live one.")
+    if serve:
+        _serve(map_dir, port, show)
+        return
     from sgr3_ros.api import open_map
     from sgr3_ros.viz.html_page import render_page
 
@@ -35,10 +44,28 @@ def view(
     html = render_page(scene.graph, scene.folder, scene.folder.resolve().name)
     save_result(page, html.encode(), scene.folder)
     out.print(str(page))
-    if show and not (_has_desktop() and webbrowser.open(page.resolve().as_uri())):
+    if show and not _open(page.resolve().as_uri()):
         err.print("No browser can be opened here. Copy that file to any computer and open it.")
 
 
-def _has_desktop() -> bool:
+def _serve(map_dir: Path, port: int, show: bool) -> None:
+    from sgr3_ros.servers.live_map import LiveMap
+    from sgr3_ros.servers.page_server import PageServer
+
+    with PageServer(LiveMap(map_dir), port) as server, suppress(KeyboardInterrupt):
+        print(server.url, flush=True)
+        err.print("Whoever has this address on this computer can edit the map. Ctrl-C stops it.")
+        if show and not _open(server.url):
+            forward = f"{server.server_port}:127.0.0.1:{server.server_port}"
+            err.print(f"No browser can be opened here. From another computer: ssh -L {forward} …")
+        server.serve_forever()
+
+
+def _open(url: str) -> bool:
     """Over ssh, Python would start a text browser, which cannot draw the page."""
-    return sys.platform != "linux" or any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    import webbrowser
+
+    desktop = sys.platform != "linux" or any(
+        map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
+    )
+    return desktop and webbrowser.open(url)

@@ -132,40 +132,40 @@ def damaged(path: Path, reason: object) -> StoreError:
 
 def read_vectors(folder: Path) -> dict[int, Floats]:
     """The unit SigLIP2 vector of each object that has one."""
-    rows = _read(folder, "vector").items()
+    rows = read_rows(folder, "vector").items()
     return {key: np.frombuffer(value, "<f2").astype(np.float32) for key, value in rows}
 
 
 def read_records(folder: Path) -> Iterator[tuple[tuple[int, ...], dict[str, Any]]]:
     """What the generator recorded for each window, with the ids of the window's key frames."""
-    for value in _read(folder, "record").values():
+    for value in read_rows(folder, "record").values():
         keyframes, record = json.loads(value)
         yield tuple(keyframes), record
 
 
 def read_events(folder: Path) -> list[SceneEvent]:
     """Every event of the map, oldest first. `graph.json` has only the recent ones."""
-    return [EVENT.validate_json(value) for value in _read(folder, "event").values()]
+    return [EVENT.validate_json(value) for value in read_rows(folder, "event").values()]
 
 
 def read_places(folder: Path) -> dict[str, bytes]:
     """What `places.layers.Layers` has stored."""
-    return _read(folder, "places")
+    return read_rows(folder, "places")
 
 
 def read_timing(folder: Path) -> tuple[int, float]:
     """How many windows the map took in, and the seconds spent observing and fusing them."""
-    header = json.loads(_read(folder, "header").get(0, b"{}"))
+    header = json.loads(read_rows(folder, "header").get(0, b"{}"))
     return header.get("windows", 0), header.get("seconds", 0.0)
 
 
 def read_vector_model(folder: Path) -> str:
     """The checkpoint that made the map's vectors; empty if there is none."""
-    header = json.loads(_read(folder, "header").get(0, b"{}"))
+    header = json.loads(read_rows(folder, "header").get(0, b"{}"))
     return str(header.get("made_with", {}).get("retrieval.model", ""))
 
 
-def _read(folder: Path, kind: str) -> dict[Any, bytes]:
+def read_rows(folder: Path, kind: str) -> dict[Any, bytes]:
     if not (folder / FILE).is_file():
         return {}
     with closing(Store(folder, create=False)) as store:

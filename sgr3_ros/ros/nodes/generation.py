@@ -9,30 +9,29 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from std_srvs.srv import Trigger
 
-from sgr3_ros.api import SceneMap
-from sgr3_ros.core.errors import InputError, UnavailableError
-from sgr3_ros.graph.edit_requests import plan_edit
-from sgr3_ros.graph.model import Changes
+from sgr3_ros.core.errors import UnavailableError
+from sgr3_ros.graph.model import Changes, SceneGraph
 from sgr3_ros.msg import StageMessage
 from sgr3_ros.ros.description import new_launch_id
 from sgr3_ros.ros.environment import home
-from sgr3_ros.ros.graph_messages import match_message
+from sgr3_ros.ros.nodes.map_services import MapServices
 from sgr3_ros.ros.nodes.outputs import Outputs
 from sgr3_ros.ros.nodes.relay import RelayNode
 from sgr3_ros.ros.nodes.stage import LATCHED, private
 from sgr3_ros.ros.slam_path import read_poses
+from sgr3_ros.runtime.corrections import AnyEdit
 from sgr3_ros.runtime.delivery.inbox import Inbox
 from sgr3_ros.runtime.mapper import Mapper
 from sgr3_ros.runtime.resume import Resume
 from sgr3_ros.runtime.scheduler import Scheduler
-from sgr3_ros.srv import Edit, Query
 
 log = logging.getLogger(__name__)
 _FEEDING = ("keyframes", "retrieval")
+Result = TypeVar("Result")
 
 
 class GenerationNode(RelayNode):
@@ -50,13 +49,18 @@ class GenerationNode(RelayNode):
         self._has_models = False
         self._scheduler: Scheduler | None = None
         self._resume: tuple[str, Resume | None] = "", None
-        self._calls: deque[tuple[Callable[[], str], Future[str]]] = deque()
+        self._calls: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._paths: deque[StageMessage] = deque(maxlen=1)
         self.create_subscription(StageMessage, private("camera/path"), self._on_path, LATCHED)
         self.serve(Trigger, "save", lambda *_: self._in_turn(self._save))
         self.serve(Trigger, "reset", lambda *_: self._in_turn(self._reset))
-        self.serve(Edit, "edit", lambda *call: self._in_turn(lambda: self._edit(*call)))
-        self.serve(Query, "query", self._query)
+        MapServices(
+            self.serve,
+            lambda: self.mapper.graph,
+            self._map_dir,
+            lambda edit: self._in_turn(lambda: self._edit(edit)),
+            lambda: self.get_clock().now().to_msg(),
+        )
 
     @property
     def mapper(self) -> Mapper:
@@ -88,7 +92,7 @@ class GenerationNode(RelayNode):
         worked = self._has_models and self._work(self._scheduler)
         self._follow_recording()
         self._outputs.draw(hurried=bool(len(self.inbox)))
-        self.mapper.tick()
+        self._publish(self.mapper.tick())
         if not worked:
             self.wait()
 
@@ -147,14 +151,14 @@ class GenerationNode(RelayNode):
         if self._resume != before:
             self.report()
 
-    def _in_turn(self, call: Callable[[], str]) -> str:
+    def _in_turn(self, call: Callable[[], Result]) -> Result:
         """Have the working thread make a call, between two steps."""
-        done: Future[str] = Future()
+        done: Future[Result] = Future()
         self._calls.append((call, done))
         self.wake()
         return done.result()
 
-    def _answer(self, call: Callable[[], str], done: Future[str]) -> None:
+    def _answer(self, call: Callable[[], Result], done: Future[Result]) -> None:
         try:
             done.set_result(call())
         except Exception as error:
@@ -170,27 +174,9 @@ class GenerationNode(RelayNode):
         self._begin_map()
         return told
 
-    def _edit(self, request: Any, response: Any) -> str:
-        graph = self.mapper.graph
-        if request.map_id not in ("", graph.map_id):
-            raise InputError(
-                f"The edit is for the map {request.map_id}, and this is {graph.map_id}."
-            )
-        words = (request.action, request.target, request.id, request.label, request.into)
-        edit, told = plan_edit(graph, *words)
-        changes = self.mapper.edit(edit)
-        self._outputs.publish(self.mapper.graph, changes)
-        self.mapper.save()
-        response.revision = self.mapper.graph.revision
-        return told
-
-    def _query(self, request: Any, response: Any) -> str:
-        answer = SceneMap(self.mapper.graph, self._map_dir).query(request.text, request.limit)
-        response.header.stamp = self.get_clock().now().to_msg()
-        response.header.frame_id = answer.frame_id or ""
-        response.map_id, response.revision = answer.map_id, answer.revision
-        response.matches = list(map(match_message, answer.matches))
-        return answer.note
+    def _edit(self, edit: AnyEdit) -> SceneGraph:
+        self._publish(self.mapper.edit(edit))
+        return self.mapper.graph
 
     def status(self) -> dict[str, Any]:
         return super().status() | {

@@ -1,106 +1,169 @@
-// The side panel: an object or a relation, and the evidence for it.
-// Text from the map only ever enters the page as text nodes.
+// The panel: an object, a relation or a room, and the evidence for it.
 
-const data = JSON.parse(document.getElementById("data").textContent);
-const byId = (items) => new Map(items.map((item) => [item.id, item]));
-const objects = byId(data.objects);
-const relations = byId(data.relations);
-const keyframes = byId(data.keyframes);
-
-const nameOf = (object) => `${object.label} ${object.id}`;
-const endsOf = (relation) => [objects.get(relation.subject_id), objects.get(relation.object_id)];
-const sentenceOf = (relation) => endsOf(relation).map(nameOf).join(` ${relation.predicate} `);
+const FIRST_PICTURES = 4;
 const metres = (values, between) => `${values.map((v) => v.toFixed(2)).join(between)} m`;
-const ranking = (words) => words.map(([word, score]) => `${word} ${score.toFixed(2)}`).join(", ");
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.filter(Boolean));
-  return made;
-}
-
-function row(onclick, picture, text, note) {
-  return element("button", { className: "row", onclick }, picture && element("img", { src: picture, alt: "" }),
-    element("span", {}, text), element("span", { className: "quiet" }, note));
-}
-
-const objectRow = (o) => row(() => selectObject(o.id, true), o.thumbnail, nameOf(o), o.room);
-const relationRow = (r) => row(() => selectRelation(r.id), null, sentenceOf(r), r.confidence.toFixed(2));
+const rivals = (ranking, word) => ranking.filter(([other, score]) => other !== word && score >= 0.01)
+  .map(([other, score]) => `${other} (${percent(score)})`).join(", ");
+const heading = (text) => element("h2", {}, text);
 
 function facts(pairs) {
-  const known = Object.entries(pairs).filter(([, value]) => value);
+  const known = pairs.filter(([, value]) => value);
   return element("dl", {}, ...known.flatMap(([k, v]) => [element("dt", {}, k), element("dd", {}, v)]));
 }
 
-function boxOf(object, keyframeId) {
-  const sighting = object.sightings.find((s) => s.keyframe === keyframeId);
-  if (!sighting) return null;
-  const [left, top, right, bottom] = sighting.box.map((v) => 100 * v);
-  const box = element("div", { className: "box", title: nameOf(object) });
-  box.style.cssText = `left:${left}%;top:${top}%;width:${right - left}%;height:${bottom - top}%`;
-  box.style.color = object.colour;
-  return box;
+// Attributes in plain words. Those of other systems keep their own.
+function attributeFacts(attributes) {
+  const sayings = new Map([
+    ["corrected", ["Checked", "by a person"]],
+    ["moved", ["Moved", "since it was first seen"]],
+    ["derived", ["Source", "worked out from positions"]],
+  ]);
+  return Object.entries(attributes).map(([name, value]) => {
+    const title = name === "frame_of_reference" ? "As seen from" : name.replaceAll("_", " ");
+    return (value === "true" && sayings.get(name)) ||
+      [title.charAt(0).toUpperCase() + title.slice(1), { true: "yes", false: "no" }[value] ?? value];
+  });
 }
 
-// The reference edges that name the objects shown come first, in bold.
-function references(keyframe, shown) {
-  if (!keyframe.references.length) return element("p", { className: "quiet" }, "No references were retrieved.");
+function box([left, top, right, bottom], colour, name) {
+  const className = `box ${top < 0.08 ? "high" : ""} ${left > 0.7 ? "right" : ""}`;
+  const made = element("div", { className }, name && element("span", { style: `background:${colour}` }, name));
+  made.style.cssText = `left:${100 * left}%;top:${100 * top}%;width:${100 * (right - left)}%;` +
+    `height:${100 * (bottom - top)}%;color:${colour}`;
+  return made;
+}
+
+function pictureOf(keyframeId, shown, tag, properties) {
+  const boxes = shown.flatMap((o) =>
+    o.sightings.filter((s) => s.keyframe === keyframeId).map((s) => box(s.box, o.colour, nameOf(o))));
+  const image = element("img", { src: data.pictures[keyframeId], alt: `Key frame ${keyframeId}`, draggable: false });
+  return element(tag, { className: "picture", ...properties }, image, ...boxes);
+}
+
+// Without objects to point out, it shows all that the map found there.
+function enlarge(keyframeId, shown) {
+  const dialog = part("enlarged");
+  const picture = pictureOf(keyframeId, shown.length ? shown : data.objects, "div");
+  dialog.replaceChildren(
+    element("div", { className: "line" }, element("h1", {}, `Key frame ${keyframeId}`), button("Close", () => dialog.close())),
+    picture, data.served ? addingForm(keyframeId, picture) : "");
+  dialog.showModal();
+}
+
+// The examples that name the objects shown come first, in bold.
+function examples(keyframe, shown) {
   const bears = ([subject, , object]) => shown.every((o) => o.label === subject || o.label === object);
   const edges = [...keyframe.references].sort((a, b) => bears(b) - bears(a));
-  const from = keyframe.reference_scenes.length ? ` from ${keyframe.reference_scenes.join(", ")}` : "";
-  return element("details", { className: "references" },
-    element("summary", {}, `${edges.length} references retrieved${from}`),
-    element("ul", {}, ...edges.map((e) => element("li", {}, element(bears(e) ? "b" : "span", {}, e.join(" "))))));
+  return edges.length && element("details", { className: "references" },
+    element("summary", {}, "Examples from similar rooms"),
+    element("ul", {}, ...edges.map((e) => element("li", {}, element(bears(e) ? "b" : "span", {}, e.join(" "))))),
+    quiet(keyframe.reference_scenes.length && `In the knowledge base: ${keyframe.reference_scenes.join(", ")}`));
 }
 
-function evidence(keyframeIds, shown) {
-  const figures = keyframeIds.filter((id) => keyframes.has(id)).map((id) => {
-    const keyframe = keyframes.get(id);
-    const caption = [`Key frame ${id}`, keyframe.source, keyframe.index !== null && `frame ${keyframe.index}`];
-    return element("figure", {},
-      data.pictures[id] && element("div", { className: "picture" },
-        element("img", { src: data.pictures[id], alt: `Key frame ${id}` }), ...shown.map((o) => boxOf(o, id))),
-      element("figcaption", {}, caption.filter(Boolean).join(" · ")), references(keyframe, shown));
-  });
-  return [element("h2", {}, `Key frames (${figures.length})`), ...figures];
+function figureOf(id, shown) {
+  const keyframe = keyframes.get(id);
+  const caption = [`Key frame ${id}`, keyframe.source, keyframe.index !== null && `frame ${keyframe.index}`];
+  const enlarging = { onclick: () => enlarge(id, shown), ariaLabel: `Enlarge key frame ${id}` };
+  return element("figure", {}, data.pictures[id] && pictureOf(id, shown, "button", enlarging),
+    element("figcaption", {}, caption.filter(Boolean).join(" · ")), examples(keyframe, shown));
+}
+
+function evidence(title, keyframeIds, shown) {
+  const figures = (ids) => ids.map((id) => figureOf(id, shown));
+  const rest = keyframeIds.slice(FIRST_PICTURES);
+  const showRest = (event) => event.target.replaceWith(...figures(rest));
+  return [keyframeIds.length && heading(title), ...figures(keyframeIds.slice(0, FIRST_PICTURES)),
+          rest.length && button(`Show ${rest.length} more`, showRest, { style: "margin-top:10px" })];
+}
+
+function doubtBanner(object) {
+  const list = doubtful();
+  const place = list.indexOf(object);
+  const step = (text, by) => button(text, () => select({ object: list[place + by].id }), { disabled: !list[place + by] });
+  return element("div", { className: "doubt" }, `Doubtful, ${place + 1} of ${list.length}. ${object.doubt}`,
+    element("div", { className: "actions" }, step("Previous", -1), step("Next", 1)));
 }
 
 function objectDetails(object) {
-  const own = data.relations.filter((r) => endsOf(r).includes(object));
-  own.sort((a, b) => b.support - a.support || b.confidence - a.confidence);
+  const own = relationsOf.get(object.id).toSorted((a, b) => b.support - a.support || b.confidence - a.confidence);
+  const [best, ...views] = object.sightings.map((s) => s.keyframe).filter((id) => keyframes.has(id));
   const frame = ` in frame ${data.frame_id}`;
+  const history = data.events.filter((event) => objectWith(event.object_id) === object).toReversed();
   return [
-    element("h1", {}, nameOf(object)),
-    facts({
-      Description: object.description,
-      Room: object.room,
-      Confidence: object.confidence.toFixed(2),
-      Labels: ranking(object.labels),
-      Position: object.position ? metres(object.position, ", ") + frame : "none",
-      Size: object.size && metres(object.size, " × "),
-      "Seen from": object.view_pose && metres(object.view_pose.position, ", ") + frame,
-      "Last seen": object.last_seen,
-      ...object.attributes,
-    }),
-    element("details", { open: own.length <= 8, style: "margin-top:16px" },
-      element("summary", {}, `Relations (${own.length})`), ...own.map(relationRow)),
-    ...evidence(object.sightings.map((s) => s.keyframe), [object]),
+    nameOf(object),
+    object.doubt && doubtBanner(object),
+    ...(data.served ? objectActions(object) : []),
+    best !== undefined && figureOf(best, [object]),
+    facts([
+      ["Looks", object.description],
+      ["Kind of", object.categories.join(", ")],
+      ["Room", object.room_name],
+      ["Confidence", percent(object.confidence)],
+      ["Might be", rivals(object.labels, object.label)],
+      ["Position", object.position ? metres(object.position, ", ") + frame : data.plan ? "not tied to this floor plan" : "unknown"],
+      ["Size", object.size && metres(object.size, " × ")],
+      ["Seen from", object.view_pose && metres(object.view_pose.position, ", ") + frame],
+      ["Last seen", object.last_seen],
+      ...attributeFacts(object.attributes),
+    ]),
+    own.length && element("details", { open: own.length <= 8 },
+      element("summary", {}, `Relations (${own.length})`), appendRows(element("div", {}), rowsOf(own, relationRow))),
+    history.length && element("details", { open: history.length <= 4 }, element("summary", {}, "History"),
+      element("ul", {}, ...history.map((event) => element("li", {}, event.sentence)))),
+    ...evidence("Other views", views, [object]),
   ];
 }
 
 function relationDetails(relation) {
   const ends = endsOf(relation);
   const boxed = (id) => ends.filter((o) => o.sightings.some((s) => s.keyframe === id)).length;
+  const views = relation.keyframes.filter((id) => keyframes.has(id)).sort((a, b) => boxed(b) - boxed(a));
   return [
-    element("h1", {}, sentenceOf(relation)),
-    facts({
-      Relation: String(relation.id),
-      Confidence: relation.confidence.toFixed(2),
-      Predicates: ranking(relation.predicates),
-      ...relation.attributes,
-    }),
-    element("h2", {}, "Objects"),
+    sentenceOf(relation),
+    ...(data.served ? relationActions(relation) : []),
+    facts([
+      ["Relation", String(relation.id)],
+      ["Confidence", percent(relation.confidence)],
+      ["Might be", rivals(relation.predicates, relation.predicate)],
+      ...attributeFacts(relation.attributes),
+    ]),
+    heading("Objects"),
     ...ends.map(objectRow),
-    ...evidence([...relation.keyframes].sort((a, b) => boxed(b) - boxed(a)), ends),
+    ...evidence("Seen in", views, ends),
   ];
+}
+
+function roomDetails(room) {
+  const beside = room.neighbours.map((id) => rooms.get(id)).filter(Boolean);
+  return [
+    room.title,
+    ...(data.served ? roomActions(room) : []),
+    facts([["Type", room.type || "unknown"], ["Floor", String(room.floor)], ["Area", room.area && `${room.area.toFixed(1)} m²`]]),
+    beside.length && heading("Next to"),
+    ...beside.map(roomRow),
+    heading("Objects"),
+    appendRows(element("div", {}), rowsOf(objectsIn(room), objectRow)),
+  ];
+}
+
+let detailsShown = {};
+function showDetails() {
+  const panel = part("details");
+  const key = state.kind && `${state.kind} ${state.item?.id ?? state.asked}`;
+  const content = JSON.stringify([state.item, state.kind === "object" && relationsOf.get(state.item?.id)]);
+  const isOther = key !== detailsShown.key;
+  // A new revision must not wipe a form that is being filled in.
+  if (!isOther && (content === detailsShown.content || (state.item && panel.querySelector("form")))) return false;
+  detailsShown = { key, content, revision: data.revision };
+  panel.hidden = !key;
+  if (!key) return isOther;
+  const make = { object: objectDetails, relation: relationDetails, room: roomDetails }[state.kind];
+  const [title, ...parts] = state.item ? make(state.item) :
+    ["Not in the map", element("p", {}, `The map has no ${state.kind} ${state.asked}. It may be gone, or deleted.`)];
+  const hadFocus = panel.contains(document.activeElement);
+  panel.replaceChildren(element("div", { className: "line" }, element("h1", {}, title), button("Close", deselect)),
+    ...parts.filter(Boolean));
+  if (hadFocus) panel.focus();
+  if (isOther) panel.scrollTop = 0;
+  return isOther;
 }

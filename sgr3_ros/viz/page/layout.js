@@ -1,17 +1,7 @@
 // Where the graph's nodes go: a frame for each room, and each thing above what holds it.
-// A block is {width, height, parts: [[block, x, y]]}; one with an id is a node, one with a room a frame.
+// A block is {width, height, parts: [[block, x, y]]}; one with an id is a node, one with a title a frame.
 
 const CELL = { width: 132, height: 142 };
-
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
-}
 
 // Rows of blocks, the tallest first, about `aspect` times as wide as high.
 function pack(blocks, aspect, gap = 0) {
@@ -41,28 +31,30 @@ function above(top, bottom, gap) {
   return { width, height: top.height + gap + bottom.height, parts };
 }
 
-function layOut(objects) {
-  const sorted = [...objects.values()].sort((a, b) => a.label.localeCompare(b.label) || a.id - b.id);
+// `titleOf` names the frame that an object goes in.
+function layOut(sorted, titleOf, aspect, left = 0, top = 0) {
+  const members = byId(sorted);
   // Floors and walls hold nearly everything, so they lie along the bottom and start no stack.
-  const stacked = (o) => !o.structure && o.holder !== null && !objects.get(o.holder).structure;
+  const stacked = (o) => !o.structure && members.has(o.holder) && !members.get(o.holder).structure;
   const held = groupBy(sorted.filter(stacked), (o) => o.holder);
   const stack = (o) =>
-    above(pack((held.get(o.id) ?? []).map(stack), 9), { ...CELL, id: o.id, parts: [] }, 80);
-  const rooms = [...groupBy(sorted.filter((o) => !stacked(o)), (o) => o.room)].map(([room, bases]) => {
-    const things = pack(bases.filter((o) => !o.structure).map(stack), 2.4, 16);
+    above(pack((held.get(o.id) ?? []).map(stack), 9), { ...CELL, id: o.id, parts: [] }, 60);
+  const blocks = [...groupBy(sorted.filter((o) => !stacked(o)), titleOf)].map(([title, bases]) => {
+    const things = pack(bases.filter((o) => !o.structure).map(stack), 1.8 * aspect, 16);
     const structure = bases.filter((o) => o.structure).map(stack);
-    const aspect = Math.max(4, things.width ** 2 / (structure.length * CELL.width * CELL.height || 1));
-    const inner = above(things, pack(structure, aspect), 50);
-    return { width: inner.width + 40, height: inner.height + 40, parts: [[inner, 20, 20]], room };
+    const flat = Math.max(4, things.width ** 2 / (structure.length * CELL.width * CELL.height || 1));
+    const inner = above(things, pack(structure, flat), 50);
+    return { width: inner.width + 40, height: inner.height + 40, parts: [[inner, 20, 20]], title };
   });
   const places = new Map();
   const frames = [];
-  const titleSize = 22 + 2 * Math.sqrt(objects.size);
   const visit = ([block, x, y]) => {
-    if ("id" in block) places.set(block.id, { x: x + CELL.width / 2, y: y + CELL.height / 2 - 10 });
-    if ("room" in block) frames.push({ ...block, x, y, titleSize });
-    for (const [part, dx, dy] of block.parts) visit([part, x + dx, y + dy]);
+    if ("id" in block) places.set(block.id, [x + CELL.width / 2, y + CELL.height / 2 - 10]);
+    if ("title" in block) frames.push({ title: block.title, points: rectangle(x, y, block.width, block.height) });
+    for (const [inner, dx, dy] of block.parts) visit([inner, x + dx, y + dy]);
   };
-  visit([pack(rooms, 1.3, 2 * titleSize), 0, 0]);
+  visit([pack(blocks, aspect, 70), left, top]);
   return { places, frames };
 }
+
+const rectangle = (x, y, width, height) => [[x, y], [x + width, y], [x + width, y + height], [x, y + height]];

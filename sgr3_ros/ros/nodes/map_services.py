@@ -1,0 +1,84 @@
+"""The services that ask and correct a map."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from sgr3_ros.api import Answer, SceneMap
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.graph.edit_requests import read_request
+from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.ros.graph_messages import attribute_messages, match_message
+from sgr3_ros.runtime.corrections import Apply, carry_out
+from sgr3_ros.srv import Correct, Edit, Find, Query
+from sgr3_ros.viz.answers import answer_json
+
+Serve = Callable[[Any, str, Callable[[Any, Any], str]], None]
+
+
+class MapServices:
+    """Each call comes on a thread of its own. `apply` hands an edit to the working thread."""
+
+    def __init__(
+        self,
+        serve: Serve,
+        graph: Callable[[], SceneGraph],
+        folder: Path,
+        apply: Apply,
+        now: Callable[[], Any],
+    ) -> None:
+        self._graph, self._apply, self._now = graph, apply, now
+        self._latest = SceneMap(SceneGraph(), folder)
+        serve(Query, "query", self._query)
+        serve(Find, "find", self._find)
+        serve(Edit, "edit", self._edit)
+        serve(Correct, "correct", self._correct)
+
+    def _scene(self) -> SceneMap:
+        """Questions about one revision share its indexes."""
+        if (graph := self._graph()) is not self._latest.graph:
+            self._latest = SceneMap(graph, self._latest.folder)
+        return self._latest
+
+    def _query(self, request: Any, response: Any) -> str:
+        answer = self._scene().query(request.text, request.limit)
+        later = {"status": answer.status, "understood_as": answer.understood_as}
+        response.attributes = attribute_messages([*later.items(), ("count", str(answer.count))])
+        return self._fill(response, answer)
+
+    def _find(self, request: Any, response: Any) -> str:
+        if bool(request.query) == bool(request.text):
+            raise InputError("Give either `query`, in JSON, or `text`, in English.")
+        scene = self._scene()
+        ask = scene.find if request.query else scene.query
+        origin = list(request.origin) or None
+        answer = ask(request.query or request.text, request.limit, origin=origin)
+        response.status, response.understood_as = answer.status, answer.understood_as
+        response.count, response.answer = answer.count, answer_json(answer)
+        return self._fill(response, answer)
+
+    def _fill(self, response: Any, answer: Answer) -> str:
+        response.header.stamp = self._now()
+        response.header.frame_id = answer.frame_id or ""
+        response.map_id, response.revision = answer.map_id, answer.revision
+        response.matches = list(map(match_message, answer.matches))
+        return answer.note
+
+    def _edit(self, request: Any, response: Any) -> str:
+        return self._carry_out(request, response, other=request.into)
+
+    def _correct(self, request: Any, response: Any) -> str:
+        fields = {name: getattr(request, name) for name in ("other", "edit", "revision")}
+        lists = {"keyframes": list(map(int, request.keyframes)), "box": list(request.box)}
+        return self._carry_out(request, response, **fields, **lists)
+
+    def _carry_out(self, request: Any, response: Any, **more: Any) -> str:
+        common = ("action", "target", "id", "label", "map_id")
+        wanted = read_request({name: getattr(request, name) for name in common} | more)
+        outcome = carry_out(wanted, self._graph(), self._apply)
+        response.revision = outcome.revision
+        if outcome.object is not None:
+            response.attributes = attribute_messages([("object_id", str(outcome.object))])
+        return outcome.message

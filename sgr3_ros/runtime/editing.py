@@ -1,0 +1,84 @@
+"""Makes or undoes one edit, of objects or of rooms, and keeps one journal of both."""
+
+from __future__ import annotations
+
+import base64
+from pathlib import Path
+
+from sgr3_ros.core.errors import InputError
+from sgr3_ros.graph.edits import Undo
+from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.graph.names import room_name
+from sgr3_ros.mapping import journal
+from sgr3_ros.mapping.edits import correct
+from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.undo import undo
+from sgr3_ros.places.edits import MergeRooms, NameRoom, RetypeRoom, RoomEdit
+from sgr3_ros.places.layers import Layers
+from sgr3_ros.runtime.corrections import AnyEdit, RoomCorrection
+
+_ROWS = "places"
+
+
+def make_edit(map: Map, layers: Layers, graph: SceneGraph, edit: AnyEdit, folder: Path) -> Layers:
+    """Returns the layers to go on with. After an `InputError`, read the map again."""
+    if isinstance(edit, RoomCorrection):
+        _edit_room(map, layers, graph, edit.edit, edit.revision)
+    elif isinstance(edit, RoomEdit):
+        _edit_room(map, layers, graph, edit, 0)
+    elif isinstance(edit, Undo):
+        journal.refuse_if_stale(map, edit.revision, None)
+        entry = journal.entry_to_undo(map, edit.number)
+        journal.mark_undone(map, entry)
+        map.history.tell(f"edit {entry.number} was undone ({entry.summary})")
+        if entry.rooms:
+            return _undo_room(map, layers, entry)
+        undo(map, entry)
+    else:
+        correct(map, edit, folder)
+    return layers
+
+
+def _edit_room(map: Map, layers: Layers, graph: SceneGraph, edit: RoomEdit, revision: int) -> None:
+    given = (edit.room_id, edit.into) if isinstance(edit, MergeRooms) else (edit.room_id,)
+    rooms = tuple(graph.room_aliases.get(id_, id_) for id_ in given)
+    journal.refuse_if_stale(map, revision, (), rooms)
+    layers.edit(edit)
+    room = graph.rooms[rooms[0]]
+    types = [
+        entry.new_word
+        for _, entry in sorted(journal.journal_of(map).items())
+        if (entry.kind, entry.rooms, entry.undone) == ("RetypeRoom", rooms, False)
+    ]
+    entry = journal.new_entry(
+        map, kind=type(edit).__name__, summary="", aspect=journal.WHOLE, rooms=rooms
+    )
+    if isinstance(edit, NameRoom):
+        entry.aspect, entry.word, done = "name", room.name, f'named "{edit.name}"'
+    elif isinstance(edit, RetypeRoom):
+        entry.aspect, entry.word, entry.new_word = "type", "".join(types[-1:]), edit.type
+        done = f'given the type "{edit.type}"'
+    else:
+        done, rows = f"merged into room {rooms[1]}", layers.take_rows()
+        before = {key: map.store.get(_ROWS, key) for key in rows}
+        entry.rows = {key: base64.b64encode(row or b"").decode() for key, row in before.items()}
+        entry.windows = map.header.windows
+        map.blobs.update({(_ROWS, key): row for key, row in rows.items()})
+    entry.summary = f"{room_name(room)}: {done}"
+
+
+def _undo_room(map: Map, layers: Layers, entry: journal.Entry) -> Layers:
+    if entry.kind != "MergeRooms":
+        layers.edit(
+            (NameRoom if entry.kind == "NameRoom" else RetypeRoom)(entry.rooms[0], entry.word)
+        )
+        return layers
+    later = (e for e in journal.journal_of(map).values() if e.number > entry.number and e.rooms)
+    if map.header.windows != entry.windows or not all(other.undone for other in later):
+        raise InputError(
+            f"Edit {entry.number} merged two rooms. That can be undone only until mapping goes on, "
+            "and after the later edits of rooms."
+        )
+    before = {key: base64.b64decode(text) or None for key, text in entry.rows.items()}
+    map.blobs.update({(_ROWS, key): row for key, row in before.items()})
+    return Layers({key: row for key, row in (map.store.all(_ROWS) | before).items() if row})
