@@ -66,7 +66,7 @@ class MapWriter:
 
     def edit(self, edit: AnyEdit) -> Changes:
         with self._transaction() as map:
-            self._layers = make_edit(map, self._layers, self.graph, edit, self._folder.path)
+            self._layers: Layers = make_edit(map, self._layers, self.graph, edit, self._folder.path)
             return self._store(is_edit=True)
 
     def use_grid(self, grid: Grid, frame_id: str = "") -> Changes | None:

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import wraps
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any
 
 from mcp.server.mcpserver import Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -47,7 +47,6 @@ Origin = Annotated[
     list[float] | None,
     Field(description="Where the robot is: [x, y] or [x, y, z]. Default: its latest view"),
 ]
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
 
 
 def agent_server(live: LiveMap, allow_edits: bool = False) -> MCPServer:
@@ -150,7 +149,7 @@ class _Tools:
         held: dict[int | str | None, Counter[str]] = {}
         for item in graph.objects.values():
             held.setdefault(item.room_id if graph.rooms else item.room, Counter())[item.label] += 1
-        rooms = [
+        rooms: list[dict[str, Any]] = [
             _room(room) | {"objects": held.get(room.id if graph.rooms else room.type, {})}
             for room in answer.rooms
         ]
@@ -192,13 +191,13 @@ class _Tools:
         return json.dumps(asdict(outcome), ensure_ascii=False)
 
 
-def _explaining(tool: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def _explaining(tool: Callable[..., Any]) -> Callable[..., Any]:
     """The SDK hides the message of any error but its own."""
 
     @wraps(tool)
-    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def run(**arguments: Any) -> Any:
         try:
-            return tool(*args, **kwargs)
+            return tool(**arguments)
         except Sgr3Error as error:
             raise ToolError(str(error)) from error
 

@@ -64,7 +64,8 @@ def page_data(
 ) -> dict[str, Any]:
     """The graph, and all that the page would otherwise have to work out. Pictures are URLs."""
     graph, forest = index.graph, support_forest(index.graph)
-    data = to_json(graph) | {
+    data: dict[str, Any] = to_json(graph)
+    data |= {
         "title": title,
         "plan": floor_plan(graph),
         "pictures": pictures,

@@ -16,6 +16,7 @@ from support.recordings import encoded, level_pose, small_frames
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
+from sgr3_ros.cli.main import main
 from sgr3_ros.core.settings import load_settings
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.msg import SceneGraph
@@ -23,7 +24,7 @@ from sgr3_ros.ros.description import EXECUTABLES
 from sgr3_ros.ros.player import Player
 from sgr3_ros.ros.probe import probe_camera
 from sgr3_ros.sources.camera.outgoing import CameraMessages
-from sgr3_ros.srv import Edit, Query
+from sgr3_ros.srv import Correct, Edit, Find, Query
 
 
 def show(rig, publish):
@@ -118,6 +119,17 @@ class TestOneRobot:
         assert (match.object.id, match.object.label, match.has_view) == (id_, "cup", True)
         assert match.image.startswith(str(rig.map_dir))
         assert not rig.call("query", Query, text="").success
+        found = rig.call("find", Find, query='{"where": {"label": "cup"}}')
+        assert (found.status, found.count, found.matches[0].object.id) == ("found", 1, id_)
+        assert (
+            rig.call("find", Find, text="wobbly cup", origin=[0.0, 0.0]).status == "not_understood"
+        )
+        assert not rig.call("find", Find, query='{"were": {}}').success
+        views, box = [match.keyframe], [0.1, 0.1, 0.3, 0.3]
+        added = rig.call("correct", Correct, action="add", label="pen", keyframes=views, box=box)
+        assert added.message.startswith("Added pen")
+        assert main(["edit", str(rig.map_dir), "undo"]) == 0  # handed over to the node
+        rig.until(lambda: list(rig.graphs[-1].removed_objects) == [int(added.attributes[0].value)])
 
     def test_save_and_reset_answer_in_mid_window(self, rig):
         rig.show(1)

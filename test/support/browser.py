@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def chromium():
 def new_page(browser, width=1400, **options):
     """No script on it may fail."""
     page = browser.new_page(viewport={"width": width, "height": 850}, **options)
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(30_000)
     trouble = []
     page.on("pageerror", lambda error: trouble.append(error.message))
     yield page

@@ -1,6 +1,7 @@
 import io
 import json
 import subprocess
+import sys
 
 import networkx
 import pytest
@@ -9,10 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.graphs import awkward, graph_of, home, save
 
+from benchmarks.query_speed import block_of_flats
+from benchmarks.questions.maps import flat
 from sgr3_ros.cli.main import main
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.sources.datasets.ssg_graphs import read_graphs
-from sgr3_ros.viz.exports import EXPORTS, to_graphml, to_prompt_text
+from sgr3_ros.viz.exports import EXPORTS, to_graphml
+from sgr3_ros.viz.prompt_text import to_prompt_text, tokens_in
 
 GRAPH = awkward()
 LABELS = {item.id: item.label for item in GRAPH.objects.values()}
@@ -67,7 +71,8 @@ def test_3dssg_json_is_laid_out_as_the_authors_files_are(export, data):
     real = json.loads((data / "3dssg/relationships_validation.json").read_text())["scans"][0]
     assert {k: type(v) for k, v in scan.items()} == {k: type(v) for k, v in real.items()}
     assert scan["objects"] == {str(id_): label for id_, label in LABELS.items()}
-    assert {(s, p, o) for s, o, _, p in scan["relationships"]} == TRIPLES
+    derived = {(7, "left", 6), (6, "right", 7), (4, "front", 3), (3, "behind", 4)}
+    assert {(s, p, o) for s, o, _, p in scan["relationships"]} == TRIPLES | derived
     names = (data / "3dssg/relationships.txt").read_text().splitlines()
     assert all(names[i] == (p if p in names else "none") for _, _, i, p in scan["relationships"])
 
@@ -109,6 +114,26 @@ def test_no_label_can_pass_for_a_line_or_a_relation_of_the_prompt_text():
     assert json.loads(line.removeprefix("#1 ")) == 'x #9 "gold": on #1'
 
 
-@pytest.mark.parametrize("to", EXPORTS)
+@pytest.mark.parametrize("budget", [60, 150, 400, 800, 2000, 5000])
+def test_the_prompt_text_keeps_its_budget_and_says_that_it_was_cut(budget):
+    text = to_prompt_text(block_of_flats(200), budget).decode()
+    assert budget / 3 < tokens_in(text) <= budget
+    assert "cut" in text.splitlines()[0]
+    assert "Room 1 kitchen, next to room 2:" in text or budget == 60
+    assert ("Room 32 " in text) != ("more rooms are left out" in text)
+
+
+@pytest.mark.slow
+def test_rerun_takes_the_recording(export):
+    file = export("rerun", "map.rrd", flat())
+    rerun = [sys.executable, "-m", "rerun", "rrd"]
+    subprocess.run([*rerun, "verify", file], check=True, capture_output=True)
+    printed = subprocess.check_output([*rerun, "print", file], text=True)
+    for path in ("objects/12", "relations/1", "rooms/4", "doorways/3", "camera", "path/2"):
+        assert f"/world/{path}" in printed
+    assert "EncodedImage" in printed
+
+
+@pytest.mark.parametrize("to", [*EXPORTS, "rerun"])
 def test_an_empty_map_exports(export, to):
     assert export(to, "g.json", SceneGraph()).stat().st_size > 0

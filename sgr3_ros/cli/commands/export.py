@@ -64,6 +64,12 @@ def _content(scene: SceneMap, to: str, file: Path, tokens: int | None) -> bytes:
         from sgr3_ros.viz.rerun_log import to_rerun
 
         return to_rerun(scene.graph, scene.folder, read_lenses(scene.folder))
-    if to == "spark-dsg" and file != Path("-") and file.suffix != ".json":
-        return to_spark_dsg(scene.graph, ".sparkdsg")  # it tells its encodings apart by name
+    if to == "spark-dsg":
+        from sgr3_ros.mapping.store.database import read_places
+        from sgr3_ros.places.plan import ROW, Plan
+
+        row = read_places(scene.folder).get(ROW)
+        # Spark-DSG tells its two encodings apart by the file's name.
+        suffix = ".json" if file == Path("-") or file.suffix == ".json" else ".sparkdsg"
+        return to_spark_dsg(scene.graph, suffix, Plan.from_bytes(row) if row else None)
     return to_prompt_text(scene.graph, tokens) if to == "text" else EXPORTS[to](scene.graph)

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from std_srvs.srv import Trigger
 
+from sgr3_ros.api import SceneMap
 from sgr3_ros.core.errors import UnavailableError
 from sgr3_ros.graph.model import Changes, SceneGraph
 from sgr3_ros.msg import StageMessage
@@ -20,6 +21,7 @@ from sgr3_ros.ros.description import new_launch_id
 from sgr3_ros.ros.environment import home
 from sgr3_ros.ros.nodes.map_services import MapServices
 from sgr3_ros.ros.nodes.outputs import Outputs
+from sgr3_ros.ros.nodes.places import Places
 from sgr3_ros.ros.nodes.relay import RelayNode
 from sgr3_ros.ros.nodes.stage import LATCHED, private
 from sgr3_ros.ros.slam_path import read_poses
@@ -54,6 +56,9 @@ class GenerationNode(RelayNode):
         self.create_subscription(StageMessage, private("camera/path"), self._on_path, LATCHED)
         self.serve(Trigger, "save", lambda *_: self._in_turn(self._save))
         self.serve(Trigger, "reset", lambda *_: self._in_turn(self._reset))
+        self._places = Places(
+            self, lambda: SceneMap(self.mapper.graph, self._map_dir, self.mapper.plan)
+        )
         MapServices(
             self.serve,
             lambda: self.mapper.graph,
@@ -88,9 +93,12 @@ class GenerationNode(RelayNode):
         if self._paths:
             moved = self.mapper.move_keyframes(*read_poses(self._paths.pop().fields))
             self._outputs.publish(self.mapper.graph, moved or Changes())
+        if grid := self._places.take_grid():
+            self._outputs.publish(self.mapper.graph, self.mapper.use_grid(*grid) or Changes())
         assert self._scheduler is not None
         worked = self._has_models and self._work(self._scheduler)
         self._follow_recording()
+        self._places.publish(self.mapper.graph)
         self._outputs.draw(hurried=bool(len(self.inbox)))
         self._publish(self.mapper.tick())
         if not worked:
