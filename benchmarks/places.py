@@ -9,6 +9,7 @@ import json
 import resource
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,7 +66,8 @@ def large() -> str:
     times = []
     for room in list(graph.rooms.values())[::-10]:
         started = time.process_time()
-        find_goal(graph, plan, [room], start)
+        with suppress(NoGoalError):  # the crop cuts some rooms off from their doors
+            find_goal(graph, plan, [room], start)
         times.append(time.process_time() - started)
     return (
         f"{free.shape} cells, {len(graph.rooms)} rooms: {divided:.1f} CPU-s, {megabytes:.0f} MB; "

@@ -36,7 +36,15 @@ def fullest_keyframes(graph: SceneGraph, count: int) -> list[int]:
 def draw_plan(axes: Axes, graph: SceneGraph) -> None:
     plan = floor_plan(graph)
     if plan is None:
-        raise SystemExit("This map has no positions, so it is not the demo's.")
+        axes.text(0.5, 0.5, "This map has no positions.", ha="center")
+        return
+    for id_, outline in plan["outlines"].items():
+        corners, use = np.array(outline), graph.rooms[id_].type or "room"
+        axes.fill(*corners.T, facecolor=(*colour_of(use), 0.12), edgecolor="0.4")
+        above = (corners[:, 0].mean(), corners[:, 1].max() + 0.15)
+        axes.text(*above, use, size=12, weight="bold", ha="center")
+    for doorway in plan["doorways"]:
+        axes.plot(*doorway["at"], "s", color="tab:green")
     axes.plot(*np.array(plan["cameras"])[:, 0].T, ".:", color="0.7", linewidth=1)
     taken: list[np.ndarray] = []
     for id_, footprint in plan["footprints"].items():
@@ -61,8 +69,8 @@ def draw(map_dir: Path) -> Image.Image:
     tree = summarise(graph).split("\n\n")[1]
     size = min(11, 385 / len(tree.splitlines()))
     panels["t"].text(0.02, 0.99, tree, family="monospace", size=size, va="top", in_layout=False)
-    panels["a"].set_title("Key frames of a rendered room")
-    panels["p"].set_title("The map from above, with the camera's path")
+    panels["a"].set_title("Key frames of a rendered flat, in colour alone")
+    panels["p"].set_title("The rooms from above, with the camera's path")
     panels["t"].set_title(f"{len(graph.objects)} objects, and what holds them up")
     for axes in panels.values():
         axes.set_axis_off()

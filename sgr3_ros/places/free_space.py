@@ -102,7 +102,8 @@ def _vote(votes: NDArray[np.uint16], grid: Grid, scan: Scan, floor_m: Points, er
     on_floor = np.abs(heights) <= _FLOOR_M + error * eye + _PITCH_ERROR * ranges.clip(
         0, MAX_RANGE_M
     )
-    # A point well below the floor is down the stairs, so its bearing is not free either.
+    # A point well below the floor is down the stairs: the drop is where its ray left the floor.
+    ranges = ranges * np.where(on_floor, 1, abs(eye) / (abs(eye) - heights.clip(None, 0) + 1e-9))
     in_the_way = ~on_floor & (heights < _HEAD_M) & (ranges < MAX_RANGE_M)
 
     def least(values: Points, among: Mask | bool = True) -> NDArray[np.intp]:

@@ -24,6 +24,7 @@ from sgr3_ros.places.roadmap import Cell, Roadmap, Ways, cells_along, roadmap
 OWN_FRAME = "sgr3_map"
 _BEST_CASE_M = 4.0
 """A goal lies at most about this much nearer than its object."""
+_WALL_M = 0.3
 _PASSING_M = 0.3
 """A route that is in a room for less only grazes it."""
 
@@ -242,7 +243,11 @@ class _Search:
         floor, ways = plan.floors[number], self._roadmap(number)
         cell = floor.grid.cells(self._here[:2])
         if not at(floor.grid.free, cell):
-            is_solid = at(floor.grid.occupied, cell)
+            # Only a wall's face is ever seen, and some grids draw their walls as unknown.
+            reach = round(_WALL_M / floor.grid.cell_m)
+            near = cell + np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
+            is_wall = at(floor.walls, cell) and at(floor.grid.free, near).any()
+            is_solid = is_wall or at(floor.grid.occupied, cell)
             raise InputError(
                 "The start is inside a wall or another obstacle."
                 if is_solid

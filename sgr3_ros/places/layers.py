@@ -25,11 +25,11 @@ from sgr3_ros.places.robot_map import RobotMap
 from sgr3_ros.places.scans import Evidence
 from sgr3_ros.places.uses import Votes
 
-_NEWS = 0.2
-_MAX_NEWS = 30
-"""The floors are divided again once that share of the key frames, or this many, are new or have
-gone or moved. So the cost of a key frame stays small, and a new room is soon there."""
-_MOVED_M = 0.1
+_NEWS = (0.05, 30, 0.2)
+"""The floors are divided again once 30 key frames are new, gone or moved: sooner in a small map, so
+that the first rooms are soon there, and later in a large one, so that the cost of each stays even.
+The other two numbers are those bounds, as shares of the map."""
+_MOVED_M = 0.05
 _REGISTER = TypeAdapter(Register)
 
 
@@ -126,7 +126,8 @@ class Layers:
         retied = np.isnan(np.reshape(positions, (-1, 3))[:, 0]) != np.isnan(was[:, 0])
         moved = int(((shifts > _MOVED_M) | retied).sum())
         news = len(then) + len(now) - 2 * len(kept) + moved
-        return news >= (1 if settle else min(max(_NEWS * len(then), 1), _MAX_NEWS))
+        least, usual, most = _NEWS
+        return news > 0 and (settle or news >= min(max(usual, least * len(then)), most * len(then)))
 
     def _divide(self, graph: SceneGraph, evidence: Evidence) -> None:
         register = self._register

@@ -29,7 +29,10 @@ _CAMERA_HEIGHT_M = (0.05, 2.3, 1.2)
 """Above the floor: the least, the most, and what is presumed if no depth shows the floor."""
 _FLOOR_BIN_M = 0.05
 _FLOOR_SEARCH_M = 0.35
-"""The floor is the fullest height this near the lowest points, which are noise and reflections."""
+_VOXEL_M = (0.2, 0.2, 0.1)
+_FLOOR_SHARE = 0.3
+"""The floor is the fullest height within that reach of the lowest layer of voxels that covers this
+share of the widest. What lies lower is a stairwell, a reflection or noise."""
 _SAG_M = 0.15
 _MAX_SLOPE = 0.09
 """Five degrees. A steeper fit has found something else than the floor."""
@@ -123,11 +126,13 @@ def storeys(scans: Sequence[Scan]) -> list[Storey]:
 
 def _floor_height(scans: Sequence[Scan], camera_m: float) -> float:
     least, most, usual = _CAMERA_HEIGHT_M
-    heights = np.concatenate([scan.points[:, 2] for scan in scans])
-    heights = heights[(heights < camera_m - least) & (heights > camera_m - most)]
-    if not len(heights):
+    points = np.concatenate([scan.points for scan in scans])
+    points = points[(points[:, 2] < camera_m - least) & (points[:, 2] > camera_m - most)]
+    if not len(heights := points[:, 2]):
         return camera_m - usual
-    lowest = np.quantile(heights, 0.01)
+    voxels = np.unique(np.floor(points[::3] / _VOXEL_M).astype(int), axis=0)
+    layers, areas = np.unique(voxels[:, 2], return_counts=True)
+    lowest = layers[(areas >= _FLOOR_SHARE * areas.max()).argmax()] * _VOXEL_M[2]
     edges = lowest + np.arange(-_FLOOR_BIN_M, _FLOOR_SEARCH_M, _FLOOR_BIN_M)
     fullest = edges[np.histogram(heights, edges)[0].argmax()] + _FLOOR_BIN_M / 2
     near = heights[np.abs(heights - fullest) <= _FLOOR_BIN_M]

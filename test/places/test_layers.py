@@ -10,6 +10,7 @@ from sgr3_ros.graph.model import GeometrySources
 from sgr3_ros.places.edits import MergeRooms, NameRoom, RetypeRoom
 from sgr3_ros.places.grid import at, read_grid
 from sgr3_ros.places.layers import Layers
+from sgr3_ros.places.roadmap import roadmap
 
 
 class Stored:
@@ -60,6 +61,7 @@ def test_a_room_seen_only_through_its_door_is_its_own_and_the_unseen_is_not_free
     assert graph.doorways
 
 
+@pytest.mark.slow
 def test_ids_and_names_last_as_the_map_grows_and_its_frame_moves():
     walk, layers = Walk().visit(0).visit(1), Stored()
     early = layers(walk.graph(), walk)
@@ -79,6 +81,7 @@ def test_ids_and_names_last_as_the_map_grows_and_its_frame_moves():
     }
 
 
+@pytest.mark.slow
 def test_rooms_keep_their_ids_when_all_key_frames_are_replaced():
     walk, layers = whole_walk(), Stored()
     early = layers(walk.graph(), walk)
@@ -89,6 +92,7 @@ def test_rooms_keep_their_ids_when_all_key_frames_are_replaced():
     assert homes(layers(walk.graph(), walk)) == homes(early)
 
 
+@pytest.mark.slow
 def test_a_merge_lasts_and_the_old_id_resolves():
     walk, layers = whole_walk(), Stored()
     _, first, second, _ = homes(layers(walk.graph(), walk)).values()
@@ -102,6 +106,7 @@ def test_a_merge_lasts_and_the_old_id_resolves():
     assert layers(walk.graph(), walk, NameRoom(second, "")).rooms[first].name == ""
 
 
+@pytest.mark.slow
 def test_named_rooms_stay_apart_though_the_wall_between_them_goes(tmp_path):
     walk, layers = whole_walk(), Stored()
     _, first, second, _ = homes(layers(walk.graph(), walk)).values()
@@ -157,6 +162,7 @@ def test_without_positions_two_bedrooms_are_two():
     assert homes(graph)[2] != homes(graph)[3]
 
 
+@pytest.mark.slow
 def test_stairs_join_floors():
     walk = Walk().visit(0).look(2, 2, 0, STOREY_M / 2).visit(0, STOREY_M)
     graph = Stored()(walk.graph(), walk)
@@ -166,6 +172,20 @@ def test_stairs_join_floors():
     assert high.outline[0][2] == pytest.approx(STOREY_M, abs=0.05)
 
 
+def test_a_stairwell_is_neither_the_floor_nor_driven_into():
+    walk, layers = Walk().visit(0), Stored()
+    for position, turn, points, _ in walk.views.values():
+        x, y, z = (points @ turn.T + position).T
+        well = (abs(x - 3) < 0.8) & (y < 1.2) & (z < 0.01)
+        points[well] *= 1.3 + 0.3 * (x[well, None] - 2.2)
+    layers(walk.graph(), walk)
+    floor = layers.layers.plan.floors[0]
+    assert floor.height_m == pytest.approx(0, abs=0.03)
+    clear = roadmap(floor.grid, 0.2).clear
+    assert at(clear, floor.grid.cells([(3, 0.5), (0.7, 2)])).tolist() == [False, True]
+
+
+@pytest.mark.slow
 def test_noisy_depth_still_shows_the_rooms():
     walk, rng = whole_walk(), np.random.default_rng(0)
     for _, _, points, _ in walk.views.values():
@@ -175,6 +195,7 @@ def test_noisy_depth_still_shows_the_rooms():
     assert len({homes(graph)[key] for key in (1, 2, 3)}) == len(graph.rooms) == 3
 
 
+@pytest.mark.slow
 def test_the_robots_map_is_used_only_in_its_own_frame(tmp_path, caplog):
     walk, grid = Walk().visit(0), read_grid(save_grid(tmp_path))
     for frame, is_used in (("map", True), ("other", False)):

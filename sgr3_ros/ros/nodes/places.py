@@ -13,6 +13,7 @@ from geometry_msgs.msg import Point
 from nav_msgs.msg import OccupancyGrid
 
 from sgr3_ros import msg, srv
+from sgr3_ros.api import SceneMap
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph.model import SceneDoorway, SceneGraph, SceneRoom
 from sgr3_ros.places.grid import Grid, from_occupancy
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 class Places:
     """`scene` gives the latest revision with its plan, on any thread."""
 
-    def __init__(self, node: StageNode, scene: Callable[[], Any]) -> None:
+    def __init__(self, node: StageNode, scene: Callable[[], SceneMap]) -> None:
         self._node, self._scene, self._settings = node, scene, node.settings.places
         self._publisher = node.create_publisher(msg.Rooms, "scene_graph/rooms", LATCHED)
         self._rooms = Reused(room_message)
