@@ -7,7 +7,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sgr3_ros.core.frame import Encoded, Window
 from sgr3_ros.core.observation import Known, Observation
@@ -16,6 +16,7 @@ from sgr3_ros.interfaces import Generator
 from sgr3_ros.mapping import recall
 from sgr3_ros.mapping.closer_look import store_vectors
 from sgr3_ros.mapping.derivation.revision import revise
+from sgr3_ros.mapping.estimation import Estimator, await_geometry
 from sgr3_ros.mapping.fuser import EvidenceFuser
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.paper import PaperFuser
@@ -25,13 +26,22 @@ from sgr3_ros.retrieval import RetrievalStage
 
 
 class Method:
-    def __init__(self, settings: Settings, generator: Generator | None, *, retrieves: bool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        generator: Generator | None,
+        read_image: Callable[[int], bytes],
+        *,
+        retrieves: bool,
+    ) -> None:
         """Loads the models. Without `retrieves`, windows come with their references."""
         self._settings = settings
         self.perception = Perception(settings, generator)
         self._retrieval = RetrievalStage(settings) if retrieves else None
         self._as_published = settings.fusion.merge == "model_ids"
         self._fuser = (PaperFuser if self._as_published else EvidenceFuser)(settings.fusion)
+        self._estimates = settings.geometry.estimate and not self._as_published
+        self.estimator = Estimator(settings, read_image)
 
     def encode(self, window: Window, new: Sequence[int]) -> tuple[Window, dict[int, Encoded]]:
         """Each key frame's features, once, and the relations of rooms that look alike."""
@@ -57,8 +67,18 @@ class Method:
         ids = dict(
             zip(frames, self._fuser.fuse(map, frames, observation, window.references), strict=True)
         )
+        for place, key in ids.items() if self._estimates else ():
+            await_geometry(map, map.keyframes[key], frames[place].keyframe)
         if not self._as_published:
             prune(map, self._settings.fusion.max_sightings, set(ids.values()))
         revise(map)
         store_vectors(map, ids, lambda place, boxes: self.perception.vectors(window, place, boxes))
         return ids
+
+    def localise(self, map: Map, *, settle: bool = False, close: bool = False) -> bool:
+        """Estimate the poses and depth that are lacking. True if the map has changed."""
+        if not (self._estimates and self.estimator.step(map, settle=settle, close=close)):
+            return False
+        prune(map, self._settings.fusion.max_sightings, set(map.header.latest_keyframes))
+        revise(map)
+        return True

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.quality import changed, kitchen, repeated, rooms, simulated
+from benchmarks.quality import changed, kitchen, real, repeated, rooms, simulated
 from benchmarks.quality.bench import Bench
 from benchmarks.quality.figures import Section
 from benchmarks.quality.memo import remembered_networks
@@ -21,13 +21,15 @@ from tools.rooms.dataset import SCANS
 ROWS: dict[str, Callable[[Bench], list[Section]]] = {
     "kitchen": partial(kitchen.measure, mode="colour"),
     "kitchen-depth": partial(kitchen.measure, mode="depth"),
+    "kitchen-modes": partial(real.measure, scene="kitchen"),
+    "lounge": partial(real.measure, scene="lounge"),
     "base-harm": kitchen.measure_harm,
     "rooms": rooms.measure,
     "simulated": simulated.measure,
     "repeated": repeated.measure,
     "changed": changed.measure,
 }
-_ON_REAL_FOOTAGE = {"kitchen", "kitchen-depth", "base-harm", "repeated"}
+_ON_REAL_FOOTAGE = {"kitchen-modes", "lounge", "kitchen", "kitchen-depth", "base-harm", "repeated"}
 
 
 def _parser() -> argparse.ArgumentParser:

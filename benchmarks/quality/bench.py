@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.frame import Frame
@@ -23,6 +24,16 @@ log = logging.getLogger(__name__)
 
 NO_BASE, WITH_BASE = "Without retrieval", "With retrieval"
 MODES = {"colour": "colour only", "depth": "with depth and poses"}
+INPUTS = {
+    "colour": MODES["colour"],
+    "poses": "with poses",
+    "rgbd": "with depth",
+    "depth": MODES["depth"],
+}
+_WITHHELD: dict[str, dict[str, Any]] = {
+    "poses": {"depth_m": None},
+    "rgbd": {"world_from_camera": None, "world_frame": None, "up": None},
+}
 _DAY_NS = 86_400 * 10**9
 
 
@@ -62,7 +73,8 @@ class Bench:
 
     def frames(self, source: Path | None, mode: str, days_later: int = 0) -> Iterable[Frame]:
         recording = open_recording(str(source), self.settings, rgb_only=mode == "colour")
-        return (replace(f, stamp_ns=f.stamp_ns + days_later * _DAY_NS) for f in recording)
+        later_ns, withheld = days_later * _DAY_NS, _WITHHELD.get(mode, {})
+        return (replace(f, stamp_ns=f.stamp_ns + later_ns, **withheld) for f in recording)
 
     def folder(self, name: str, mode: str, kb: str = "") -> Path:
         return self.maps / f"{name}-{mode}{'-retrieval' * bool(kb)}"

@@ -116,6 +116,8 @@ class Extent:
     """An upright box around points, in the level frame: its z axis points up."""
 
     points: Points
+    doubt: Pose | None = None
+    """(3, 3): the covariance of its position, where that rests on estimated depth."""
 
     @cached_property
     def _fit(self) -> tuple[Pose, Points, Points]:
@@ -150,6 +152,11 @@ class Extent:
     @property
     def diagonal(self) -> float:
         return float(np.linalg.norm(self.size))
+
+    def shifted(self, shift: Points) -> Extent:
+        moved = Extent(self.points + shift, self.doubt)
+        vars(moved)["_fit"] = self.axes, self.centre + shift, self.size
+        return moved
 
     def outside(self, points: Points) -> Points:
         """How far each point lies outside the box, along each of its axes."""

@@ -8,9 +8,8 @@ import cv2
 import numpy as np
 
 from sgr3_ros.core.frame import Image
+from sgr3_ros.localisation.features import shrunk
 
-SIDE_PX = 640
-"""Features are found at this size. A larger one costs more and places the camera no better."""
 _REMEMBERED, _HANDED_ON = 12, 4
 """Of the last frames before a key frame, this many go with it, evenly spread. Each has passed the
 motion gate, so they reach back about two views."""
@@ -22,10 +21,7 @@ class LeadIn:
         self._images: deque[Image] = deque(maxlen=_REMEMBERED)
 
     def add(self, image: Image) -> None:
-        scale = min(1.0, SIDE_PX / max(image.shape))
-        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        size = [max(1, round(side * scale)) for side in grey.shape[::-1]]
-        self._images.append(np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA)))
+        self._images.append(shrunk(np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))))
 
     def take(self) -> tuple[bytes, ...]:
         count = len(self._images)

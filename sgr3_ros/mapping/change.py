@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from sgr3_ros.core.boxes import area, intersection, is_cut
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import Points, depth_at, project, transform
 from sgr3_ros.core.ontology import STRUCTURE, is_transient
-from sgr3_ros.localisation.correspondence import Correspondence
-from sgr3_ros.mapping.alignment.overlap import agrees, relative_pose, shared_spots
+from sgr3_ros.localisation.correspondence import Correspondence, correspond
+from sgr3_ros.mapping.alignment.overlap import confirms, relative_pose
 from sgr3_ros.mapping.association.affinity import Group, likeness
 from sgr3_ros.mapping.association.regrouping import merge
 from sgr3_ros.mapping.derivation.objects import perceived
@@ -36,7 +36,9 @@ _IN_VIEW, _NEAREST_M, _BORDER = 0.6, 0.3, 0.02
 """Most of a thing must lie in the picture, and beyond a depth camera's blind range."""
 _DEPTH_M, _DEPTH_SHARE = 0.03, 0.015
 """The error of a depth camera: a little, plus a share of the distance."""
-_SLACK = 2.0
+_COMPARED = 4
+_ALIKE = 24
+"""The key frames that may vouch for a new one: enough to reach past those of its own visit."""
 _TRUSTED, _PINNED, _SURROUNDINGS, _UNCHANGED = 0.8, 0.5, 3, 0.25
 """From colour, the two pictures must match well, and so must this share of the patches within
 this reach of the place."""
@@ -53,17 +55,30 @@ def note_absences(
     """Remove the objects whose places this key frame, and those before it, show to be empty."""
     group = map.group_of(keyframe.id)
     pairs = {key: pair for key, pair in pairs.items() if map.group_of(key) == group}
-    if not _is_anchored(map, keyframe, after_s):
+    if not is_anchored(map, keyframe, after_s):
         depth_m = None
-    around = map.tracks_in(pairs) | (set() if depth_m is None else _within_sight(map, keyframe))
+    around = map.tracks_in(pairs) | (set() if depth_m is None else within_sight(map, keyframe))
     for key in sorted(around - map.tracks_in([keyframe.id]) - spared):
         track = map.tracks[key]
-        if not _can_change(map, track, map.detections_of(track), keyframe, after_s):
+        if not can_change(map, track, map.detections_of(track), keyframe, after_s):
             continue
         empty = None if depth_m is None else _seen_through(map, track, keyframe, depth_m)
         if empty is None:
             empty = _looks_empty(map, map.detections_of(track), keyframe, pairs)
         note_absence(map, track, keyframe, empty)
+
+
+def note_absences_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], after_s: float) -> None:
+    """For key frames that were taken in before their piece had joined the map."""
+    for keyframe in keyframes:
+        if keyframe.depth is not None and not keyframe.depth_is_estimated:
+            alike = map.keyframes.alike.nearest(keyframe.summary, _ALIKE)
+            earlier = [key for key in alike if map.keyframes[key].session != keyframe.session]
+            pairs = {
+                key: correspond(map.patches(keyframe.id), map.patches(key))
+                for key in earlier[:_COMPARED]
+            }
+            note_absences(map, keyframe, pairs, keyframe.depth, after_s, set())
 
 
 def note_absence(map: Map, track: Track, keyframe: MapKeyFrame, empty: float) -> None:
@@ -89,13 +104,13 @@ def note_moves(
             continue
         if (
             earlier
-            and _can_change(map, track, earlier, keyframe, after_s)
+            and can_change(map, track, earlier, keyframe, after_s)
             and _looks_empty(map, earlier, keyframe, pairs) > 0
         ):
             _start_afresh(map, track, earlier)
 
 
-def _can_change(
+def can_change(
     map: Map, track: Track, detections: list[Detection], keyframe: MapKeyFrame, after_s: float
 ) -> bool:
     """What a user has deleted stays where it is, to keep that spot deleted."""
@@ -106,18 +121,18 @@ def _can_change(
     return label not in STRUCTURE and not is_transient(label)
 
 
-def _is_anchored(map: Map, keyframe: MapKeyFrame, after_s: float) -> bool:
+def is_anchored(map: Map, keyframe: MapKeyFrame, after_s: float) -> bool:
     """Whether its picture shows that it is where its pose says, among what was seen before."""
-    for key, link in keyframe.links.items():
-        pose = relative_pose(keyframe, earlier := map.keyframes[key])
-        if pose is not None and not keyframe.is_within(after_s, earlier):
-            spots = shared_spots(keyframe, earlier, link)
-            if spots and agrees(spots, pose, _SLACK):
-                return True
-    return False
+    alike = (map.keyframes[key] for key in map.keyframes.alike.nearest(keyframe.summary, _ALIKE))
+    return any(
+        (pose := relative_pose(keyframe, earlier)) is not None
+        and confirms(map, keyframe, earlier, pose)
+        for earlier in alike
+        if earlier.id < keyframe.id and not keyframe.is_within(after_s, earlier)
+    )
 
 
-def _within_sight(map: Map, keyframe: MapKeyFrame) -> set[int]:
+def within_sight(map: Map, keyframe: MapKeyFrame) -> set[int]:
     """The tracks near the rays from the camera to what it sees."""
     pose, points = map.space.level_from_camera(keyframe), keyframe.points
     if pose is None or points is None:

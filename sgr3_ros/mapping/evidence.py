@@ -131,7 +131,12 @@ class MapKeyFrame(Row):
     """When it was mapped, by the wall clock."""
     summary: Array
     """The mean of its patches, unit length."""
+    shape: tuple[int, int] = (0, 0)
+    """The rows and columns of its patches."""
+    awaits_geometry: bool = False
+    """Its stretch of pictures is still being tracked."""
     intrinsics: Intrinsics | None = None
+    focal_is_estimated: bool = False
     depth: Array | None = None
     """(rows, columns): metres at each patch's centre, NaN where unknown."""
     depth_is_estimated: bool = False

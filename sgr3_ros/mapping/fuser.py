@@ -80,7 +80,7 @@ class EvidenceFuser(Fuser):
         for place, frame in frames.items():
             keyframe = admit(map, frame, references, recorded=bool(observation.record))
             found = fusion.match(map, keyframe, self._settings.neighbours)
-            fusion.align(map, keyframe)
+            fusion.align(map, keyframe, self._settings.change_after_s)
             captured = as_read(map.sessions[keyframe.session], frame.keyframe)
             detections = fold_repeats(detections_of(map, observation, place, keyframe, captured))
             for number, detection in detections.items():

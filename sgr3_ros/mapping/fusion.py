@@ -16,7 +16,7 @@ from sgr3_ros.mapping.association.assignment import assign
 from sgr3_ros.mapping.association.familiarity import familiarity
 from sgr3_ros.mapping.association.linking import link_detections, shown_there
 from sgr3_ros.mapping.association.regrouping import regroup
-from sgr3_ros.mapping.change import note_absences, note_moves
+from sgr3_ros.mapping.change import note_absences, note_absences_in_hindsight, note_moves
 from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.pruning import note_seen_again
@@ -47,13 +47,16 @@ def match(map: Map, keyframe: MapKeyFrame, count: int) -> dict[int, Corresponden
     return found
 
 
-def align(map: Map, keyframe: MapKeyFrame) -> None:
+def align(map: Map, keyframe: MapKeyFrame, change_after_s: float) -> None:
     """Check its given pose, and bring the earlier map into line with it."""
     session = map.sessions[keyframe.session]
     is_sound = check_given(map, session)
     if not session.follows_path:
         follow_jump(map, keyframe)
+    so_far = len(map.keyframes.in_piece[keyframe.piece])
     join(map, [keyframe])
+    if change_after_s and keyframe.piece and len(map.keyframes.in_piece[keyframe.piece]) > so_far:
+        note_absences_in_hindsight(map, map.keyframes.of_session(session.id)[:-1], change_after_s)
     if is_sound:
         doubt_presumed_frame(map, keyframe)
         if not session.follows_path:

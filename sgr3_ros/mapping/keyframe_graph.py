@@ -21,6 +21,7 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.in_piece: defaultdict[int, set[int]] = defaultdict(set)
         self.linked: defaultdict[int, set[int]] = defaultdict(set)
         """Both ways."""
+        self.awaiting: set[int] = set()
         for keyframe in self.values():
             self._index(keyframe)
 
@@ -34,6 +35,7 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.drop(keyframe.id)
         self.alike.remove(keyframe.id)
         del self.by_key[FrameKey(keyframe.run, keyframe.seq)], self.linked[keyframe.id]
+        self.awaiting.discard(keyframe.id)
         self.in_session[keyframe.session].remove(keyframe.id)
         self.in_piece[keyframe.piece].discard(keyframe.id)
 
@@ -53,6 +55,10 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         keyframe.piece, keyframe.pose = piece, pose
         self.in_piece[piece].add(keyframe.id)
 
+    def set_awaiting(self, keyframe: MapKeyFrame, awaits: bool) -> None:
+        keyframe.awaits_geometry = awaits
+        (self.awaiting.add if awaits else self.awaiting.discard)(keyframe.id)
+
     def of_session(self, session: int) -> list[MapKeyFrame]:
         return [self[key] for key in self.in_session[session]]
 
@@ -69,6 +75,8 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.by_key[FrameKey(keyframe.run, keyframe.seq)] = keyframe.id
         self.in_session[keyframe.session].append(keyframe.id)
         self.in_piece[keyframe.piece].add(keyframe.id)
+        if keyframe.awaits_geometry:
+            self.awaiting.add(keyframe.id)
         for earlier in keyframe.links:
             self.linked[keyframe.id].add(earlier)
             self.linked[earlier].add(keyframe.id)

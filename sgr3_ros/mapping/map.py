@@ -104,7 +104,7 @@ class Map:
         self.keyframes.remove(keyframe)
         self.published_keyframes.drop(keyframe.id)
         self._shown_in.pop(keyframe.id, None)
-        self.blobs["patches", keyframe.id] = None
+        self.blobs["patches", keyframe.id] = self.blobs["lead_in", keyframe.id] = None
         if keyframe.piece and not self.keyframes.in_piece[keyframe.piece]:
             self.pieces.drop(keyframe.piece)
 

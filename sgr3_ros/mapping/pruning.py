@@ -68,9 +68,13 @@ def prune(map: Map, max_detections: int, in_use: set[int]) -> None:
         ):
             map.drop_track(track)
     for keyframe in map.keyframes.touched():
-        is_needed = keyframe.id in in_use or keyframe.recorded or map.detections_in(keyframe.id)
+        is_needed = keyframe.id in in_use or keyframe.recorded or keyframe.awaits_geometry
         # One that shows nothing still holds the path together, and says what space is free.
-        if not is_needed and (keyframe.superseded or keyframe.pose is None):
+        if (
+            not is_needed
+            and not map.detections_in(keyframe.id)
+            and (keyframe.superseded or keyframe.pose is None)
+        ):
             map.drop_keyframe(keyframe)
 
 

@@ -51,6 +51,7 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
     if captured.intrinsics and captured.depth_m is not None:
         depth = depth_at(captured.depth_m, patches.centres).reshape(patches.shape)
     is_rigid = pose is not None and np.isfinite(pose).all() and np.linalg.det(pose[:3, :3]) > 0.5
+    is_rigid &= captured.is_metric or depth is not None  # else the scale is better estimated
     keyframe = MapKeyFrame(
         id=map.next_id("view"),
         session=session.id,
@@ -61,6 +62,7 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
         stamp_ns=int(captured.stamp_ns),
         time=map.history.now(),
         summary=patches.mean().astype(np.float16),
+        shape=patches.shape,
         intrinsics=captured.intrinsics,
         depth=depth,
         given_pose=np.array(pose, np.float64) if is_rigid else None,

@@ -11,6 +11,7 @@ import numpy as np
 
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Extent, Points, level_axes, transform
+from sgr3_ros.localisation.consensus import consensus
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 
 if TYPE_CHECKING:
@@ -63,8 +64,17 @@ class Space:
         ]
 
     def extent_of(self, detections: Sequence[Detection], piece: int) -> Extent | None:
-        clouds = [self.points(d) for d in detections if piece and self.piece_of(d) == piece]
-        return Extent(np.concatenate(clouds)) if clouds else None  # type: ignore[arg-type]
+        placed = [d for d in detections if piece and self.piece_of(d) == piece]
+        if not placed:
+            return None
+        keyframes = [self._map.keyframes[detection.keyframe] for detection in placed]
+        clouds = [np.asarray(self.points(detection)) for detection in placed]
+        if measured := [
+            c for c, k in zip(clouds, keyframes, strict=True) if not k.depth_is_estimated
+        ]:
+            return Extent(np.concatenate(measured))
+        cameras = [np.asarray(self.level_from_camera(keyframe))[:3, 3] for keyframe in keyframes]
+        return consensus(clouds, np.array(cameras))
 
     def extent(self, track: Track, piece: int) -> Extent | None:
         known = self._extents[track.id]

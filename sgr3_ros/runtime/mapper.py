@@ -68,7 +68,9 @@ class Mapper(MapWriter):
         """Load the models now, and not at the first window."""
         if self._method is None:
             self._check_continuable()
-            self._method = Method(self._settings, self._generator, retrieves=self._retrieves)
+            self._method = Method(
+                self._settings, self._generator, self._folder.read_image, retrieves=self._retrieves
+            )
         return self._method
 
     @property
@@ -129,21 +131,47 @@ class Mapper(MapWriter):
             revise(map)
             return self._store()
 
+    def localise(self) -> Changes | None:
+        """Call it between windows. None if no new geometry has come."""
+        return self._store() if self._localised() else None
+
     def settle(self) -> Changes | None:
         """Catch up with all that is put off while frames keep coming. None if nothing was."""
-        return self._store_if_changed(settle=True) if self._session else None
+        if not self._session:
+            return None
+        self._localised(settle=True)
+        return self._store_if_changed(settle=True)
 
     def finish(self, key: str = "") -> Changes | None:
         """A recording has ended: that of this session, or of the last window."""
+        session = session_named(self._map, key or self._session)
+        if not session or session.finished:
+            return None
         with self._transaction() as map:
-            session = session_named(map, key or self._session)
-            if not session or session.finished:
-                return None
             if map.header.checked:
                 check_given(map, session, at_end=True)
-            finish_session(map, session)
+                revise(map)
+        self._localised(close=True)
+        with self._transaction() as map:
+            finish_session(map, map.sessions[session.id])
             revise(map)
         return self._store_if_changed(settle=True)
+
+    def reset(self) -> Path:
+        if self._method:
+            self._method.estimator.close()
+        return super().reset()
+
+    def close(self) -> None:
+        if self._method:
+            self._method.estimator.close()
+        super().close()
+
+    def _localised(self, **how: bool) -> bool:
+        if not self._map.keyframes.awaiting or (self._method is None and not how):
+            return False
+        with self._transaction() as map:
+            return self.load().localise(map, **how)
 
     def _check_continuable(self) -> None:
         """Patches and vectors from two encoders cannot be compared."""

@@ -115,7 +115,7 @@ class Pipeline:
         changes, scheduler = [], self._scheduler
         while (must := len(scheduler) > leave_in_flight) or len(scheduler):
             if outcome := scheduler.step(wait=must, commit=must or self._overlaps):
-                changes.append(outcome.changes)
+                changes += filter(None, [outcome.changes, self.mapper.localise()])
                 for key in outcome.set_aside:
                     self.filter.forget(key)
             elif must:

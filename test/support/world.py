@@ -42,6 +42,7 @@ def world_settings(**overrides):
     values = {
         "keyframes.encoder": "support.stages:PixelEncoder",
         "retrieval.encoder": "none",
+        "geometry.estimate": "false",
         "fusion.encoder": "support.world:ColourEncoder",
     }
     return load_settings(overrides=values | {k.replace("__", "."): v for k, v in overrides.items()})

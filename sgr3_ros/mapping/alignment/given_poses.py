@@ -71,6 +71,7 @@ def adopt(map: Map, session: Session, reading: Reading | None) -> None:
         )
         for keyframe in keyframes:
             map.space.place(keyframe, 0, None)
+            map.keyframes.set_awaiting(keyframe, True)
     else:
         log.warning(
             "The pictures of %s show that %s, so that is mended. camera.pose_convention and "

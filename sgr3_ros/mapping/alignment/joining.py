@@ -11,7 +11,13 @@ import numpy as np
 
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Points, fit_transform, moved, scale_of, transform
-from sgr3_ros.mapping.alignment.overlap import MIN_POINTS, MOST, contradiction, shared_spots
+from sgr3_ros.mapping.alignment.overlap import (
+    MIN_POINTS,
+    MOST,
+    confirms,
+    contradiction,
+    shared_spots,
+)
 from sgr3_ros.mapping.association.regrouping import regroup_keyframes
 from sgr3_ros.mapping.evidence import MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
@@ -21,12 +27,14 @@ log = logging.getLogger(__name__)
 
 SAME_PLACE = 0.9
 """The `same_place` that proves a link by itself. Rooms that are furnished alike stay below it."""
+_LIKELY = 0.5
+"""The `same_place` that proves a link together with depth."""
 _SAME_FRAME = 2.0
 """Two frames are one if no transform is needed to within this many tolerances: a robot's
 localisation is about that good, and the pictures know no better."""
 _CONTRADICTED = 0.4
 """Furniture that has moved makes a view see through less than this share of another."""
-_DOUBTS = 3
+_DOUBTS = 2
 """This many such views end the presumption that two pieces share a frame."""
 _NEAR_M, _COMPARED = 3.0, 6
 """A view is checked against this many of the nearest key frames within a room's breadth."""
@@ -45,9 +53,11 @@ class _Bridge(NamedTuple):
 def join(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
     """Use these key frames' links to other sessions and pieces."""
     for keyframe in keyframes:
-        for key, link in keyframe.links.items():
-            if link.same_place >= SAME_PLACE and map.group_of(key) != map.group_of(keyframe.id):
-                _tie_if_sound(map, keyframe, map.keyframes[key])
+        for key in keyframe.links:
+            if map.group_of(key) != map.group_of(keyframe.id) and _is_proven(
+                map, keyframe, map.keyframes[key]
+            ):
+                _tie(map, keyframe, map.keyframes[key])
     failed: set[tuple[int, int]] = set()
     while found := {pair: b for pair, b in _bridges(map, keyframes).items() if pair not in failed}:
         pair = max(found, key=lambda pair: len(found[pair]))
@@ -66,7 +76,7 @@ def doubt_presumed_frame(map: Map, keyframe: MapKeyFrame) -> None:
         shares = [
             contradiction(keyframe, k, np.linalg.inv(pose) @ keyframe.pose) for k, pose in near
         ]
-        other.doubts += sum(share > _CONTRADICTED for share in shares) > 1
+        other.doubts += max(shares, default=0) > _CONTRADICTED
         if other.doubts >= _DOUBTS:
             other.frame = ""
             map.history.tell(
@@ -75,14 +85,18 @@ def doubt_presumed_frame(map: Map, keyframe: MapKeyFrame) -> None:
             )
 
 
-def _tie_if_sound(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> None:
-    """Where both have depth, the matches must also fit one motion."""
-    if spots := shared_spots(keyframe, earlier, keyframe.links[earlier.id]):
-        scaled = keyframe.depth_is_estimated or earlier.depth_is_estimated
-        pose, fitting = fit_transform(*spots, scaled=scaled)
-        if fitting.mean() < MOST or contradiction(keyframe, earlier, pose) > _CONTRADICTED:
-            return
-    _tie(map, keyframe, earlier)
+def _is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
+    """Where both have depth, the matches must fit one motion, which the rest must bear out."""
+    link = keyframe.links[earlier.id]
+    if not (spots := shared_spots(keyframe, earlier, link)):
+        return link.same_place >= SAME_PLACE
+    scaled = keyframe.depth_is_estimated or earlier.depth_is_estimated
+    pose, fitting = fit_transform(*spots, scaled=scaled)
+    if fitting.mean() < MOST:
+        return False
+    if link.same_place >= SAME_PLACE:
+        return contradiction(keyframe, earlier, pose) <= _CONTRADICTED
+    return link.same_place >= _LIKELY and confirms(map, keyframe, earlier, pose)
 
 
 def _tie(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> None:
@@ -107,10 +121,8 @@ def _bridges(map: Map, keyframes: Iterable[MapKeyFrame]) -> dict[tuple[int, int]
                 continue
             new, old = (ours, theirs) if ours.id > theirs.id else (theirs, ours)
             link = new.links[old.id]
-            is_proven = link.same_place >= SAME_PLACE and map.group_of(new.id) == map.group_of(
-                old.id
-            )
-            if is_proven and (spots := shared_spots(new, old, link)):
+            spots = shared_spots(new, old, link)
+            if spots and map.group_of(new.id) == map.group_of(old.id) and _is_proven(map, new, old):
                 here, there = spots[:2] if new is ours else spots[1::-1]
                 placed = transform(ours.pose, here), transform(theirs.pose, there)
                 found[ours.piece, theirs.piece].append(

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Points, depth_at, project, transform
+from sgr3_ros.core.patches import cell_of
 from sgr3_ros.mapping.evidence import Link, MapKeyFrame
+from sgr3_ros.mapping.map import Map
 
 MIN_POINTS = 40
 """A twentieth of a picture's patches. One piece of furniture seldom has this many matches."""
@@ -21,6 +23,9 @@ where depth is given, and the usual error where it is estimated."""
 _NEAREST_M = 0.3
 _THROUGH = 3.0
 """Depth that reaches this many tolerances past a spot shows that nothing is there."""
+_ALIKE, _ALIKE_SHARE, _NO_CONFLICT = 0.36, 0.8, 0.25
+"""Most pairs of views of one tuning room reach this cosine on this share of their common spots,
+and all see through less than this. Views of two rooms, laid over each other, seldom do both."""
 
 
 class Spots(NamedTuple):
@@ -96,3 +101,16 @@ def contradiction(keyframe: MapKeyFrame, other: MapKeyFrame, other_from_it: Pose
             if np.isfinite(past).sum() >= 2 * MIN_POINTS:
                 shares.append(float((past[np.isfinite(past)] > _THROUGH).mean()))
     return max(shares)
+
+
+def confirms(map: Map, keyframe: MapKeyFrame, other: MapKeyFrame, other_from_it: Pose) -> bool:
+    """Whether two key frames that lie so show the same surfaces at the same spots."""
+    if (points := keyframe.points) is None or other.intrinsics is None:
+        return False
+    points = np.nan_to_num(transform(other_from_it, points))
+    both = np.abs(depth_past(points, other)) <= 1
+    if both.sum() < 2 * MIN_POINTS or contradiction(keyframe, other, other_from_it) > _NO_CONFLICT:
+        return False
+    there = cell_of(project(other.intrinsics, points[both]), other.shape)
+    cosines = (map.patches(keyframe.id).tokens[both] * map.patches(other.id).tokens[there]).sum(1)
+    return bool(np.quantile(cosines, 1 - _ALIKE_SHARE) >= _ALIKE)

@@ -13,6 +13,7 @@ from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import Extent
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.vectors import unit
+from sgr3_ros.localisation.consensus import brought_together
 from sgr3_ros.mapping.association.linking import NAMED_ALIKE, look_cues, weighted
 from sgr3_ros.mapping.derivation.labels import kind_shares
 from sgr3_ros.mapping.evidence import Detection, Track
@@ -116,11 +117,11 @@ def affinity(a: Group, b: Group) -> float:
         return _SURFACE if extents is None or _same_storey(*extents) else NEVER
     odds = (_by_links(links) if links else _by_looks(a, b)) - _CAUTION
     if a.kind == "wall":
-        return _coplanar(*extents) if extents else odds + _SURFACE
+        return _coplanar(*brought_together(*extents)) if extents else odds + _SURFACE
     if a.kind != b.kind:
         odds -= _OTHER_KIND * (1 - named_alike)
     if extents:  # positions know better than the images what room this is
-        odds = max(odds, _UNLINKED / 2) + _by_place(*extents, a.kind == b.kind)
+        odds = max(odds, _UNLINKED / 2) + _by_place(*brought_together(*extents), a.kind == b.kind)
     return odds + _by_claims(a, b)
 
 

@@ -77,6 +77,13 @@ class MapFolder:
         with self._writing():
             write_atomically(self.path / image_name(keyframe_id), jpeg)
 
+    def read_image(self, keyframe_id: int) -> bytes:
+        """Empty if it has been lost."""
+        try:
+            return (self.path / image_name(keyframe_id)).read_bytes()
+        except OSError:
+            return b""
+
     def write_graph(self, graph: SceneGraph) -> None:
         """Images go only after the `graph.json` that named them has been replaced."""
         with self._writing():

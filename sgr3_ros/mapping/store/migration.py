@@ -72,9 +72,10 @@ def _depth(patches: bytes) -> Document:
     pixels = patch_centres(shape)[known] * shape[::-1] - 0.5
     slopes = points[known, :2] / points[known, 2:]
     if not known.any() or not np.ptp(pixels, axis=0).all():
-        return {}
+        return {"shape": shape}
     (fx, cx), (fy, cy) = (np.polyfit(slopes[:, i], pixels[:, i], 1).tolist() for i in (0, 1))
     return {
+        "shape": shape,
         "intrinsics": asdict(Intrinsics(fx, fy, cx, cy, shape[1], shape[0])),
         "depth": encode_array(points[:, 2].reshape(shape).astype(np.float16)),
     }

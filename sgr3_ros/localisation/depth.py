@@ -1,0 +1,68 @@
+"""Depth for each patch of a key frame, from the few points whose depth is known."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgr3_ros.core.frame import Floats, Pose
+from sgr3_ros.core.geometry import Points
+from sgr3_ros.core.patches import Patches, cell_of
+
+_LIKENESS = 0.08
+"""A point counts e times less for each such step down in cosine: depth spreads within a thing."""
+_REACH = 0.07
+"""And it fades over this share of the picture."""
+_MIN_WEIGHT = 2e-3
+"""Less than one point gives that lies beside the patch on an unlike surface."""
+_MIN_PARALLAX = np.radians(6)
+"""Patches match to within about 1°, so this gives depth to a sixth."""
+_MISS = 0.025
+"""Two rays to one spot pass within this share of its distance, which is about a patch."""
+_GRAZING = 0.12
+"""A ray that falls less than this meets the floor too far off to tell where."""
+
+
+def meet(ours: Points, theirs: Points, ours_from_theirs: Pose) -> tuple[Points, Points]:
+    """For rays to the same spots from two cameras: the depth along ours, NaN where they do not
+    tell; and whether they pass each other as closely as the poses say they must."""
+    turned, baseline = theirs @ ours_from_theirs[:3, :3].T, ours_from_theirs[:3, 3]
+    normals = np.cross(ours, turned)
+    squares = (normals**2).sum(axis=1).clip(1e-12)
+    depth = (np.cross(baseline, turned) * normals).sum(axis=1) / squares
+    their_depth = (np.cross(baseline, ours) * normals).sum(axis=1) / squares
+    lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(turned, axis=1)
+    parallax = np.sqrt(squares) / lengths
+    in_front = (depth > 0) & (their_depth > 0)
+    close = in_front & (np.abs(normals @ baseline) / np.sqrt(squares) < _MISS * depth)
+    fitting = close | ((parallax < _MISS) & ((ours * turned).sum(axis=1) > 0))
+    return np.where(close & (parallax > _MIN_PARALLAX), depth, np.nan), fitting
+
+
+def spread(patches: Patches, known: Points) -> Floats:
+    """(rows, columns), NaN where nothing is known. `known` is x and y from 0 to 1, and depth.
+
+    Each patch takes the weighted median of the points that are near it and look like it.
+    """
+    if not len(known):
+        return np.full(patches.shape, np.nan, np.float32)
+    known = known[np.argsort(known[:, 2])]
+    cosines = patches.tokens @ patches.tokens[cell_of(known[:, :2], patches.shape)].T
+    apart = np.linalg.norm(patches.centres[:, None] - known[:, :2].astype(np.float32), axis=2)
+    weights = np.exp((cosines - 1) / _LIKENESS - (apart / _REACH) ** 2 / 2).cumsum(axis=1)
+    middle = (weights < weights[:, -1:] / 2).sum(axis=1)
+    depth = np.where(weights[:, -1] > _MIN_WEIGHT, known[middle, 2], np.nan)
+    return depth.reshape(patches.shape).astype(np.float32)
+
+
+def with_floor(
+    depth: Floats, downward: Points, height: float, is_floor: NDArray[np.bool_]
+) -> Floats:
+    """A bare floor has few points, but its level says how far it is. Nothing lies beneath it.
+
+    `downward` is how far each patch's ray falls for each unit of depth, and `height` the camera's.
+    """
+    to_floor = np.where(downward > _GRAZING, height / downward.clip(_GRAZING), np.nan)
+    flat = depth.ravel()
+    on = np.isfinite(to_floor) & (is_floor | (flat > to_floor))
+    return np.where(on, to_floor, flat).reshape(depth.shape).astype(np.float32)

@@ -1,0 +1,295 @@
+"""Gives key frames the poses and depth that their input lacks, from reconstructions of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgr3_ros.core.boxes import is_cut
+from sgr3_ros.core.frame import Floats, Pose
+from sgr3_ros.core.geometry import (
+    Points,
+    as_vector,
+    back_project,
+    depth_at,
+    level_axes,
+    rays,
+    transform,
+)
+from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.core.patches import cell_of, patch_centres
+from sgr3_ros.localisation.depth import meet, spread, with_floor
+from sgr3_ros.localisation.given import SharedView, best_fit, is_sound
+from sgr3_ros.localisation.reconstruction import Model
+from sgr3_ros.localisation.scale import Measured, Scale, find_scale, floor_level
+from sgr3_ros.localisation.up import find_up
+from sgr3_ros.mapping.alignment.given_poses import adopt
+from sgr3_ros.mapping.alignment.joining import SAME_PLACE, join, set_up
+from sgr3_ros.mapping.association.reassignment import reassign
+from sgr3_ros.mapping.evidence import MapKeyFrame, Piece
+from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.surfaces import surface_points
+
+_MIN_KEYFRAMES = 3
+"""Fewer cannot check each other."""
+_FITTING = 0.5
+"""The share of a link's matches that right poses explain. Wrong ones explain next to none."""
+_MIN_POINTS = 30
+_TOP = 0.95
+"""The quantile of a thing's heights that is its top, but for strays."""
+_PROOF = 6
+"""Key frames that a reconstruction needs before it may overrule given poses."""
+
+
+def take_models(
+    map: Map, keyframes: Sequence[MapKeyFrame], models: Sequence[Model], height_m: float
+) -> None:
+    """`keyframes` are those of one session that were tracked, and `models` the largest first."""
+    session, ids = map.sessions[keyframes[0].session], {keyframe.id for keyframe in keyframes}
+    models = [{key: shot for key, shot in model.items() if key in ids} for model in models]
+    models = [model for model in models if len(model) >= _MIN_KEYFRAMES]
+    for keyframe in keyframes:
+        if models and (keyframe.intrinsics is None or keyframe.focal_is_estimated):
+            shot = next((m[keyframe.id] for m in models if keyframe.id in m), None)
+            lens = (shot or next(iter(models[0].values()))).intrinsics
+            if shot or np.isclose(
+                lens.width / lens.height, keyframe.shape[1] / keyframe.shape[0], 0.1
+            ):
+                keyframe.intrinsics, keyframe.focal_is_estimated = lens, True
+    if session.reading and (posed := [k for k in keyframes if k.given_pose is not None]):
+        _along_given_poses(map, posed, models)
+    free = {k.id for k in keyframes if not session.reading or k.given_pose is None}
+    for key in free:
+        map.space.place(map.keyframes[key], 0, None)
+    for model in models:
+        if len(free & model.keys()) >= _MIN_KEYFRAMES:
+            free -= _as_a_piece(map, model, free, height_m)
+    join(map, keyframes)
+    reassign(map, keyframes)
+
+
+def _along_given_poses(map: Map, keyframes: Sequence[MapKeyFrame], models: Sequence[Model]) -> None:
+    """The poses give the scale, unless the pictures contradict them."""
+    session, known = map.sessions[keyframes[0].session], {}
+    for number, model in enumerate(models):
+        if not (views := list(_as_shared_views(map, model))):
+            continue
+        fit = best_fit(views)
+        if number == 0 and len(model) >= _PROOF and _misfits(map, _poses(keyframes)):
+            adopt(map, session, fit.reading if is_sound(fit) else None)
+        if session.reading is None:
+            return
+        if is_sound(fit):
+            known = {
+                key: np.reshape(s.points, (-1, 3)) * (1, 1, fit.scale) for key, s in model.items()
+            } | known
+            piece = map.pieces[keyframes[0].piece]
+            if piece.up is None and (key := next(iter(model.keys() & _poses(keyframes)), 0)):
+                turn = _poses(keyframes)[key][:3, :3] @ np.array(model[key].pose)[:3, :3].T
+                set_up(
+                    map, piece, as_vector(turn @ find_up(list(model.values()), np.empty((0, 3))))
+                )
+    keyframes = [k for k in keyframes if k.intrinsics and k.piece == keyframes[0].piece]
+    poses = {k.id: np.asarray(map.space.level_from_camera(k)) for k in keyframes}
+    points = {k.id: _known(map, k, poses, known.get(k.id)) for k in keyframes}
+    is_level = bool(keyframes and map.pieces[keyframes[0].piece].up)
+    _, depths = _depths(map, keyframes, poses, points, is_level=is_level)
+    for keyframe in keyframes:
+        if keyframe.depth is None or keyframe.depth_is_estimated:
+            _set_depth(map, keyframe, depths[keyframe.id])
+            map.space.place(keyframe, keyframe.piece, keyframe.pose)
+
+
+def _as_a_piece(map: Map, model: Model, free: set[int], height_m: float) -> set[int]:
+    """Place the model's `free` key frames, upright and in metres. Gives those that it placed."""
+    poses = {key: np.array(shot.pose) for key, shot in model.items()}
+    for key in _misplaced(map, poses):
+        del poses[key]
+    keyframes = [map.keyframes[key] for key in sorted(poses.keys() & free)]
+    if len(keyframes) < max(_MIN_KEYFRAMES, len(model.keys() & free) / 2):
+        return set()
+    sparse = {k.id: np.reshape(model[k.id].points, (-1, 3)) for k in keyframes}
+    known = {k.id: _known(map, k, poses, sparse[k.id]) for k in keyframes}
+    level = np.eye(4)
+    up = find_up([model[k.id] for k in keyframes], _triangulated(map, keyframes, poses, known)[0])
+    level[:3, :3] = level_axes(as_vector(up)).T
+    poses = {k.id: level @ poses[k.id] for k in keyframes}
+    floor, depths = _depths(map, keyframes, poses, known)
+    scale = _scale_by_depth(keyframes, sparse) or find_scale(
+        [thing for k in keyframes for thing in _measured(map, k, poses[k.id], depths[k.id])],
+        floor,
+        float(np.median([pose[2, 3] for pose in poses.values()])),
+        float(np.median(np.concatenate(list(sparse.values()))[:, 2])),
+        height_m,
+    )
+    piece = Piece(id=map.next_id("piece"), up=(0.0, 0.0, 1.0), scale_error=scale.error or None)
+    map.pieces.put(piece.id, piece)
+    origin = _from_start(poses[keyframes[0].id], floor)
+    for keyframe in keyframes:
+        if keyframe.depth is None or keyframe.depth_is_estimated:
+            _set_depth(map, keyframe, depths[keyframe.id] * np.float32(scale.metres))
+        pose = origin @ poses[keyframe.id]
+        pose[:3, 3] *= scale.metres
+        map.space.place(keyframe, piece.id, pose)
+    return set(poses)
+
+
+def _from_start(first: Pose, floor: float | None) -> Pose:
+    """The origin lies on the floor under the first camera, with x the way that it faced."""
+    x, y = np.cross((0, 0, 1), first[:3, 0])[:2]
+    start = np.eye(4)
+    start[:2, :2] = np.array([[x, -y], [y, x]]) / np.hypot(x, y) if x or y else np.eye(2)
+    start[:3, 3] = *first[:2, 3], first[2, 3] if floor is None else floor
+    return np.asarray(np.linalg.inv(start))
+
+
+def _scale_by_depth(keyframes: Sequence[MapKeyFrame], sparse: Mapping[int, Points]) -> Scale | None:
+    ratios = np.concatenate([
+        np.empty(0),
+        *(depth_at(k.depth, sparse[k.id][:, :2]) / sparse[k.id][:, 2]
+          for k in keyframes if k.depth is not None and not k.depth_is_estimated),
+    ])  # fmt: skip
+    return (
+        Scale(float(np.nanmedian(ratios)), 0) if np.isfinite(ratios).sum() >= _MIN_POINTS else None
+    )
+
+
+def _poses(keyframes: Sequence[MapKeyFrame]) -> dict[int, Pose]:
+    return {k.id: k.pose for k in keyframes if k.pose is not None}
+
+
+def _meetings(
+    map: Map, keyframe: MapKeyFrame, poses: Mapping[int, Pose]
+) -> Iterator[tuple[Points, Points, float]]:
+    """For each of its links: the matches' places in it, their depths, and the share that fits."""
+    for other in (
+        map.keyframes[key] for key in sorted(map.keyframes.linked[keyframe.id] & poses.keys())
+    ):
+        link = keyframe.links.get(other.id) or other.links[keyframe.id]
+        if keyframe.intrinsics and other.intrinsics and link.same_place >= SAME_PLACE:
+            here, there = (
+                (link.here, link.there) if other.id < keyframe.id else (link.there, link.here)
+            )
+            ours, theirs = patch_centres(keyframe.shape)[here], patch_centres(other.shape)[there]
+            pose = np.linalg.inv(poses[keyframe.id]) @ poses[other.id]
+            depth, fitting = meet(
+                rays(keyframe.intrinsics, ours), rays(other.intrinsics, theirs), pose
+            )
+            yield ours, depth, float(fitting.mean())
+
+
+def _misplaced(map: Map, poses: Mapping[int, Pose]) -> list[int]:
+    """The key frames whose poses most of their links contradict."""
+    shares = {
+        key: [share for *_, share in _meetings(map, map.keyframes[key], poses)] for key in poses
+    }
+    return [key for key in poses if shares[key] and np.median(shares[key]) < _FITTING]
+
+
+def _misfits(map: Map, poses: Mapping[int, Pose]) -> bool:
+    return 2 * len(_misplaced(map, poses)) > len(poses)
+
+
+def _known(
+    map: Map, keyframe: MapKeyFrame, poses: Mapping[int, Pose], sparse: Points | None
+) -> Points:
+    """x, y and depth: of corners, and of matched patches, which plain surfaces have too."""
+    known = [np.empty((0, 3)) if sparse is None else sparse]
+    known += [
+        np.c_[xy, depth]
+        for xy, depth, share in _meetings(map, keyframe, poses)
+        if share >= _FITTING
+    ]
+    points = np.concatenate(known)
+    return np.asarray(points[points[:, 2] > 0])
+
+
+def _is_floor(map: Map, keyframe: MapKeyFrame) -> NDArray[np.bool_]:
+    """For each patch. What lies in the box of another thing may be that."""
+    patches, is_floor = map.patches(keyframe.id), np.zeros(np.prod(keyframe.shape), bool)
+    for detection in sorted(map.detections_in(keyframe.id), key=lambda d: d.label != "floor"):
+        if detection.label == "floor":
+            is_floor[detection.patches] = True
+        elif detection.label not in ("carpet", *STRUCTURE):
+            is_floor &= ~patches.within(detection.box)
+    return is_floor
+
+
+def _triangulated(
+    map: Map,
+    keyframes: Sequence[MapKeyFrame],
+    poses: Mapping[int, Pose],
+    known: Mapping[int, Points],
+) -> tuple[Points, Points]:
+    """In the poses' world: the points that seem to be floor, and all."""
+    floor, everything = [np.empty((0, 3))], [np.empty((0, 3))]
+    for keyframe in keyframes:
+        assert keyframe.intrinsics
+        xy, depth = known[keyframe.id][:, :2], known[keyframe.id][:, 2:]
+        everything.append(transform(poses[keyframe.id], rays(keyframe.intrinsics, xy) * depth))
+        floor.append(everything[-1][_is_floor(map, keyframe)[cell_of(xy, keyframe.shape)]])
+    return np.concatenate(floor), np.concatenate(everything)
+
+
+def _depths(
+    map: Map,
+    keyframes: Sequence[MapKeyFrame],
+    poses: Mapping[int, Pose],
+    known: Mapping[int, Points],
+    *,
+    is_level: bool = True,
+) -> tuple[float | None, dict[int, Floats]]:
+    """The floor's level, and each key frame's depth."""
+    depths = {k.id: spread(map.patches(k.id), known[k.id]) for k in keyframes}
+    on_floor, everything = _triangulated(map, keyframes, poses, known)
+    if not (is_level and len(everything)):
+        return None, depths
+    distance = float(np.median(np.concatenate(list(known.values()))[:, 2]))
+    floor = floor_level(on_floor[:, 2], everything[:, 2], distance)
+    for keyframe in keyframes:
+        pose = poses[keyframe.id]
+        if floor is not None and keyframe.intrinsics and pose[2, 3] > floor:
+            downward = -rays(keyframe.intrinsics, patch_centres(keyframe.shape)) @ pose[2, :3]
+            is_floor = _is_floor(map, keyframe)
+            depths[keyframe.id] = with_floor(
+                depths[keyframe.id], downward, pose[2, 3] - floor, is_floor
+            )
+    return floor, depths
+
+
+def _measured(map: Map, keyframe: MapKeyFrame, pose: Pose, depth: Floats) -> Iterator[Measured]:
+    assert keyframe.intrinsics
+    points = back_project(keyframe.intrinsics, depth, patch_centres(depth.shape))
+    for detection in map.detections_in(keyframe.id):
+        own = points[detection.patches]
+        if len(own := own[np.isfinite(own[:, 2])]):
+            box, heights = np.array(detection.box), transform(pose, own)[:, 2]
+            sides = np.ptp(rays(keyframe.intrinsics, box.reshape(2, 2)), axis=0) * np.median(
+                own[:, 2]
+            )
+            has_top = not is_cut(np.array([0.5, box[1], 0.5, 0.5]))
+            top = float(np.quantile(heights, _TOP)) if has_top else None
+            yield Measured(
+                detection.label, heights, top, None if is_cut(box) else float(sides.max())
+            )
+
+
+def _set_depth(map: Map, keyframe: MapKeyFrame, depth: Floats) -> None:
+    if keyframe.intrinsics and np.isfinite(depth).any():
+        keyframe.depth, keyframe.depth_is_estimated = depth, True
+        for detection in map.detections_in(keyframe.id):
+            detection.points = surface_points(detection, depth.shape, keyframe.intrinsics, depth)
+
+
+def _as_shared_views(map: Map, model: Model) -> Iterator[SharedView]:
+    """The model's own poses, in the form in which given ones are checked."""
+    keys = [key for key in sorted(model) if map.keyframes[key].given_pose is not None]
+    for a, b in zip(keys, keys[min(len(keys) // 2, _PROOF) or 1 :], strict=False):
+        known = np.reshape(model[a].points, (-1, 3))[:: len(model[a].points) // _MIN_POINTS + 1]
+        here = rays(model[a].intrinsics, known[:, :2]) * known[:, 2:]
+        there = transform(np.linalg.inv(model[b].pose) @ model[a].pose, here)
+        if len(here):
+            given = (np.asarray(map.keyframes[key].given_pose) for key in (a, b))
+            yield SharedView(here, there, *given)

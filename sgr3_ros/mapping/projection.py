@@ -1,0 +1,63 @@
+"""Finds objects gone where depth is only estimated: poses say where to look, and colour decides."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sgr3_ros.core.boxes import area, intersection, is_cut
+from sgr3_ros.core.geometry import project, transform
+from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.mapping.alignment.overlap import depth_past
+from sgr3_ros.mapping.association.affinity import Group
+from sgr3_ros.mapping.change import can_change, is_anchored, note_absence, within_sight
+from sgr3_ros.mapping.evidence import MapKeyFrame, Track, boxes_of
+from sgr3_ros.mapping.map import Map
+
+_SLACK_PATCHES = 1.5
+"""Around the projected box, for the error of the position."""
+_LIKE, _UNLIKE = 0.7, 0.6
+"""The best cosine between a thing's looks and the patches at its place: it is there, or it is not."""
+_MIN_PATCHES = 3
+_SMALLEST = 0.3
+"""A view must show at least this share of the size at which the thing was found."""
+_HIDDEN = -1.5
+"""Depth that ends this many tolerances short of a thing hides it."""
+_WEIGHT = 0.34
+"""Three such views prove it."""
+
+
+def note_projected_absences(map: Map, keyframes: Sequence[MapKeyFrame], after_s: float) -> None:
+    for keyframe in keyframes:
+        if keyframe.depth_is_estimated and is_anchored(map, keyframe, after_s):
+            for key in sorted(within_sight(map, keyframe) - map.tracks_in([keyframe.id])):
+                track = map.tracks[key]
+                if can_change(map, track, map.detections_of(track), keyframe, after_s):
+                    note_absence(map, track, keyframe, _is_empty(map, track, keyframe))
+
+
+def _is_empty(map: Map, track: Track, keyframe: MapKeyFrame) -> float:
+    extent, pose = map.space.extent(track, keyframe.piece), map.space.level_from_camera(keyframe)
+    if extent is None or pose is None or not keyframe.intrinsics:
+        return 0.0
+    points = transform(np.linalg.inv(pose), extent.points)
+    if points[:, 2].min() <= 0:
+        return 0.0
+    box = np.concatenate(np.quantile(project(keyframe.intrinsics, points), [0.05, 0.95], axis=0))
+    patches, group = map.patches(keyframe.id), Group.of(map, track)
+    if is_cut(box) or area(box) < _SMALLEST * np.median(area(boxes_of(group.detections))):
+        return 0.0
+    there = patches.tokens[patches.within(box, _SLACK_PATCHES)]
+    if len(there) < _MIN_PATCHES:
+        return 0.0
+    likeness = float((there @ group.appearances.T).max())
+    if likeness > _UNLIKE:
+        return -1.0 if likeness > _LIKE else 0.0
+    past = depth_past(points, keyframe)
+    if 2 * (past > _HIDDEN).sum() < len(past):
+        return 0.0
+    known = group.seen_with | {track.id}
+    shown = map.detections_in(keyframe.id)
+    newcomers = [d for d in shown if d.label not in STRUCTURE and map.track_of[d.id] not in known]
+    return 0.0 if (2 * intersection(box[None], boxes_of(newcomers)) > area(box)).any() else _WEIGHT
