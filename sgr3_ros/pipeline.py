@@ -1,26 +1,27 @@
 """The method, for one window of key frames:
 
-    select ─▶ encode ─▶ retrieve ─▶ observe ─▶ fuse ─▶ localise ─▶ layers
+    select ─▶ encode ─▶ retrieve ─▶ observe ─▶ fuse ─▶ localise ─▶ name ─▶ layers
 
 `keyframes` selects. `runtime` calls the rest, and sees to order, retries and storing.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from sgr3_ros.core.frame import Encoded, Window
 from sgr3_ros.core.observation import Known, Observation
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.interfaces import Generator
 from sgr3_ros.mapping import recall
-from sgr3_ros.mapping.closer_look import store_vectors
+from sgr3_ros.mapping.closer_look import name_objects, store_vectors
 from sgr3_ros.mapping.derivation.revision import revise
 from sgr3_ros.mapping.estimation import Estimator, await_geometry
 from sgr3_ros.mapping.fuser import EvidenceFuser
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.paper import PaperFuser
 from sgr3_ros.mapping.pruning import prune
+from sgr3_ros.perception.naming import Namer
 from sgr3_ros.perception.stage import Perception
 from sgr3_ros.retrieval import RetrievalStage
 
@@ -41,6 +42,7 @@ class Method:
         self._as_published = settings.fusion.merge == "model_ids"
         self._fuser = (PaperFuser if self._as_published else EvidenceFuser)(settings.fusion)
         self._estimates = settings.geometry.estimate and not self._as_published
+        self._namer, self._read_image = Namer(settings), read_image
         self.estimator = Estimator(settings, read_image)
 
     def encode(self, window: Window, new: Sequence[int]) -> tuple[Window, dict[int, Encoded]]:
@@ -58,7 +60,7 @@ class Method:
 
     def observe(self, window: Window, known: Known) -> Observation:
         """Boxes and relations. It changes nothing, so several windows may be at it."""
-        return self.perception.generator.observe(window, known)
+        return self._namer.add_taught(window, self.perception.generator.observe(window, known))
 
     def fuse(
         self, map: Map, window: Window, frames: Mapping[int, Encoded], observation: Observation
@@ -82,3 +84,9 @@ class Method:
         prune(map, self._settings.fusion.max_sightings, set(map.header.latest_keyframes))
         revise(map)
         return True
+
+    def name(self, map: Map, objects: Iterable[int]) -> None:
+        """A second look at objects, over their best views."""
+        if not self._as_published:
+            name_objects(map, objects, self._namer.name, self._read_image)
+            revise(map)

@@ -96,10 +96,14 @@ class KeyFrame(Capture):
 
     @cached_property
     def image(self) -> Image:
-        bgr = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR)
-        if bgr is None:
+        if (image := decode_jpeg(self.jpeg)) is None:
             raise ValueError(f"key frame {self.key.seq} is not a JPEG image")
-        return np.ascontiguousarray(bgr[..., ::-1], np.uint8)
+        return image
+
+
+def decode_jpeg(jpeg: bytes) -> Image | None:
+    bgr = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) if jpeg else None
+    return None if bgr is None else np.ascontiguousarray(bgr[..., ::-1], np.uint8)
 
 
 class ReferenceEdge(NamedTuple):

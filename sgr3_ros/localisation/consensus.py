@@ -1,4 +1,4 @@
-"""Estimated depth is far less sure than the direction to a thing, so its views correct each other."""
+"""Estimated depth is less sure than the direction to a thing, so its views correct each other."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def consensus(clouds: Sequence[Points], cameras: Points) -> Extent:
         middle = np.linalg.solve(weighted.sum(axis=0), np.einsum("nij,nj->i", weighted, centres))
     slides = np.einsum("ni,nij,njk,nk->n", directions, errors, sureness, middle - centres)
     factors = (1 + slides / distances).clip(0.5, 2)
-    kept = np.flatnonzero(weights >= np.median(weights) / 2)
+    kept = np.flatnonzero(weights >= np.median(weights) / 2).tolist()
     points = np.concatenate([cameras[i] + (clouds[i] - cameras[i]) * factors[i] for i in kept])
     doubt = np.linalg.inv(np.linalg.inv(errors).mean(axis=0) * min(len(clouds), _SHARED))
     return Extent(points, doubt)

@@ -50,7 +50,7 @@ def match_features(a: Floats, b: Floats) -> NDArray[np.uint32]:
     mutual = peaks >= cosines.max(axis=0)[best]
     cosines[rows, best] = 0
     clear = 1 - peaks < _RATIO**2 * (1 - cosines.max(axis=1))
-    return np.stack([rows, best], axis=1)[mutual & clear].astype(np.uint32)
+    return np.asarray(np.stack([rows, best], axis=1)[mutual & clear], np.uint32)
 
 
 def find_lines(grey: Image) -> list[tuple[float, float, float, float]]:

@@ -24,7 +24,8 @@ _TOPS_M = {
 """The same for the highest point of things that stand on the floor."""
 _SIZES_M = {
     "cup": (0.11, 0.25), "bottle": (0.24, 0.3), "laptop": (0.36, 0.2), "keyboard": (0.4, 0.25),
-    "monitor": (0.55, 0.2), "microwave": (0.5, 0.2), "chair": (0.85, 0.25), "backpack": (0.45, 0.25),
+    "monitor": (0.55, 0.2), "microwave": (0.5, 0.2), "chair": (0.85, 0.25),
+    "backpack": (0.45, 0.25),
 }  # fmt: skip
 """The longer side of the box around the whole thing. These need no floor."""
 _CAMERA_M = (1.35, 0.3)

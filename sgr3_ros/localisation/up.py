@@ -57,7 +57,7 @@ def _first_guess(poses: Pose, floor: Points) -> Points:
 
 
 def _planes(shot: Shot) -> Points:
-    """The normal of the plane through the camera and each edge. Up lies in that of an upright one."""
+    """Normals of the planes through the camera and each edge. An upright edge's holds up."""
     ends = np.reshape(shot.lines, (-1, 4))
     normals = np.cross(rays(shot.intrinsics, ends[:, :2]), rays(shot.intrinsics, ends[:, 2:]))
     return np.asarray(unit(normals) @ np.array(shot.pose)[:3, :3].T)

@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 
-from sgr3_ros.core.frame import Floats
-from sgr3_ros.core.values import Box
+from sgr3_ros.core.frame import Floats, Image, decode_jpeg
+from sgr3_ros.core.ontology import SUPPORTS, is_transient
+from sgr3_ros.core.values import Box, Ranking
+from sgr3_ros.mapping.derivation.labels import vote
 from sgr3_ros.mapping.map import Map
+
+Naming = Callable[[Sequence[tuple[Image, Box]], Ranking, float | None, str], Ranking]
+"""From an object's best views, its vote, its longest side and its holder."""
+
+_BEST_VIEWS = 3
+_MORE_VIEWS = 4
+"""An object is looked at again once it has this many times the views: thrice in its life."""
+_CACHED_IMAGES = 16
 
 
 def store_vectors(
@@ -28,3 +39,29 @@ def store_vectors(
         }
         for key, vector in zip(boxes, vectors(place, list(boxes.values())), strict=False):
             map.blobs["vector", key] = vector.astype("<f2").tobytes()
+
+
+def name_objects(
+    map: Map, keys: Iterable[int], name: Naming, read_image: Callable[[int], bytes]
+) -> None:
+    """A second look at those of these objects that have had none, or have many more views now."""
+    image = lru_cache(_CACHED_IMAGES)(lambda key: decode_jpeg(read_image(key)))
+    for key in sorted(map.objects.keys() & keys):
+        track, item = map.tracks[key], map.objects[key]
+        detections = map.detections_of(track)
+        voted = vote(detection.labels for detection in detections)
+        if (
+            track.label
+            or is_transient(voted[0][0])
+            or len(detections) <= _MORE_VIEWS * track.looked_at
+        ):
+            continue
+        best = ((image(s.keyframe), s.box) for s in item.sightings[:_BEST_VIEWS])
+        holders = (r.object_id for r in map.relations.outgoing(key) if r.predicate in SUPPORTS)
+        holder = next((map.objects[holder].label for holder in holders), "")
+        views = [(picture, box) for picture, box in best if picture is not None]
+        named = name(views, voted, item.size and max(item.size), holder)
+        track.second_look, track.looked_at = (
+            (named if named[0][0] != voted[0][0] else ()),
+            len(detections),
+        )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from sgr3_ros.core.frame import KeyFrame
 from sgr3_ros.core.settings import Settings
+from sgr3_ros.graph.names import counted
 from sgr3_ros.localisation.reconstruction import Model, Picture
 from sgr3_ros.localisation.tracker import Tracker, TrackingError
 from sgr3_ros.mapping.alignment.estimated import take_models
@@ -61,10 +62,7 @@ class Estimator:
                 is_full = self._feed(map, waiting)
                 models = self._solve(wait=settle or close or is_full, live=waiting[0].index is None)
             except TrackingError as error:
-                self._say(
-                    logging.WARNING, f"No geometry is estimated: {error}. Mapping goes on without."
-                )
-                self._end_stretch(map, [k.id for k in waiting if k.session == waiting[0].session])
+                self.give_up(map, str(error))
                 changed = True
                 continue
             solved = [
@@ -78,6 +76,11 @@ class Estimator:
             self._end_stretch(map, self._fed)
             changed = True
         return changed
+
+    def give_up(self, map: Map, why: str) -> None:
+        """The key frames that wait go on as they are. Later ones get a new try."""
+        self._say(logging.WARNING, f"No geometry is estimated ({why}). Mapping goes on without.")
+        self._end_stretch(map, list(map.keyframes.awaiting))
 
     def close(self) -> None:
         """What was being tracked is fed again at the next step."""
@@ -132,11 +135,9 @@ class Estimator:
                 f"No positions can be estimated{'' if is_last else ' yet'}: {_UNPLACED}.",
             )
         elif is_last:
-            pieces = len({keyframe.piece for keyframe in placed})
-            self._say(
-                logging.INFO,
-                f"Estimated the geometry of {len(placed)} of {len(keyframes)} key frames, in {pieces} piece{'s' * (pieces > 1)}.",
-            )
+            pieces = counted(len({keyframe.piece for keyframe in placed}), "piece")
+            share = f"{len(placed)} of {len(keyframes)} key frames"
+            self._say(logging.INFO, f"Estimated the geometry of {share}, in {pieces}.")
         else:
             self._say(logging.INFO, "Positions are being estimated from the pictures.")
 

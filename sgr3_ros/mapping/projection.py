@@ -18,7 +18,7 @@ from sgr3_ros.mapping.map import Map
 _SLACK_PATCHES = 1.5
 """Around the projected box, for the error of the position."""
 _LIKE, _UNLIKE = 0.7, 0.6
-"""The best cosine between a thing's looks and the patches at its place: it is there, or it is not."""
+"""The best cosine between a thing's looks and the patches at its place: there, or not there."""
 _MIN_PATCHES = 3
 _SMALLEST = 0.3
 """A view must show at least this share of the size at which the thing was found."""

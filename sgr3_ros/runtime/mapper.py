@@ -140,6 +140,8 @@ class Mapper(MapWriter):
         if not self._session:
             return None
         self._localised(settle=True)
+        with self._transaction():
+            self._name_all()
         return self._store_if_changed(settle=True)
 
     def finish(self, key: str = "") -> Changes | None:
@@ -155,6 +157,7 @@ class Mapper(MapWriter):
         with self._transaction() as map:
             finish_session(map, map.sessions[session.id])
             revise(map)
+            self._name_all()
         return self._store_if_changed(settle=True)
 
     def reset(self) -> Path:
@@ -170,8 +173,20 @@ class Mapper(MapWriter):
     def _localised(self, **how: bool) -> bool:
         if not self._map.keyframes.awaiting or (self._method is None and not how):
             return False
-        with self._transaction() as map:
-            return self.load().localise(map, **how)
+        try:
+            with self._transaction() as map:
+                return self.load().localise(map, **how)
+        except _NOT_THE_FRAMES_FAULT:
+            raise
+        except Exception as error:
+            log.debug("The failure in full:", exc_info=True)
+            self._counts["failures"] += 1
+            self.load().estimator.give_up(self._map, f"{type(error).__name__}: {error}")
+            return True
+
+    def _name_all(self) -> None:
+        if self._method:
+            self._method.name(self._map, self._map.objects)
 
     def _check_continuable(self) -> None:
         """Patches and vectors from two encoders cannot be compared."""
@@ -212,6 +227,8 @@ class Mapper(MapWriter):
             self._session = session.key
             if self._path and follow_path(map, session, self._path):  # it overtook these frames
                 revise(map)
+            if map.keyframes[max(ids.values())].index is None:  # a recording's can wait for its end
+                self.load().name(map, map.tracks_in(ids.values()))
             map.header.made_with = {k: self._settings.flat()[k] for k in _LASTING_SETTINGS}
             map.header.windows += 1
             map.header.seconds += job.seconds + time.monotonic() - started

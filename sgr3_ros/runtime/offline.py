@@ -66,14 +66,13 @@ class Pipeline:
 
     def add(self, frame: Frame) -> list[Changes]:
         """Returns what changed in each revision that the frame led to."""
-        now_s, filter = frame.stamp_ns / 1e9, self.filter
+        now_s, keyframes = frame.stamp_ns / 1e9, self.filter
         windows = self._windower.poll(now_s)
         key = FrameKey(frame.session, frame.stamp_ns if frame.index is None else frame.index)
-        if keyframe := self.door.offer(key, lambda: filter.offer(frame)):
+        if keyframe := self.door.offer(key, lambda: keyframes.offer(frame)):
             windows += self._windower.add(keyframe, now_s)
         changes = self._map(windows, leave_in_flight=self._depth - 1)
-        self.mapper.tick()
-        return changes
+        return changes + list(filter(None, [self.mapper.tick()]))
 
     def flush(self) -> list[Changes]:
         """Bring every frame so far into the map, and write `graph.json`."""
@@ -112,7 +111,8 @@ class Pipeline:
         return changes + self._land(leave_in_flight)
 
     def _land(self, leave_in_flight: int) -> list[Changes]:
-        changes, scheduler = [], self._scheduler
+        scheduler = self._scheduler
+        changes: list[Changes] = []
         while (must := len(scheduler) > leave_in_flight) or len(scheduler):
             if outcome := scheduler.step(wait=must, commit=must or self._overlaps):
                 changes += filter(None, [outcome.changes, self.mapper.localise()])
@@ -131,6 +131,7 @@ class Pipeline:
                 f"{outage.error} Gave up after {outage.lasted_s:.0f} s (generation.outage_s). The "
                 "map so far is saved, and the same command goes on from there."
             ) from outage.error
+        self.mapper.tick()
         time.sleep(min(outage.pause_s, limit_s))
 
 

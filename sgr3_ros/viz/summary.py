@@ -25,7 +25,9 @@ def summarise(graph: SceneGraph) -> str:
             f"Positions: {placed} of them, in the frame {one_line(graph.frame_id or '?')}."
         )
     else:
-        lines.append("Positions: none, since these need depth and camera poses.")
+        lines.append(
+            "Positions: none, since the camera's poses and depth were neither given nor found."
+        )
     if rooms := _tally(item.room for item in objects if item.room):
         lines.append(f"Objects by room: {rooms}.")
     tree = _tree(graph)

@@ -8,13 +8,14 @@ import networkx as nx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.world import World, dining_room, world_settings
+from support.world import Thing, World, dining_room, world_settings
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.observation import ObservedObject
 from sgr3_ros.core.ontology import SUPPORTS, VIEW_DEPENDENT
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.graph_json import read_graph
+from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.mapping.derivation.relations import OPPOSITES
 from sgr3_ros.runtime.mapper import Mapper
 
@@ -97,7 +98,9 @@ def check_changes(before, after, changes):
 def check_graph(graph):
     assert not graph.aliases.keys() & graph.objects.keys()
     assert set(graph.aliases.values()) <= graph.objects.keys()
+    assert {k.session for k in graph.keyframes.values()} <= graph.sessions.keys()
     for thing in graph.objects.values():
+        assert thing.first_seen_ns <= thing.last_seen_ns and thing.first_seen <= thing.last_seen
         assert thing.sightings and 0 <= thing.confidence <= 1
         assert {sighting.keyframe for sighting in thing.sightings} <= graph.keyframes.keys()
     stated = {(r.subject_id, r.predicate, r.object_id) for r in graph.relations.values()}
@@ -112,3 +115,44 @@ def check_graph(graph):
     supports = nx.DiGraph([(a, b) for a, predicate, b in stated if predicate in SUPPORTS])
     assert nx.is_directed_acyclic_graph(supports)
     assert all(degree <= 1 for _, degree in supports.out_degree)
+
+
+days = st.tuples(
+    st.sampled_from([0, 1]),  # the room
+    st.sampled_from([0, 0, 4]),  # its origin
+    st.booleans(),  # depth
+    st.lists(st.integers(0, 3), min_size=1, max_size=3),
+    st.lists(corrections | st.integers(1, 3), max_size=2),  # a number drops that session
+)
+
+
+@pytest.mark.slow
+@settings(max_examples=30)
+@given(st.lists(days, min_size=2, max_size=5))
+def test_the_rules_hold_over_sessions_edits_and_restarts(days):
+    """Nothing in these two rooms ever changes, so only a user takes anything away."""
+    graph, shown = SceneGraph(), {}
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (room, origin, depth, steps, edits_made) in enumerate(days):
+            things = dining_room() if room else [Thing("bed", 9, 2), Thing("lamp", 14, 7)]
+            world = World(things, seed=room, depth=depth, run=f"day {number}")
+            world.origin[0, 3] = origin
+            with closing(Mapper(world_settings(), folder, world)) as mapper:
+                assert not number or mapper.graph == graph
+                for step in steps:
+                    before = mapper.graph
+                    mapper.process(world.window(step))
+                    shown[max(mapper.graph.keyframes)] = room
+                    check_graph(mapper.graph)
+                    assert all(map(mapper.graph.find, before.objects))
+                    assert mapper.graph.events[: len(before.events)] == before.events
+                for edit in edits_made:
+                    with suppress(InputError):
+                        (mapper.drop_session if isinstance(edit, int) else mapper.edit)(edit)
+                    check_graph(mapper.graph)
+                assert not mapper.counts.get("failures")
+            graph = mapper.graph
+            for thing in graph.objects.values():
+                if "corrected" not in thing.attributes:
+                    assert len({shown[s.keyframe] for s in thing.sightings}) == 1
+                    assert thing.size is None or max(thing.size) < 0.7

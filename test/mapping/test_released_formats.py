@@ -1,6 +1,9 @@
 """The fixture is the scripted dining room with depth, two key frames, a record and three edits."""
 
+import multiprocessing
+import resource
 import shutil
+import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +12,9 @@ import pytest
 from support.world import Thing, World, dining_room, labels, named, triplets, world_settings
 
 from sgr3_ros.api import open_map
-from sgr3_ros.mapping.store.database import read_records
+from sgr3_ros.cli.main import main
+from sgr3_ros.graph.edits import RenameObject
+from sgr3_ros.mapping.store.database import StoreError, read_records
 from sgr3_ros.runtime.mapper import Mapper
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/map-format-1"
@@ -48,3 +53,41 @@ def test_a_map_of_format_1_is_continued_with_its_ids_and_corrections(folder):
     assert mapper.graph.objects.keys() == before.objects.keys()
     assert triplets(mapper.graph) == [("mug", "lying on", "table")]
     assert 3 in {sighting.keyframe for sighting in named(mapper.graph, "mug").sightings}
+
+
+def version(folder):
+    with closing(sqlite3.connect(folder / "map.sqlite")) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_reading_changes_nothing_and_the_first_write_migrates(folder):
+    def content():
+        return {file: file.read_bytes() for file in folder.rglob("[!.]*") if file.is_file()}
+
+    before, written = content(), open_map(folder).graph
+    assert main(["sessions", str(folder)]) == 0
+    with closing(Mapper(world_settings(), folder)) as mapper:
+        assert content() == before
+        mapper.edit(RenameObject(1, "desk"))
+    assert version(folder) == 2
+    with closing(Mapper(world_settings(), folder)) as reopened:
+        assert reopened.graph == mapper.graph
+    assert mapper.graph.relations == written.relations
+    for key, item in written.objects.items():
+        assert mapper.graph.objects[key].position == item.position
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_full_disk_leaves_a_map_of_format_1_as_it_was(folder):
+    def work():
+        mapper = Mapper(world_settings(), folder)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))
+        with pytest.raises(StoreError, match="free space"):
+            mapper.edit(RenameObject(1, "desk"))
+
+    before = (folder / "map.sqlite").read_bytes()
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join(60)
+    assert (child.exitcode, version(folder)) == (0, 1)
+    assert (folder / "map.sqlite").read_bytes() == before

@@ -72,7 +72,8 @@ def take_models(
 
 def _along_given_poses(map: Map, keyframes: Sequence[MapKeyFrame], models: Sequence[Model]) -> None:
     """The poses give the scale, unless the pictures contradict them."""
-    session, known = map.sessions[keyframes[0].session], {}
+    session = map.sessions[keyframes[0].session]
+    known: dict[int, Points] = {}
     for number, model in enumerate(models):
         if not (views := list(_as_shared_views(map, model))):
             continue
@@ -224,7 +225,8 @@ def _triangulated(
     known: Mapping[int, Points],
 ) -> tuple[Points, Points]:
     """In the poses' world: the points that seem to be floor, and all."""
-    floor, everything = [np.empty((0, 3))], [np.empty((0, 3))]
+    floor: list[Points] = [np.empty((0, 3))]
+    everything = floor.copy()
     for keyframe in keyframes:
         assert keyframe.intrinsics
         xy, depth = known[keyframe.id][:, :2], known[keyframe.id][:, 2:]
@@ -279,8 +281,10 @@ def _measured(map: Map, keyframe: MapKeyFrame, pose: Pose, depth: Floats) -> Ite
 def _set_depth(map: Map, keyframe: MapKeyFrame, depth: Floats) -> None:
     if keyframe.intrinsics and np.isfinite(depth).any():
         keyframe.depth, keyframe.depth_is_estimated = depth, True
+        is_floor = _is_floor(map, keyframe).reshape(depth.shape)
         for detection in map.detections_in(keyframe.id):
-            detection.points = surface_points(detection, depth.shape, keyframe.intrinsics, depth)
+            own = np.where(is_floor, depth, 0) if detection.label == "floor" else depth
+            detection.points = surface_points(detection, depth.shape, keyframe.intrinsics, own)
 
 
 def _as_shared_views(map: Map, model: Model) -> Iterator[SharedView]:

@@ -46,7 +46,7 @@ class MapFolder:
         except BlockingIOError as error:
             raise InputError(
                 f"Another process is writing the map in {self.path}. Stop it or choose another "
-                "folder. While the nodes run, correct the map through /scene_graph/edit."
+                "folder."
             ) from error
         database = self.path / FILE
         if not database.is_file() or not database.stat().st_size:

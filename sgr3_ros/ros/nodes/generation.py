@@ -97,6 +97,7 @@ class GenerationNode(RelayNode):
             self._outputs.publish(self.mapper.graph, self.mapper.use_grid(*grid) or Changes())
         assert self._scheduler is not None
         worked = self._has_models and self._work(self._scheduler)
+        self._publish(self.mapper.localise())
         self._follow_recording()
         self._places.publish(self.mapper.graph)
         self._outputs.draw(hurried=bool(len(self.inbox)))
