@@ -20,6 +20,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from sgr3_ros.core.boxes import overlap
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import level_axes
 from sgr3_ros.core.ontology import STRUCTURE, UNNAMED, VIEW_DEPENDENT, kind_of
@@ -41,8 +42,8 @@ _BIGGER = 1.25
 """A box's diagonal varies by nearly this factor with how much of the thing was seen."""
 _TWINS = 1.4
 """The most that two things of one make differ in their measured diagonals."""
-_NEIGHBOURS_M = 0.5
-"""Between the boxes of two things that are compared without being asked for."""
+_NEIGHBOURS_M = 0.4
+"""Between the boxes of two things that are close by each other."""
 _CONFIDENCE = 0.7
 """Under that of a relation that several views state."""
 _OPPOSITES = {
@@ -81,9 +82,9 @@ def derived_relations(
 ) -> Iterator[SceneRelation]:
     """What 3DSSG would list, and the graph does not state: twins, and how neighbours lie.
 
-    Neighbours stand near each other on one holder. They get the one direction in which they lie
-    farthest apart, and are compared if they are of one kind. `turn`, (3, 3), takes the graph's
-    world to another with z up, which then is the `world`. Ids go on from the graph's own.
+    Neighbours stand near each other on one holder. They get `close by` both ways and the direction
+    in which they lie farthest apart, and are compared if they are of one kind. `turn`, (3, 3),
+    takes the graph's world to another with z up, which then is the `world`. Their ids are new.
     """
     stated = {(r.subject_id, r.predicate, r.object_id) for r in graph.relations.values()}
     ids = itertools.count(max(graph.relations, default=0) + 1)
@@ -118,19 +119,27 @@ _Triplet = tuple[SceneObject, str, SceneObject]
 
 
 def _twins(graph: SceneGraph) -> Iterator[_Triplet]:
-    """Within a room, or a building's chairs would give a relation for each pair of them."""
+    """Those that one picture shows apart. Any others may be one thing that was mapped twice,
+    and a building's chairs would give a relation for each pair of them."""
     alike = defaultdict(list)
     for item in graph.objects.values():
-        alike[item.room_id, item.piece, item.label, item.description].append(item)
-    for group in alike.values():
-        yield from (
-            (a, "same as", b) for a, b in itertools.permutations(group, 2) if _are_twins(a, b)
-        )
+        for sighting in item.sightings:
+            alike[sighting.keyframe, item.label].append((item.id, np.array([sighting.box])))
+    pairs = {
+        (a, b)
+        for group in alike.values()
+        for (a, here), (b, there) in itertools.permutations(group, 2)
+        if not overlap(here, there).item()
+    }
+    for a, b in sorted(pairs):
+        if _are_twins(graph.objects[a], graph.objects[b]):
+            yield graph.objects[a], "same as", graph.objects[b]
 
 
 def _arrangements(graph: SceneGraph, reference: Reference, turn: Pose | None) -> Iterator[_Triplet]:
     for a, b in _neighbours(graph):
         for subject, target in ((a, b), (b, a)):
+            yield subject, "close by", target
             leads = _leads(graph, subject, target, reference, turn)
             level: list[str] = [word for word in ("left", "front") if word in leads]
             words = sorted(level, key=lambda word: -abs(leads[word]))[:1]
