@@ -15,10 +15,12 @@ from sgr3_ros.core.settings import Settings
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.crops import CropEncoder, can_encode_crops
 
-SAME_THING = 0.77
+SAME_THING = 0.76
 """The likeness from which two crops show one thing. Other views of the ten things in
-`benchmarks/taught_things.json` score 0.8 to 0.95, and their doubles in other rooms under 0.7."""
+`benchmarks/taught_things.json` score 0.72 to 0.93, and their doubles in other rooms under 0.66."""
 
+MIN_LOOK = 0.6
+"""Under this cosine by DINOv2 alone, two crops are not worth showing to SigLIP2."""
 _MIN_COSINE = 0.4
 """Between a box's patches and a crop, from which they are of a kind."""
 _NEAREST = 10

@@ -28,7 +28,7 @@ from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.crops import can_encode_crops, crop
 from sgr3_ros.models.siglip import SiglipText
 from sgr3_ros.perception.detectors.labels import Labels
-from sgr3_ros.perception.examples import SAME_THING, Shelf, likeness
+from sgr3_ros.perception.examples import MIN_LOOK, SAME_THING, Shelf, likeness
 from sgr3_ros.perception.relations.priors import holder_prior, unnamed_holder_prior
 from sgr3_ros.perception.spotting import add_taught
 
@@ -37,6 +37,8 @@ _SHARPNESS = 100
 _UNVOTED = 0.01
 """The share of the vote given to a kind that no detection named: SigLIP2 overrules a unanimous
 vote at odds of a hundred to one."""
+_SETTLED = 0.85
+"""The share of the vote from which a look seldom changes a name, and as often for the worse."""
 _SIZE_SLACK = (4.0, 2.0)
 """How many times smaller, as when seen in part, and larger than usual a thing may well measure."""
 _MAX_HOLDER_ODDS = 3.0
@@ -88,20 +90,41 @@ class Namer:
         if not views or not voted or voted[0][0] in STRUCTURE:
             return voted
         crops = [crop(image, box) for image, box in views]
-        cited: Mapping[str, float] = {}
-        if examples := self._shelf.examples("taught", "corrected", "annotated", "mapped"):
-            encoder = self._shelf.encoder
-            vectors = (self._encoded(encode, crops) for encode in (encoder.meanings, encoder.looks))
-            alike = likeness(examples, *vectors)
-            if word := _users_word(examples, alike.max(0)):
-                return _led_by(word, voted)
-            cited = self._allowed(_examples_vote(examples, alike.mean(0)))
+        if word := self._users_word(crops):
+            return _led_by(word, voted)
         taught = self._shelf.examples("taught")
         if taught and any(row.label == voted[0][0] for row in taught.rows):
             return voted
-        if self._reads and voted[0][0] in self._labels.names:
+        cited: Mapping[str, float] = {}
+        if annotated := self._shelf.examples("annotated"):
+            cited = self._allowed(_examples_vote(annotated, self._likeness(annotated, crops[0])))
+        if self._reads and voted[0][0] in self._labels.names and (cited or self._is_open(voted)):
             return self._read(crops, voted, size_m, holder, cited)
         return _ranked(_kinds(voted), voted, cited) if cited else voted
+
+    def _users_word(self, crops: Sequence[Image]) -> str:
+        """What a user has called this very thing, if anything."""
+        if (named := self._shelf.examples("taught", "corrected")) is None:
+            return ""
+        cosines = (self._encoded(self._shelf.encoder.looks, crops) @ named.looks.T).max(1)
+        if cosines.max() < MIN_LOOK:
+            return ""
+        alike = self._likeness(named, picture := crops[cosines.argmax()])
+        others = self._shelf.examples("mapped")
+        rival = self._likeness(others, picture).max() - _USERS_LEAD if others else 0
+        return (
+            named.rows[int(alike.argmax())].label if alike.max() >= max(SAME_THING, rival) else ""
+        )
+
+    def _likeness(self, examples: Examples, picture: Image) -> Floats:
+        encoder = self._shelf.encoder
+        vectors = (self._encoded(encode, [picture]) for encode in (encoder.meanings, encoder.looks))
+        return np.asarray(likeness(examples, *vectors)[0])
+
+    def _is_open(self, voted: Ranking) -> bool:
+        """Whether a look is worth its cost: the detections differ, or a narrower kind may fit."""
+        kind = kind_of(voted[0][0])
+        return _kinds(voted)[kind] < _SETTLED or kind in self._broader
 
     def _read(
         self,
@@ -113,7 +136,12 @@ class Namer:
     ) -> Ranking:
         """The other views are paid for only if the best one leaves a doubt."""
         labels, shares = self._labels, _kinds(voted)
-        vote = np.array([shares.get(kind, 0) + _UNVOTED for kind in labels.kinds])
+        vote = _UNVOTED + np.array(
+            [
+                max(shares.get(kind, 0), shares.get(broader, 0))
+                for kind, broader in zip(labels.kinds, self._broader, strict=True)
+            ]
+        )
         for count in (1, len(crops)):
             meaning = unit(self._encoded(self._shelf.encoder.meanings, crops[:count]).sum(0))
             logits = _SHARPNESS * labels.by_name(meaning[None] @ self._phrases.T)[0]
@@ -126,7 +154,8 @@ class Namer:
         words = (*voted, *((labels.names[name], 0.0) for name in likely))
         kinds = dict(zip(labels.kinds, (odds / (odds.sum() or 1)).tolist(), strict=True))
         ranking = _ranked(kinds, words, cited) or voted
-        return ranking if self._settings.generation.labels else _hedged(ranking)
+        is_confirmed = kind_of(ranking[0][0]) == kind_of(voted[0][0])
+        return ranking if is_confirmed or self._settings.generation.labels else _hedged(ranking)
 
     def _fit(self, size_m: float | None, holder: str) -> Floats:
         """(names,): the log-odds that size and holder give each name."""
@@ -166,6 +195,16 @@ class Namer:
         return Labels.of(self._settings.generation)
 
     @cached_property
+    def _broader(self) -> list[str]:
+        """For each kind, the one that detectors take it for: a vote for table is no vote against
+        foosball table. Empty if there is none."""
+        kinds = set(self._labels.kinds)
+        return [
+            next((k for k in map(kind_of, categories_of(kind)) if k != kind and k in kinds), "")
+            for kind in self._labels.kinds
+        ]
+
+    @cached_property
     def _phrases(self) -> Floats:
         return SiglipText(self._settings.retrieval.model).embed(self._labels.prompts)
 
@@ -181,17 +220,9 @@ class Namer:
         return np.log(np.array([thing and thing.size_m for thing in known], np.float32))
 
 
-def _users_word(examples: Examples, alike: Floats) -> str:
-    """What a user has called this very thing, if anything."""
-    is_users = np.array([row.origin in ("taught", "corrected") for row in examples.rows])
-    best = int((alike + _USERS_LEAD * is_users).argmax())
-    return examples.rows[best].label if is_users[best] and alike[best] >= SAME_THING else ""
-
-
 def _examples_vote(examples: Examples, alike: Floats) -> dict[str, float]:
     """Shares by word. Only a data set's examples speak of other things of their kind: a user's
     word may be meant for one thing alone, and the generator's own guesses add nothing."""
-    alike = alike * [row.origin == "annotated" for row in examples.rows]
     votes: dict[str, float] = {}
     for place in np.argsort(-alike)[:_NEIGHBOURS]:
         if alike[place] >= _MIN_KINDRED:

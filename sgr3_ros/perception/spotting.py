@@ -21,7 +21,7 @@ from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.crops import CropEncoder, crop
-from sgr3_ros.perception.examples import SAME_THING, likeness
+from sgr3_ros.perception.examples import MIN_LOOK, SAME_THING, likeness
 
 _MIN_PEAK = 0.45
 """A taught thing's best patch has a cosine of 0.5 to 0.8 with one of its pictures."""
@@ -29,8 +29,8 @@ _MAX_PLACES = 10
 """In one key frame. Each costs two or three small crops."""
 _OUTLINES = (0.55, 0.72)
 """A thing's patches stand out from the frame's median by about this share of its best patch."""
-_MIN_LOOK, _SURE_LOOK = 0.6, 0.82
-"""Between these, DINOv2 alone cannot tell, and SigLIP2 is asked too."""
+_SURE_LOOK = 0.82
+"""Under this, DINOv2 alone cannot tell, and SigLIP2 is asked too."""
 _SAME_BOX = 0.45
 _PART = 0.8
 _SCORE = 0.9
@@ -84,12 +84,12 @@ def _spots(
         cosines = looks @ taught.looks.T
         best, example = np.unravel_index(cosines.argmax(), cosines.shape)
         look = float(cosines.max())
-        if _MIN_LOOK <= look < _SURE_LOOK:
+        if MIN_LOOK <= look < _SURE_LOOK:
             alike = likeness(taught, encoder.meanings([crops[best]]), looks[best, None])[0]
             if alike.max() < SAME_THING:
                 continue
             example = alike.argmax()
-        if look >= _MIN_LOOK:
+        if look >= MIN_LOOK:
             spots.append(_Spot(taught.rows[int(example)].label, boxes[best], look))
     kept: list[_Spot] = []
     for spot in sorted(spots, key=lambda spot: -spot.look):

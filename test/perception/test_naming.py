@@ -124,5 +124,8 @@ def test_a_correction_names_the_same_thing_in_the_next_map_and_no_other(views, t
 
 def test_the_second_look_mends_a_wrong_name_and_keeps_a_right_one(views):
     namer = Namer(Settings())
-    assert namer.name(views("globe", "find"), (("vase", 1.0),), 0.35, "table")[0][0] == "globe"
+    assert (
+        namer.name(views("globe", "find"), (("vase", 0.6), ("ball", 0.1)), 0.35, "table")[0][0]
+        == "globe"
+    )
     assert namer.name(views("flowered mug", "find"), (("cup", 1.0),), 0.1, "table")[0][0] == "cup"

@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 
 _LEAST_SHARE = 0.001
 """Of a frame, for an object to count as shown: about a cup at two metres."""
-_VIEWS = 2
 _CUT_OFF = 0.3
 """What a view is worth if the picture's border cuts the object."""
 _HELD_OUT_LISTS = ("validation_scans.txt", "val_scans.txt", "test_scans.txt")
@@ -142,18 +141,18 @@ def _scene(root: Path, scan: str, graph: ScanGraph | None, graphs: Path, every: 
 
 
 class _BestViews:
-    """The crops that show each object largest and whole."""
+    """The crop that shows each object largest and whole."""
 
     def __init__(self, graph: ScanGraph) -> None:
         self._graph = graph
-        self._best: dict[int, list[tuple[float, Image]]] = {}
+        self._best: dict[int, tuple[float, Image]] = {}
 
     def offer(self, image: Image, visible: dict[int, Visible]) -> None:
         for id_, seen in visible.items():
             if seen.share >= _LEAST_SHARE and id_ in self._graph.objects:
                 quality = seen.share * (_CUT_OFF if is_cut(np.array(seen.box)) else 1)
-                views = [*self._best.get(id_, ()), (quality, crop(image, seen.box))]
-                self._best[id_] = sorted(views, key=lambda view: -view[0])[:_VIEWS]
+                if id_ not in self._best or quality > self._best[id_][0]:
+                    self._best[id_] = quality, crop(image, seen.box)
 
     def take(self) -> list[Specimen]:
         """Once, so that a long build does not keep every scan's crops."""
@@ -161,8 +160,7 @@ class _BestViews:
         held = {s: (p, label[o]) for s, p, o in self._graph.triplets if p in SUPPORTS}
         return [
             Specimen(Example(label[id_], "annotated", *held.get(id_, ("", ""))), picture)
-            for id_, views in best.items()
-            for _, picture in views
+            for id_, (_, picture) in best.items()
             if label[id_] not in STRUCTURE
         ]
 

@@ -55,6 +55,13 @@ def test_a_reply_cut_among_its_objects_keeps_the_earlier_ones(server, mapper):
     assert labels(mapper.graph) == ["lamp", "table"] and mapper.counts["cut_off_replies"] == 1
 
 
+def test_objects_outlined_in_one_image_of_two_reach_the_graph(server, mapper):
+    server.script = [CUP_ON_TABLE]
+    mapper.process(World([], seed=1, run="room1").window(0, 1))
+    assert len(server.requests[-1].images) == 2
+    assert labels(mapper.graph) == ["cup", "lamp", "table"]
+
+
 def test_a_loop_that_slides_until_it_is_cut_off_gives_one_cup(server, mapper):
     lefts = [170 + 5 * n % 600 for n in range(200)]
     cups = [thing(2 + n % 97, "cup", (x, 350, x + 70, 460)) for n, x in enumerate(lefts)]
