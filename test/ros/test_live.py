@@ -1,6 +1,8 @@
 """The real nodes on a live camera's topics, with scripted models."""
 
 import dataclasses
+import gzip
+import itertools
 import time
 
 import pytest
@@ -10,9 +12,10 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image
+from support import camera_messages as make
 from support.node_parts import SCRIPTED, numbered, views
 from support.nodes import LATCHED, Rig, image_message
-from support.recordings import encoded, level_pose, small_frames
+from support.recordings import assert_quadrants, encoded, level_pose, quadrants, small_frames
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -20,10 +23,14 @@ from sgr3_ros.cli.main import main
 from sgr3_ros.core.settings import load_settings
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.msg import SceneGraph
+from sgr3_ros.ros import losses
 from sgr3_ros.ros.description import EXECUTABLES
+from sgr3_ros.ros.feed import CameraFeed
 from sgr3_ros.ros.player import Player
 from sgr3_ros.ros.probe import probe_camera
-from sgr3_ros.sources.camera.outgoing import CameraMessages
+from sgr3_ros.ros.slam_path import SlamPath, read_poses
+from sgr3_ros.sources.camera.outgoing import CameraMessages, Outgoing
+from sgr3_ros.sources.camera.transforms import TransformTree
 from sgr3_ros.srv import Correct, Edit, Find, Query
 
 
@@ -230,6 +237,99 @@ def test_objects_follow_the_path_of_the_base_and_a_saved_map_needs_no_model(rig)
     markers = rig.latched(MarkerArray, "scene_graph/markers").markers
     assert [m.pose.position for m in markers if m.type == Marker.CUBE] == [after.position]
     assert not any("torch" in mapping.path for mapping in rig.process("generation").memory_maps())
+
+
+class Feed:
+    """The camera node's feed by itself, in the test's own process."""
+
+    def __init__(self, rig, **camera):
+        settings = load_settings(overrides={f"camera.{k}": v for k, v in camera.items()})
+        self.feed, self.frames = CameraFeed(rig.node, settings, lambda *_: True), []
+        self.player = Player(rig.node, compressed=False, best_effort=False)
+
+    def publish(self, topic, message):
+        kind = message.__msgtype__
+        self.player.publish(Outgoing(topic, kind, bytes(make.ROS2.serialize_cdr(message, kind))))
+
+    def poll(self):
+        self.feed.connect()
+        self.frames += filter(None, [self.feed.poll(decode=True)])
+        return self.frames
+
+
+def test_the_first_view_waits_for_depth_and_poses_that_start_late(rig):
+    camera, (frame,) = Feed(rig), small_frames(1)
+
+    def publish(*topics):
+        t = time.time()
+        messages = {
+            "cam/image": make.image(frame.image, "rgb8", t),
+            "cam/camera_info": make.camera_info(frame.intrinsics, t),
+            "cam/depth/image/zstd": make.zstd_image(
+                make.image(frame.depth_m, "32FC1", t), gzip.compress
+            ),
+            "odom": make.posed(frame.world_from_camera, t, child="camera_optical"),
+        }
+        for topic in topics or messages:
+            camera.publish(topic, messages[topic])
+        return camera.poll()
+
+    publish("cam/depth/image/zstd", "odom")  # advertised, but then silent for a while
+    end_s = time.monotonic() + 3
+    rig.until(lambda: publish("cam/image") or time.monotonic() > end_s)
+    first = rig.until(publish)[0]
+    assert (first.world_frame, first.depth_m.tolist()) == ("odom", frame.depth_m.tolist())
+
+
+def test_a_live_video_stream_and_no_other_camera_in_its_place(rig):
+    camera = Feed(rig, max_wait_s=0.1)
+    packets = itertools.cycle(make.video_packets([quadrants()] * 5, tune="zerolatency"))
+
+    def publish():
+        camera.publish("front/h264", make.compressed(next(packets)[1], "h264", time.time()))
+        return len(camera.poll()) > 7
+
+    rig.until(publish)
+    assert_quadrants(camera.frames[-1].image)
+    camera.publish("back/image", make.image(quadrants(), "rgb8"))
+    rig.node.destroy_publisher(camera.player._publishers["front/h264"])
+    rig.until(lambda: camera.poll() and "/front/h264 has lost" in camera.feed.problem())
+    assert camera.feed.pairer.topics.image == "/front/h264"
+
+
+def test_lost_images_are_reported_with_the_fix(monkeypatch, caplog):
+    monkeypatch.setattr(losses, "buffer_bytes", lambda: 2 * 212_992)
+    for size, step, was_behind, warns in (
+        (2_764_800, 1, False, True),
+        (200_000, 2, False, True),
+        (200_000, 2, True, False),
+        (200_000, 1, False, False),
+    ):
+        caplog.clear()
+        watch = losses.Losses()
+        for number in range(1, 300, step):
+            watch.note(size, number, was_behind=was_behind)
+        assert caplog.text.count("rmem_max") == warns
+
+
+def test_a_path_whose_poses_share_one_stamp_is_dated_as_it_grows():
+    slam, transforms, path = SlamPath("base_link"), TransformTree(), Path()
+    path.header.frame_id = "map"
+    for second in (1, 2, 3):
+        pose = level_pose(position=(second, 0, 0))
+        transforms.add(make.tf("map", "base_link", pose, second))
+        frame = dataclasses.replace(small_frames(1)[0], stamp_ns=second * 10**9)
+        slam.note_mounting(
+            dataclasses.replace(frame, world_from_camera=pose, world_frame="map"), transforms
+        )
+        path.poses.append(PoseStamped())
+        path.poses[-1].pose.position.x, path.header.stamp.sec = float(second), second
+        path.poses[0].pose.position.y = second / 10  # the optimiser moves it
+        for stamped in path.poses:
+            stamped.header = path.header
+        stamps, poses = read_poses(slam.camera_poses([path]))
+    assert stamps == [10**9, 2 * 10**9, 3 * 10**9]
+    assert poses[0][:3, 3] == pytest.approx((1, 0.3, 0))
 
 
 def standing_still(parent, child):
