@@ -1,10 +1,13 @@
 """The entry point: finds the commands, and turns failures into a message and an exit status."""
 
+import signal
+
 _INTERRUPTED = 130
 
 
 def main(arguments: list[str] | None = None) -> int:
     try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})  # `./sgr3` holds it back
         return _run(arguments)
     except KeyboardInterrupt:  # also while the imports run, which is why they are not at the top
         return _INTERRUPTED

@@ -42,6 +42,7 @@ ARGUMENTS = {
     "map_dir": Argument("", "The map to start or continue.", "nodes.map_dir"),
     "bag": Argument("", "A recording to map in place of the camera.", "nodes.bag"),
     "exit_at_end": Argument("", "true stops when the bag is mapped.", "nodes.exit_at_end"),
+    "again": Argument("", "true maps a bag that the map already holds.", "nodes.again"),
     "rviz": Argument("false", "true also starts RViz."),
     "nodes": Argument("all", "Some of camera,keyframes,windows,retrieval,generation."),
     "namespace": Argument("", "The namespace of all nodes and topics."),

@@ -5,6 +5,7 @@ from support.stages import picture, scripted_settings
 
 from sgr3_ros.keyframes.gate import MotionGate
 from sgr3_ros.keyframes.thumbnail import Thumbnail
+from sgr3_ros.keyframes.watch import ThresholdWatch
 from sgr3_ros.sources import open_recording
 
 SETTINGS = scripted_settings()
@@ -81,7 +82,28 @@ def test_sparse_recordings_lose_nothing(rooms):
         assert len(passing(images, rate_hz=1)) == len(images), name
 
 
+@pytest.mark.slow
 def test_dense_video_costs_a_small_share_of_its_frames(data):
     video = open_recording(str(data / "kitchen-30hz.mp4"), SETTINGS)
     passed = passing(frame.image for frame in video)
     assert 80 <= len(passed) <= 150
+
+
+def test_a_covered_lens_is_a_problem_while_it_lasts():
+    gate, problems = MotionGate(SETTINGS), []
+    for number, image in enumerate([picture(0) * 0] * 30 + [picture(0)]):
+        gate.passes(image, number * 10**8)
+        problems.append(gate.problem)
+    assert not problems[5] and not problems[30]
+    assert "unusable (dark)" in problems[25] and problems[25] == problems[29]
+
+
+def test_passers_by_before_a_still_camera_are_no_ground_for_a_complaint():
+    still, moving = ThresholdWatch(), ThresholdWatch()
+    for number in range(60):
+        image = picture(0).copy()
+        if number % 2:
+            image[:, : image.shape[1] // 2] = 255 * (number % 4 == 1)
+        still.note(noisy(image, number), is_new_view=number == 0)
+        moving.note(picture(number), is_new_view=number == 0)
+    assert not still.complaint and "keeps nearly nothing" in moving.complaint

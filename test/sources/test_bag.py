@@ -18,7 +18,7 @@ from support.recordings import (
 )
 
 from sgr3_ros.cli.main import main
-from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.sources import open_recording
 from sgr3_ros.sources.bags.writing import write_bag
@@ -195,6 +195,8 @@ def test_convert_overwrites_nothing_and_leaves_nothing_half_made(tmp_path, capsy
 
     with pytest.raises(InputError):
         write_bag(stopped_by(InputError()), tmp_path / "b")
+    with pytest.raises(Sgr3Error, match="Is the disk full"):
+        write_bag(stopped_by(sqlite3.OperationalError("database or disk is full")), tmp_path / "b")
     assert list(tmp_path.iterdir()) == [video]
     assert write_bag(stopped_by(KeyboardInterrupt()), tmp_path / "b") == 2
     assert_same(tmp_path / "b", small_frames(2))

@@ -60,6 +60,7 @@ def test_each_tool_s_folder_gives_its_depth_and_poses(tmp_path, name):
     assert recording.report.kind == name.partition(",")[0]
     assert_same(recording, frames)
     np.testing.assert_allclose(recording.frame(0).up, (0, 0, 1), atol=1e-4)
+    assert recording.frame(0).is_metric == (name in ("Replica", "ETH3D"))
     assert_same(opened(shutil.make_archive(tmp_path / "all", "zip", tmp_path, "scene")), frames)
 
 

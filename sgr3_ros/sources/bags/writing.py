@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
+import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Final
 
-import apsw
 from rosbags import interfaces as qos
 from rosbags.rosbag2 import StoragePlugin, Writer
 
@@ -46,7 +46,7 @@ def write_bag(
         try:
             with Writer(link / name, version=_METADATA_VERSION, storage_plugin=plugin) as writer:
                 count = _write(frames, writer, CameraMessages(compressed=compressed))
-        except (apsw.Error, OSError) as error:
+        except (sqlite3.Error, OSError) as error:
             raise Sgr3Error(f"Cannot write {path}: {error}. Is the disk full?") from error
         Path(beside, name).replace(path)
     return count

@@ -5,6 +5,7 @@ pycolmap would load them all, and has no wheel for a robot's ARM computer.
 
 from __future__ import annotations
 
+import io
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
@@ -122,10 +123,10 @@ def _images(file: File) -> list[_Image]:
 
 def _text_images(stream: IO[bytes]) -> Iterator[_Image]:
     """A line of points follows each image's. It ends in a number, and may be long or empty."""
-    while line := stream.readline(stored.MAX_LIST_BYTES):
-        line = line.decode("utf-8-sig").strip().encode()
-        if line[:1] not in (b"", b"#") and not line.rsplit(None, 1)[-1].lstrip(b"-").isdigit():
-            _, *pose, camera, name = line.decode().split(None, 9)
+    text = io.TextIOWrapper(stream, "utf-8-sig")
+    for line in map(str.strip, iter(lambda: text.readline(stored.MAX_LIST_BYTES), "")):
+        if line[:1] not in ("", "#") and not line.rsplit(None, 1)[-1].lstrip("-").isdigit():
+            _, *pose, camera, name = line.split(None, 9)
             if len(pose) != 7:
                 raise ValueError(name)
             yield _Image(name, int(camera), tuple(map(float, pose)))

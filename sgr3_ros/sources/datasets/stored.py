@@ -125,6 +125,7 @@ class StoredRecording(Recording):
         frame = self._optics.apply(frame, lens, self._depth(shot) if has_lens else None)
         if (pose := self._part("pose", shot.pose and (lambda: self._pose(shot)))) is None:
             return frame
+        frame = replace(frame, is_metric=self._contents.is_metric)
         world = self._camera.world_frame
         return replace(frame, world_from_camera=pose, world_frame=world, up=self._up)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from sgr3_ros.cli.main import main
+from sgr3_ros.perception.vlm import serving
 
 MANUAL = Path(__file__).parents[3] / "docs" / "vlm.md"
 
@@ -84,3 +85,18 @@ def test_it_becomes_the_server_with_the_users_flags_last(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 7
     assert re.fullmatch(r"1 serve mine --host 127\.0\.0\.1 .* --seed 1\n", done.stdout)
+
+
+@pytest.mark.parametrize(("version", "python"), [((3, 10), "3.12"), ((3, 11), sys.executable)])
+def test_vllm_gets_a_python_that_it_supports(tmp_path, monkeypatch, version, python):
+    commands = []
+
+    def run(command, **_):
+        commands.append(command)
+        return subprocess.CompletedProcess(command, 0)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version_info", version)
+        patch.setattr(subprocess, "run", run)
+        serving.install(tmp_path, ["vllm"])
+    assert commands[0][-3:] == ["--python", python, str(tmp_path)]
