@@ -21,6 +21,7 @@ import psutil
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support import camera_messages as make
 from support.recordings import encoded, quadrants, small_frames
+from support.stages import picture
 
 PARTS = ("pictures", "sqlite3", "mcap", "ros1", "clock")
 _PICTURES = 100_000
@@ -39,9 +40,9 @@ def _inspect(path: Path) -> tuple[float, float]:
 
 def _pictures(folder: Path, count: int) -> Path:
     folder.mkdir()
-    picture = encoded(quadrants())
+    jpeg = encoded(quadrants())
     for number in range(count):
-        (folder / f"IMG_{number}.jpg").write_bytes(picture)
+        (folder / f"IMG_{number}.jpg").write_bytes(jpeg)
     return folder
 
 
@@ -91,7 +92,7 @@ def _clock(folder: Path) -> str:
         nodes = psutil.Process(rig.online.pid).children()
         clock, now = rig.node.create_publisher(Clock, "/clock", 10), Clock()
         camera = rig.node.create_publisher(Image, "camera/image_raw", 5)
-        image = image_message(np.random.default_rng(0).integers(0, 255, (480, 640, 3), np.uint8))
+        image = image_message(picture(0, 640, 480))
         ticks = [0]
 
         def tick() -> None:

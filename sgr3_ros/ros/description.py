@@ -97,8 +97,13 @@ def describe(given: Mapping[str, str]) -> list[Process]:
     parameters: dict[str, str | bool] = {
         name: value for name, value in values.items() if value or "." in name
     }
-    parameters |= {"launch_id": new_launch_id(), **clock}
-    processes = [Process("sgr3_ros", EXECUTABLES[stage], namespace, parameters) for stage in stages]
+    parameters["launch_id"] = new_launch_id()
+    # Only the last stage stamps output, and each listener to a fast /clock costs.
+    own = {"generation": parameters | clock}
+    processes = [
+        Process("sgr3_ros", EXECUTABLES[stage], namespace, own.get(stage, parameters))
+        for stage in stages
+    ]
     if rviz:
         layout = ("-d", str(config_file("scene_graph.rviz")), "-f", _fixed_frame(values))
         tf = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")

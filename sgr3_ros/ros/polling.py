@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from typing import Any
 
 from rclpy.callback_groups import CallbackGroup
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-
-_CLOCK_PERIOD_S = 0.1
 
 
 class Polled(CallbackGroup):  # type: ignore[misc]
@@ -27,13 +25,21 @@ def waiting(subscription: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
         yield taken
 
 
-def throttle_clock(node: Node) -> None:
+def read_clock_on_demand(node: Node) -> None:
     """Simulated time only stamps the output, and following a 1 kHz /clock takes much of a core."""
-    for subscription in [s for s in node.subscriptions if s.topic_name.endswith("/clock")]:
-        subscription.callback_group = Polled()
+    subscription = next((s for s in node.subscriptions if s.topic_name.endswith("/clock")), None)
+    if subscription is None:
+        return
+    group = Polled()
+    for entity in (subscription, *subscription.event_handlers):  # these wake on its data too
+        entity.callback_group = group
+    clock, lock = node.get_clock(), threading.Lock()
+    last_known = clock.now
 
-        def follow(subscription: Any = subscription) -> None:
+    def now() -> Any:
+        with lock:
             for message, _ in waiting(subscription):
                 subscription.callback(message)
+        return last_known()
 
-        node.create_timer(_CLOCK_PERIOD_S, follow, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    clock.now = now

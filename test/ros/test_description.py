@@ -86,6 +86,13 @@ def test_other_packages_arguments_are_left_to_them(launch, tmp_path):
         settings_of(launch({"keyframes.treshold": "0.5"})[0])
 
 
+def test_only_the_node_that_stamps_output_follows_simulated_time():
+    following = [
+        p.executable for p in describe({"use_sim_time": "true"}) if "use_sim_time" in p.parameters
+    ]
+    assert following == ["generation_node"]
+
+
 def test_the_launch_file_knows_every_setting():
     every = dict.fromkeys(load_settings().flat(), "")
     assert own_arguments(every) == (every, [])

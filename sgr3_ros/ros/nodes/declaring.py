@@ -7,7 +7,7 @@ from rclpy.node import Node
 
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.ros.parameters import settings_from_parameters
-from sgr3_ros.ros.polling import throttle_clock
+from sgr3_ros.ros.polling import read_clock_on_demand
 
 
 def declare_settings(node: Node) -> tuple[Settings, str]:
@@ -23,5 +23,5 @@ def declare_settings(node: Node) -> tuple[Settings, str]:
             about = ParameterDescriptor(description=field.description or "", read_only=True)
             declarations.append((name, list(value) if isinstance(value, tuple) else value, about))
     node.declare_parameters("", declarations, ignore_override=True)
-    throttle_clock(node)
+    read_clock_on_demand(node)
     return settings, str(given.get("launch_id", ""))
