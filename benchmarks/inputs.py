@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -93,11 +94,9 @@ def _clock(folder: Path) -> str:
         clock, now = rig.node.create_publisher(Clock, "/clock", 10), Clock()
         camera = rig.node.create_publisher(Image, "camera/image_raw", 5)
         image = image_message(picture(0, 640, 480))
-        ticks = [0]
 
         def tick() -> None:
-            ticks[0] += 1
-            now.clock.sec, now.clock.nanosec = divmod(ticks[0] * 10**6, 10**9)
+            now.clock.sec, now.clock.nanosec = divmod(time.monotonic_ns(), 10**9)
             image.header.stamp = now.clock
             clock.publish(now)
 
@@ -111,6 +110,7 @@ def _clock(folder: Path) -> str:
         with rig.repeating(lambda: camera.publish(image)):
             rig.until(lambda: rig.value("keyframes", "accepted"))
             rig.until(lambda: rig.call("flush").success)
+            load(10)  # until the models have had their first run
             slow, fast = load(10), load(1000)
     return (
         f"A still camera and a 1 kHz /clock, all nodes | at 10 Hz: {slow:.0f}% of a core |"

@@ -41,7 +41,7 @@ _PACKET_DEPTH = 60
 # The first view waits for the rest of the camera's topics, in multiples of camera.max_wait_s.
 _WAITS_FOR_UNKNOWN = 2
 """For publishers that discovery has yet to show."""
-_WAITS_FOR_SILENT = 10
+_WAITS_FOR_SILENT = 5
 """For publishers that are there, but have sent nothing."""
 _OVERLAP_S = 0.3
 """Images are stamped earlier than the TF that arrives with them."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sgr3_ros.ros.feed import CameraFeed
 
 _DISCOVERY_S = 2.0
-_FIRST_VIEW_S = 12.0
+_FIRST_VIEW_S = 6.0
 """The feed may hold the first view back for its depth and TF."""
 
 

@@ -17,8 +17,8 @@ from sgr3_ros.core.frame import Intrinsics
 
 Array = NDArray[Any]
 
-_WIDEST = math.tan(math.radians(60))
-"""From the axis. Further out, a pinhole stretches things until detectors no longer know them."""
+_WIDEST = math.tan(math.radians(55))
+"""From the axis. Further out, a pinhole stretches the edge, and leaves the middle small."""
 _NEGLIGIBLE = 0.001
 """A shift of this share of the picture's width is about a millimetre at a metre."""
 _MOST_GROWTH = 2.0

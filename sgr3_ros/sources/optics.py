@@ -66,9 +66,14 @@ class Optics:
         if colour is None:
             return frame
         image, view = colour.straightened(frame.image, blend=True)
-        if colour.is_distorted:
-            size = f"{view.width}×{view.height}"
-            self._tell("lens", logging.INFO, f"The lens's distortion is taken out, giving {size}.")
+        if view != colour.pinhole:
+            strong = (
+                f"The lens has strong distortion. Taking it out gives {view.width}×{view.height}"
+                " pictures, in which small things may be missed. A rectified topic is not changed."
+            )
+            self._tell("lens", logging.WARNING, strong)
+        elif colour.is_distorted:
+            self._tell("lens", logging.INFO, "The lens's distortion is taken out.")
         frame = replace(frame, image=image, intrinsics=view)
         if depth is None:
             return frame

@@ -258,7 +258,7 @@ class Feed:
 
 
 def test_the_first_view_waits_for_depth_and_poses_that_start_late(rig):
-    camera, (frame,) = Feed(rig), small_frames(1)
+    camera, (frame,) = Feed(rig, max_wait_s=2), small_frames(1)
 
     def publish(*topics):
         t = time.time()

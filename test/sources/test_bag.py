@@ -47,6 +47,7 @@ def assert_same(path, frames):
         np.testing.assert_allclose(got.up, frame.up or (0, 0, 1), atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compression", ["none", "file", "message"])
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
 def test_ros2_bags_with_and_without_their_metadata(tmp_path, storage, compression):
@@ -136,6 +137,7 @@ def test_real_bags(data):
         open_recording(data / "bags/compressedDepth.bag", Settings())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--raw"], ["--storage", "MCAP"]])
 @pytest.mark.parametrize("write", [write_3rscan, write_sens])
 def test_convert_gives_a_bag_that_reads_back_with_no_setting(tmp_path, write, options, capsys):

@@ -53,6 +53,7 @@ def assert_same(recording, frames):
         np.testing.assert_allclose(got.world_from_camera, frame.world_from_camera, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TOOLS)
 def test_each_tool_s_folder_gives_its_depth_and_poses(tmp_path, name):
     frames = small_frames(12)

@@ -80,6 +80,7 @@ def test_a_video_that_is_cut_short_gives_what_it_has_and_says_so(tmp_path, caplo
     assert "a.mp4 is cut short" in caplog.text
 
 
+@pytest.mark.slow
 def test_the_kitchen_video(data):
     recording = open_recording(data / "kitchen-30hz.mp4", Settings())
     frame = next(frame for frame in recording if frame.index == 212)

@@ -20,6 +20,7 @@ from sgr3_ros.core.settings import load_settings
 from sgr3_ros.sources import open_recording
 from sgr3_ros.sources.compression import zstd
 
+pytestmark = pytest.mark.slow
 MOUNT = level_pose(position=(0.2, 0, 0.5))
 
 
@@ -225,7 +226,6 @@ def small_bags(tmp_path_factory):
     return [(WRITERS[name](folder, entries), folder / name)[1] for name in ("b.bag", "b/b.mcap")]
 
 
-@pytest.mark.slow
 @given(data=st.data())
 def test_a_damaged_bag_is_refused_or_read(small_bags, data):
     file = data.draw(st.sampled_from(small_bags))
