@@ -1,7 +1,6 @@
 """The public API and the examples in its documentation."""
 
 import dataclasses
-import math
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 from support.graphs import home, save
 
+from benchmarks.questions.maps import flat
 from sgr3_ros import api
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -38,12 +38,12 @@ def test_the_example_runs_without_ros_or_any_heavy_library(kitchen):
     assert "(0.4, 0.1, 0.81) map" in printed
 
 
-def test_the_nav2_goal_faces_the_way_the_camera_did(kitchen):
-    names = {}
-    exec(example("using-a-map.md"), names)
-    assert names["goal_for"]("mug") == ("map", 0.0, -2.0, pytest.approx(math.pi / 2))
-    with pytest.raises(LookupError, match="giraffe"):
-        names["goal_for"]("giraffe")
+def test_the_examples_of_questions_and_queries_are_answered():
+    scene, text = api.SceneMap(flat(), "."), page("asking.md")
+    table = text[text.index("| Ask for |") :].partition("\n\n")[0]
+    for question in re.findall(r"`([^`]+)`", table):
+        assert scene.query(question, it=4).status != "not_understood", question
+    assert [m.object.id for m in scene.find(example("asking.md", "json")).matches] == [12]
 
 
 def test_the_example_of_graph_json_opens(tmp_path):

@@ -18,12 +18,14 @@ from sgr3_ros.query.structured import (
     RoomFilter,
     RoomOrder,
 )
+from sgr3_ros.query.words import LINKS
 
 _OPENINGS = {
     None: "Find", "count": "Count", "look": "Describe", "size": "Measure",
     "distance": "Give the distance of", "first_seen": "Say when the map first saw",
     "last_seen": "Say when the map last saw", "before": "Give the earlier places of",
 }  # fmt: skip
+_GAPS = {"near": " [a gap of up to about 1 m]", "next to": " [a gap of up to about 0.5 m]"}
 _SUPERLATIVES = {
     "distance": ("nearest", "farthest"), "height": ("shortest", "tallest"),
     "length": ("narrowest", "widest"), "volume": ("smallest", "biggest"),
@@ -112,9 +114,11 @@ def _conditions(where: Filter) -> Iterator[str]:
 
 def _relation(relation: Relation) -> str:
     other = _counted(relation.count, relation.to)
+    link = LINKS.get(relation.predicate)
+    gap = _GAPS.get(link.rule, "") if link else ""
     if relation.inverse:
-        return f"with {other} {relation.predicate} it"
-    return f"{relation.predicate} {other}"
+        return f"with {other} {relation.predicate} it{gap}"
+    return f"{relation.predicate} {other}{gap}"
 
 
 def _counted(count: Range | None, where: Filter | None) -> str:

@@ -228,6 +228,8 @@ class QueryEngine:
         why_none = "No such change is recorded." if verdict.possible() else verdict.why_none
         found = _Findings(fits, len(events), unsure, why_none, events=events)
         found.is_open = not history.is_kept
+        if history.leaves_out_first_visit(wanted) and "added" in (wanted.kinds or ["added"]):
+            found.notes.append("What the first visit found is left out. Name a time to include it.")
         if query.report == "before" and verdict.fits and not events:
             why_none = "It has not been seen anywhere else" + " since then" * bool(wanted.since)
             found.why_none = f"{why_none}."
@@ -237,7 +239,7 @@ class QueryEngine:
         elif query.report == "before":
             found.notes = [f"{reports.event_sentence(event, self.index)}." for event in events[:3]]
         elif query.report == "count" and events:
-            found.notes = [f"{counted(len(events), 'event')}."]
+            found.notes.insert(0, f"{counted(len(events), 'event')}.")
         if not history.is_kept:
             found.notes.append(_NO_HISTORY)
         return found

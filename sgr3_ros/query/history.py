@@ -35,11 +35,14 @@ class History:
     def subject_of(self, event: SceneEvent) -> int:
         return self._index.graph.aliases.get(event.object_id, event.object_id)
 
+    def leaves_out_first_visit(self, period: Period) -> bool:
+        """Without a period, its finds are not news."""
+        return not (period.since or period.until) and len(self._index.graph.sessions) > 1
+
     def matching(self, kinds: Collection[str], period: Period) -> list[SceneEvent]:
-        """The latest first. Without a period, the first visit's finds are not news."""
+        """The latest first."""
         timeless = not (period.since or period.until)
-        sessions = self._index.graph.sessions
-        first = min(sessions) if timeless and len(sessions) > 1 else -1
+        first = min(self._index.graph.sessions) if self.leaves_out_first_visit(period) else -1
         return [
             event
             for event in reversed(self.events)

@@ -12,7 +12,7 @@ from sgr3_ros.query.space import Footprint, gap, level_gap, neighbours
 from sgr3_ros.query.words import Link
 
 _NEXT_TO_M = (0.3, 0.5)
-"""The gap between small things and between large ones. Near is twice that."""
+"""The gap between small things and between large ones. Near is twice that, by the larger thing."""
 _DIRECTION_M = 2.0
 """Nobody says "left of" about things that lie farther apart."""
 _MEASURED = 0.8
@@ -122,7 +122,7 @@ def _measured(
 
 def _lies(rule: str, a: Footprint, b: Footprint) -> bool:
     if rule in ("near", "next to"):
-        side = 2 * min(max(a[5:]), max(b[5:]))
+        side = 2 * (max if rule == "near" else min)(max(a[5:]), max(b[5:]))
         return gap(a, b) <= min(max(side, _NEXT_TO_M[0]), _NEXT_TO_M[1]) * (1 + (rule == "near"))
     low, high = (a, b) if rule == "under" else (b, a)
     # A table's box takes in what stands under it, so its middle counts and not its underside.

@@ -23,8 +23,8 @@ from sgr3_ros.query.structured import (
     Relation,
     RoomFilter,
     Size,
-    Time,
 )
+from sgr3_ros.query.times import in_time
 from sgr3_ros.query.verdict import Fit, Test, Verdict, all_of, any_of, judged, none_of, ranked, ties
 from sgr3_ros.query.words import plain
 
@@ -128,7 +128,7 @@ class Selection:
             (where.room, self._in_room),
             (where.confidence, self._sure),
             (where.size, self._sized),
-            (where.time, self._timed),
+            (where.time, partial(in_time, self.index, self._history, self.remark)),
             (where.relation, self._related),
             (where.distance, self._distant),
             (where.between, self._between),
@@ -203,29 +203,6 @@ class Selection:
                 ):
                     verdict.unsure[i] = "too near the limit for an estimated scale"
         return verdict
-
-    def _timed(self, time: Time, among: Collection[int]) -> Verdict:
-        why_none = f"None was {time.what.replace('_', ' ')} then."
-        if time.what not in ("seen", "first_seen"):
-            if not self._history.is_kept:
-                return Verdict(unsure=dict.fromkeys(among, "no history"))
-            events = self._history.matching([] if time.what == "changed" else [time.what], time)
-            ids = set(map(self._history.subject_of, events))
-            return judged({i: i in ids for i in among}, "", why_none)
-        if time.until:
-            self.remark("Only sightings are dated: places and relations are the present ones.")
-        first, last = self.index.measure("first_seen"), self.index.measure("last_seen")
-        since = time.since.timestamp() if time.since else -math.inf
-        until = time.until.timestamp() if time.until else math.inf
-
-        def was_seen(i: int) -> bool | None:
-            ends = [ends[i] for ends in (first, last)[: 1 + (time.what == "seen")] if i in ends]
-            if not (time.since or time.until) or any(since <= end <= until for end in ends):
-                return True
-            # Only the first and the latest sight are dated.
-            return None if not ends or (ends[0] < since and until < ends[-1]) else False
-
-        return judged({i: was_seen(i) for i in among}, "no date for it", why_none)
 
     def _partners(self, relation: Relation, among: Collection[int]) -> tuple[Partners, Verdict]:
         link = self.index.links[plain(relation.predicate)]

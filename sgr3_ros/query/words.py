@@ -48,6 +48,7 @@ _MEANINGS = {
     "in, inside, inside of, within, stored in, kept in": Link(_IN),
     "on or in": Link(_ON | _IN),
     "near, near to, nearby, close to, close by, around": Link(_NEAR, _NEAR, "near"),
+    "adjoining, adjoins, connect to, connects to": Link(_NEAR, _NEAR, "next to"),
     "next to, beside, by, at, adjacent to, alongside": Link(_NEAR, _NEAR, "next to"),
     "above, over": Link(_OVER, _UNDER, "above"),
     "under, underneath, below, beneath": Link(_UNDER, _OVER, "under"),
@@ -92,7 +93,7 @@ _GROUPS = {
 }
 _KINDS = {word: _set(kinds) for words, kinds in _GROUPS.items() for word in words.split(", ")}
 _PURPOSE = re.compile(
-    r"(?:(?:.* )?(?:to|for|can(?: i| you| we)?) )?(\w+)"
+    r"(?:(?:.* )?(?:to|for|(?:can|do|should)(?: i| you| we)?) )?(\w+)"
     r"(?: (?:on|in|at|from|with|down|away|out|of|this|that|it|things?|something|trash|rubbish))*"
 )
 
@@ -152,7 +153,7 @@ def kinds_for(phrase: str) -> frozenset[str]:
 
 
 def is_purpose(phrase: str) -> bool:
-    return bool(re.search(r"\b(?:to|for|can|that) ", phrase))
+    return bool(re.search(r"\b(?:to|for|can|do|should|that) ", phrase))
 
 
 def purposes() -> dict[str, frozenset[str]]:

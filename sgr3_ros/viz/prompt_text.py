@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 import re
@@ -32,7 +33,9 @@ def to_prompt_text(graph: SceneGraph, max_tokens: int | None = None) -> bytes:
     if max_tokens is not None and max_tokens < MIN_TOKENS:
         raise InputError(f"Give a budget of at least {MIN_TOKENS} tokens.")
     writer, budget = _Writer(graph), math.inf if max_tokens is None else max_tokens
-    for text in map(writer.by_object, (_FULL, _SUPPORTS, _BARE)):
+    for text in itertools.chain(
+        map(writer.by_object, (_FULL, _SUPPORTS, _BARE)), [writer.by_label()]
+    ):
         if tokens_in(text) <= budget:
             return text.encode()
     most = max((len({o.label for o in items}) for _, items in writer.rooms), default=0)
@@ -63,6 +66,16 @@ class _Writer:
         lines = list(self._legend(detail))
         for heading, items in self.rooms:
             lines += [f"{heading}:"] * bool(heading) + [self._line(item, detail) for item in items]
+        return "\n".join([*lines, ""])
+
+    def by_label(self) -> str:
+        lines = ["Scene graph, cut to each room's labels and their ids."]
+        for heading, items in self.rooms:
+            ids: dict[str, list[str]] = {}
+            for item in items:
+                ids.setdefault(item.label, []).append(str(item.id))
+            kinds = "; ".join(f"{_word(label)} #{','.join(own)}" for label, own in ids.items())
+            lines.append(f"{heading or 'In no known room'}: {kinds or 'nothing'}")
         return "\n".join([*lines, ""])
 
     def by_room(self, kinds: int, budget: float) -> str:

@@ -10,6 +10,8 @@ from sgr3_ros.core.frame import Frame
 from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.runtime.offline import Pipeline
 
+pytestmark = pytest.mark.slow
+
 BOXES = {
     "cabinet": (0.0, 0.15, 0.28, 0.6),
     "table": (0.35, 0.34, 1.0, 0.85),

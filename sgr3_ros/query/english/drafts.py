@@ -14,7 +14,20 @@ Part = dict[str, Any]
 
 _NEAR_THE_ROBOT_M = 2.0
 _PLACES = ("in", "inside", "inside of", "within", "on or in", "at", "stored in", "kept in")
-_BESIDE = ("near", "next to", "beside", "by", "adjacent to", "close to", "connected to", "near to")
+_BESIDE = (
+    "near",
+    "next to",
+    "beside",
+    "by",
+    "adjacent to",
+    "close to",
+    "connected to",
+    "near to",
+    "connect to",
+    "connects to",
+    "adjoining",
+    "adjoins",
+)
 HOLDING = "holding"
 
 

@@ -33,7 +33,7 @@ _PHRASES: dict[tuple[str, Any], str] = {
     ("FIND", "command"): (
         "find/show/bring/get/fetch/give/hand/pass/grab (me/us), list, name, look/search for, "
         "go/drive/navigate/move/head/walk (over) to, take/lead/bring/guide me/us to, pick up, "
-        "go (and) get/fetch/find/grab, point to/at, look at, approach, retrieve, "
+        "go (and) get/fetch/find/grab, point (me) to/at, look at, approach, retrieve, "
         "i/we want/need to go to, i want to know, i/we need/want (to find), i/we would like, "
         "i am looking for, we are looking for, can/could/may i have/get, help me find, "
         "i can not find, i (have) lost"
@@ -64,7 +64,7 @@ _PHRASES: dict[tuple[str, Any], str] = {
     ("HERE", None): "here, in here, in this room, in the current room",
     ("WHERE_AM_I", None): "where am i, where are you/we, what/which room am/are i/you/we in",
     ("BETWEEN", None): "(in) between",
-    ("FROM", "from"): "from",
+    ("FROM", "from"): "from, off (of)",
     ("FROM", "of"): "of",
     ("FROM", "to"): "to, away from",
     ("APART", None): "how far apart, (the) distance between",
@@ -77,7 +77,10 @@ _PHRASES: dict[tuple[str, Any], str] = {
     ("REPORT", "look"): "what colour/color, (the) colour/color of, describe",
     ("WHEN", None): "when, what time, how long ago, when was the last time",
     ("WHERE_WAS", None): "where was/were/did/has/have, what was the previous position/location of",
-    ("FORMERLY", None): "before, earlier, previously, originally, use/used to be/stand, come from",
+    (
+        "FORMERLY",
+        None,
+    ): "before, earlier, previously, originally, use/used to be/stand, come from, go",
     ("SEEN", "seen"): (
         "did/have you/we/i see/seen, seen, observed, you/we/i saw, you/we/i have seen"
     ),
@@ -86,15 +89,18 @@ _PHRASES: dict[tuple[str, Any], str] = {
         "where did you/we/i last see"
     ),
     ("SEEN", "first_seen"): "did you/we/i first see, first seen/observed, you/we/i first saw",
-    ("EVENT", ()): "changed, change, changes, happened, different, events, history",
+    ("EVENT", ()): "changed, change, (recent/latest) changes, happened, different, events, history",
     ("EVENT", ("moved",)): "moved, move, relocated",
-    ("EVENT", ("gone",)): "gone, missing, disappeared, disappear, vanished, removed, went missing",
+    (
+        "EVENT",
+        ("gone",),
+    ): "gone, missing, disappeared, disappear, vanished, removed, went/gone missing",
     ("EVENT", ("added",)): "new, added, appeared, appear, arrived",
     ("EVENT", ("corrected",)): "corrected, edited",
     ("BOUND", "max"): "at most, no/not more/farther/further than, up to, < =",
     ("BOUND", "under"): "less/fewer/closer/nearer than, <",
     ("BOUND", "min"): "at least, no/not less/fewer/closer than, > =",
-    ("BOUND", "over"): "more/farther/further than, beyond, >",
+    ("BOUND", "over"): "more/farther/further (away) than, beyond, >",
     ("BOUND", "about"): "about, roughly, approximately",
     ("DIMENSION", "height"): "tall, high, in height",
     ("DIMENSION", "length"): "wide, long, in width/length",
@@ -144,7 +150,8 @@ REWRITES = {
     "nearby": "near me", "close by": "near me", "around here": "near me", "near here": "near me",
     "from here": "from me", "to here": "to me", "of here": "of me", "cannot": "can not",
     "whats": "what is", "wheres": "where is", "isnt": "is not", "arent": "are not",
-    "far from": "not near", "far away from": "not near",
+    "piece of furniture": "furniture", "pieces of furniture": "all furniture",
+    "overnight": "last night", "far from": "not near", "far away from": "not near",
 }  # fmt: skip
 
 

@@ -30,6 +30,8 @@ class Noun:
     has_head: bool = True
     """False for "red" on its own."""
     plural: bool = False
+    is_unknown: bool = False
+    """Its label is taken for a noun only by its place in the question."""
 
     @property
     def is_room(self) -> bool:
@@ -85,7 +87,7 @@ def _free_noun(words: list[str], unknown: list[int], heads: list[int], index: In
         raise NotUnderstood(name, hint)
     room = _room(words[heads[-1]], index) if heads else None
     looks = [word for i, word in enumerate(words[: unknown[0]]) if i not in heads[-1:]]
-    return Noun(name, looks, room=room, plural=singular(name) != name)
+    return Noun(name, looks, room=room, plural=singular(name) != name, is_unknown=True)
 
 
 def _is_head(token: Token, index: Index) -> bool:

@@ -10,43 +10,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from sgr3_ros.query.english.drafts import HOLDING, Clause, Draft, Part, object_filter
+from sgr3_ros.query.english.modifiers import modify, order_of, range_of, whole
 from sgr3_ros.query.english.nouns import read_noun
-from sgr3_ros.query.english.quantities import read_length
+from sgr3_ros.query.english.syntax import Node
 from sgr3_ros.query.english.tokens import NotUnderstood, Token
 from sgr3_ros.query.index import Index
 from sgr3_ros.query.words import HIDDEN
 
-_ABOUT = 0.25
-"""How far "about 2 m" may be off, as a share."""
 _MEASURES = {
     "taller than": ("height", "min"), "shorter than": ("height", "max"),
     "wider than": ("length", "min"), "narrower than": ("length", "max"),
     "bigger than": ("length", "min"), "smaller than": ("length", "max"),
     "higher than": ("elevation", "min"), "lower than": ("elevation", "max"),
 }  # fmt: skip
+_AROUND = ("around", "near")
 _JOINTS = {"AND", "OR", "BUT", "COMMA"}
-
-
-class Node(NamedTuple):
-    """A rule of the grammar, and what it matched."""
-
-    rule: str
-    children: list[Any]
-
-    def tokens(self, *types: str) -> list[Token]:
-        """At any depth."""
-        found = [t for c in self.children for t in (c.tokens() if isinstance(c, Node) else [c])]
-        return [token for token in found if not types or token.type in types]
-
-    def nodes(self, *rules: str) -> list[Node]:
-        return [c for c in self.children if isinstance(c, Node) and (not rules or c.rule in rules)]
-
-    @property
-    def text(self) -> str:
-        return " ".join(token.text for token in self.tokens())
 
 
 class PhraseReader:
@@ -84,34 +65,9 @@ class PhraseReader:
                     draft.noun, label=self._nouns[0].noun.label, room=self._nouns[0].noun.room
                 )
         if tokens[-1].type == "NUMBER":
-            draft.id = _whole(tokens[-1])
-        self._modify(draft, node.nodes("modifier"))
+            draft.id = whole(tokens[-1])
+        modify(draft, node.nodes("modifier"))
         return draft
-
-    def _modify(self, draft: Draft, modifiers: list[Node]) -> None:
-        given = {node.tokens()[-1].type: node.tokens() for node in modifiers}
-        if len(given) < len(modifiers):
-            raise NotUnderstood(" ".join(node.text for node in modifiers))
-        number = given.get("NUMBER")
-        if draft.noun.size and (draft.noun.plural or "BEST" in given):
-            raise NotUnderstood(draft.text, 'Give a measure, as in "wider than 1 m".')
-        if best := given["BEST"][0].value if "BEST" in given else draft.noun.size:
-            take = _whole(number[-1]) if number else int(not draft.noun.plural)
-            draft.order = _order(best, given.pop("ORDINAL", []), take)
-        if "ORDINAL" in given or (best and number and (len(number) > 1 or not number[0].value)):
-            raise NotUnderstood(given.get("ORDINAL", number or [])[0].text)
-        if number and not best:
-            value, bound = _whole(number[-1]), number[0].value if len(number) > 1 else "about"
-            draft.count = {
-                "min": {"min": value}, "max": {"max": value}, "over": {"min": value + 1},
-                "under": {"max": value - 1}, "about": {"min": value, "max": value},
-            }[bound]  # fmt: skip
-        if "NO" in given:
-            draft.count = {"max": 0}
-        if "MOST" in given:
-            draft.most = given["MOST"][0].value
-        if "EVENT" in given:
-            draft.kinds = given["EVENT"][0].value
 
     def _begin(self, head: Draft) -> None:
         self.heads.append(head)
@@ -219,11 +175,11 @@ class PhraseReader:
             return self._best(leads, node, nouns)
         part: Part = {"room": {"here": True}}
         if node.rule == "distant":
-            return self._add(leads, Clause("distance", node.text, part=_range(node)))
+            return self._add(leads, Clause("distance", node.text, part=range_of(node)))
         if node.rule == "between":
             part = {"between": list(map(object_filter, nouns))}
         elif node.rule == "sized":
-            part = {"size": {"measure": tokens[-1].value, **_range(node)}}
+            part = {"size": {"measure": tokens[-1].value, **range_of(node)}}
         elif node.rule == "compared":
             link = self._index.links[first.value]
             if link.rule not in _MEASURES:
@@ -238,6 +194,21 @@ class PhraseReader:
             for clause in self._last[0].clauses:  # a table with a cup and a book on it
                 if clause.link == HOLDING and not clause.inverse:
                     clause.link, clause.inverse = link.value, True
+            return
+        if target.noun.is_unknown and not (target.is_definite or target.noun.plural):
+            raise NotUnderstood(node.text)  # an idiom, such as "within reach"
+        if (
+            last
+            and last.kind == "distance"
+            and last.target is None
+            and link.value in _AROUND
+            and not leads
+        ):
+            last.target, last.part = (
+                target,
+                last.part if len(last.part) == 1 else {"max": sum(last.part.values()) / 2},
+            )
+            self._nouns.append(target)
             return
         owner = self._owner(leads)
         if (
@@ -298,11 +269,11 @@ class PhraseReader:
             raise NotUnderstood(node.text)
         count = owner.count or {}
         take = (
-            count["min"] if count.get("min", 0) == count.get("max") else int(not owner.noun.plural)
+            count["min"] if count.get("min", -1) == count.get("max") else int(not owner.noun.plural)
         )
         owner.count = None if take > 1 else owner.count
         ordinals = [c for c in node.children if isinstance(c, Token) and c.type == "ORDINAL"]
-        owner.order, owner.order_target = _order(best.value, ordinals, take), target
+        owner.order, owner.order_target = order_of(best.value, ordinals, take), target
         self._nouns += [owner, *nouns]
 
     def _in_time(self, leads: list[str], rule: str, token: Token) -> None:
@@ -310,6 +281,8 @@ class PhraseReader:
         timed = [d for d in self._nouns if d.kinds is not None or d.seen]
         owner = self._owner(leads) if "THAT" in leads else self.heads[-1]
         owner = timed[-1] if timed and rule == "during" else owner
+        if owner.noun.is_unknown and not owner.is_definite:
+            raise NotUnderstood(owner.text)
         again = owner.kinds is not None or bool(owner.seen)
         if (
             rule == "happened"
@@ -354,37 +327,3 @@ def _share_noun(first: Draft, other: Draft) -> None:
     if other.count:
         raise NotUnderstood(other.text, "Count one kind of thing at a time.")
     first.alternatives.append(other)
-
-
-def _whole(token: Token) -> int:
-    if not isinstance(token.value, int) or token.value >= 10**9:
-        raise NotUnderstood(token.text, "A length needs a unit, such as m, cm or ft.")
-    return token.value
-
-
-def _order(best: tuple[str, bool], ordinals: Sequence[Token], take: int) -> Part:
-    skip = ordinals[0].value if ordinals else 0
-    order = {
-        "by": best[0],
-        "descending": best[1],
-        "skip": skip,
-        "take": take or int(bool(ordinals)),
-    }
-    return {name: value for name, value in order.items() if value}
-
-
-def _range(node: Node) -> Part:
-    lengths, bounds = node.tokens("NUMBER", "LENGTH"), node.tokens("BOUND")
-    value = lengths[-1].value
-    if len(lengths) == 2:
-        first = lengths[0]
-        unit = read_length(f"1 {lengths[1].text.split()[-1]}") if first.type == "NUMBER" else None
-        return dict(
-            zip(
-                ("min", "max"), sorted((first.value * (unit[1] if unit else 1), value)), strict=True
-            )
-        )
-    bound = bounds[0].value if bounds else "about"
-    if bound == "about":
-        return {"min": value * (1 - _ABOUT), "max": value * (1 + _ABOUT)}
-    return {"max" if bound in ("max", "under") else "min": value}

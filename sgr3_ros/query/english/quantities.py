@@ -63,22 +63,19 @@ def read_period(
         text,
     ):
         return found.end(), (now - (_duration(found) if found["unit"] else _DAY), None)
-    lead = re.match(r"(?:(since|after|before|until|on|in|during) )?", text)
+    lead = re.match(r"(?:(since|from|after|before|until|on|in|during) )?", text)
     assert lead
     try:
         point = _read_point(text[lead.end() :], now, sessions)
     except (ValueError, OverflowError):  # the 45th of May
         return None
-    if point is None:
+    if point is None or ("previous" in text[: lead.end() + point[0]] and lead[1] != "since"):
         return None
     used, (start, end) = point
     spans: dict[str, Span] = {
-        "since": (start, None), "after": (end, None), "before": (None, start), "until": (None, end),
+        "since": (start, None), "from": (start, None),
+        "after": (end, None), "before": (None, start), "until": (None, end),
     }  # fmt: skip
-    if lead[1] in ("since", "after") and re.search(
-        r"visit|session|time|run", text[: lead.end() + used]
-    ):
-        return lead.end() + used, (end, None)
     return lead.end() + used, spans.get(lead[1], (start, end))
 
 
@@ -95,15 +92,13 @@ def _read_point(
             moment + (now - moment) / 2,
         )
     if found := re.match(
-        rf"(?:the |my |your |our )?(last|previous|this|latest) (?:visit|session|time|run){_END}",
+        rf"(?:the |my |your |our )?(?:last|previous|this|latest) (?:visit|session|time|run){_END}",
         text,
     ):
         starts = sorted(filter(None, (moment_of(session.started) for session in sessions)))
-        ends = [today - 3650 * _DAY] * 2 + starts + [max([now, *starts])]
-        return found.end(), (ends[-2], ends[-1]) if found[1] in ("this", "latest") else (
-            ends[-3],
-            ends[-2],
-        )
+        # What is new since the previous visit is what the latest one found.
+        start = starts[-1] if starts else today - 3650 * _DAY
+        return found.end(), (start, max(now, start) + _DAY)
     if found := re.match(rf"(this|last) (week|month){_END}", text):
         weekly = found[2] == "week"
         start = today - today.weekday() * _DAY if weekly else today.replace(day=1)

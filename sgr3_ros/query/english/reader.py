@@ -12,7 +12,8 @@ from typing import Any
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.query.english.drafts import HOLDING, Clause, Draft, Part, object_filter, room_filter
 from sgr3_ros.query.english.nouns import Noun, is_known
-from sgr3_ros.query.english.phrases import Node, PhraseReader
+from sgr3_ros.query.english.phrases import PhraseReader
+from sgr3_ros.query.english.syntax import Node
 from sgr3_ros.query.english.tokens import NotUnderstood, Token, tokenise
 from sgr3_ros.query.index import Index
 from sgr3_ros.query.structured import Query, read_query

@@ -19,6 +19,7 @@ _LONGEST = 7
 _CONTRACTIONS = (
     (r"\bcan't", "can not"), (r"n't\b", " not"), (r"'re\b", " are"), (r"'m\b", " am"),
     (r"'ve\b", " have"), (r"'d\b", " would"), (r"\b(what|where|there|that|it|who)'s\b", r"\1 is"),
+    (r"\b(?:a )?(?:radius of (\S+ \S+)|(\d\S*(?: \S+)?) radius)\b", r"\1\2"),
     (r"(?<=[^\W\d])'s\b", ""), (r"(?<=\d)t(?=\d\d:)", " "), (r"\bnon-", "not "),
     (r"(?<![\w.,])([\d.,]*\d)(?=(?:[cmk]?m|ft|in|yd|[ap]m|h|met[er]+s?|feet)\b)", r"\1 "),
 )  # fmt: skip
@@ -31,8 +32,8 @@ _SPECIAL = re.compile(
 _PLACEHOLDERS = r"(?:some|any)(?:thing|where)|things?|places?|objects?|items?|spots?"
 _PURPOSE = re.compile(
     rf"(?:(?:{_PLACEHOLDERS}) (?:to|for|(?:that )?(?:i|you|we) can|that(?= \w+s ))"
-    r"|(?:where|what) can (?:i|you|we)|(?:i|we) (?:want|need|would like) to) "
-    r"(?!(?:find|get|see|go|know|me|us|is|was|has|does|the|a|left|right)\b)\w+"
+    r"|(?:where|what) can (?:i|you|we)|where (?:do|should) i|(?:i|we) (?:want|need|would like) to) "
+    r"(?!(?:find|get|see|go|know|put|keep|have|me|us|is|was|has|does|the|a|left|right)\b)\w+"
 )
 _BOUNDS = {"within": "max", "under": "under", "below": "under", "over": "over", "above": "over",
            "around": "about"}  # fmt: skip
@@ -176,6 +177,8 @@ def _in_context(tokens: list[Token]) -> Iterator[Token]:
         after = tokens[place + 1].type if place + 1 < len(tokens) else ""
         if token.type == "COMMA" and (not before or after in ("FIND", "WHAT", "HOW_MANY")):
             continue
+        if token.type == "FROM" and before == "EVENT" and not after:
+            continue  # where did it move to
         if token.text in _BOUNDS and (
             after == "LENGTH" or (token.text, after) == ("within", "NUMBER")
         ):

@@ -153,7 +153,11 @@ function showDetails() {
   const content = JSON.stringify([state.item, state.kind === "object" && relationsOf.get(state.item?.id)]);
   const isOther = key !== detailsShown.key;
   // A new revision must not wipe a form that is being filled in.
-  if (!isOther && (content === detailsShown.content || (state.item && panel.querySelector("form")))) return false;
+  if (!isOther && state.item && panel.querySelector("form")) return false;
+  if (!isOther && content === detailsShown.content) {
+    detailsShown.revision = data.revision;
+    return false;
+  }
   detailsShown = { key, content, revision: data.revision };
   panel.hidden = !key;
   if (!key) return isOther;

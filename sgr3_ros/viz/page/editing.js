@@ -1,6 +1,7 @@
 // What only a served page does: follow the map, and correct it.
 
 const FOLLOW_MS = 1000;
+let isSaving = false; // so that a double click undoes one edit, and not two
 
 async function call(path, body) {
   const sending = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
@@ -27,6 +28,9 @@ async function follow() {
 async function correct(request, revision = detailsShown.revision, form = null) {
   const list = doubtful();
   const place = state.kind === "object" && state.list === "doubtful" ? list.indexOf(state.item) : -1;
+  if (isSaving) return;
+  isSaving = true;
+  tell("Saving…");
   try {
     const done = await call("edit", { ...request, map_id: data.map_id, revision });
     part("enlarged").close();
@@ -39,8 +43,10 @@ async function correct(request, revision = detailsShown.revision, form = null) {
     } else if (done.object) select({ object: done.object });
     else if (request.action === "delete") deselect();
   } catch (error) {
-    if (!form) return tell(error.message, true);
-    form.querySelector(".refusal").textContent = error.message;
+    tell(error.message, true);
+    if (form) form.querySelector(".refusal").textContent = error.message;
+  } finally {
+    isSaving = false;
   }
 }
 
@@ -107,7 +113,7 @@ const roomActions = (room) => actions({ target: "room", id: room.id }, [
   renaming("New name", room.name),
   ["Set type", (values) => ({ action: "retype", label: values.get("label") }), () => [field("Type", "label", { value: room.type })]],
   ["Merge", (values) => ({ action: "merge", other: idIn(values.get("other")) }),
-    () => [choiceField("It is part of (this cannot be undone)", "other", data.rooms.filter((r) => r !== room).map((r) => r.title))]],
+    () => [choiceField("It is part of", "other", data.rooms.filter((r) => r !== room).map((r) => r.title))]],
 ]);
 
 // The box is dragged on the picture, or typed.

@@ -87,7 +87,9 @@ part("show-graph").onclick = () => go({ view: "graph" });
 part("show-plan").onclick = () => go({ view: null });
 part("fit").onclick = showAll;
 part("undo").onclick = () => correct({ action: "undo" }, data.revision);
-part("enlarged").onclick = (event) => event.target === part("enlarged") && event.target.close();
+part("enlarged").onclick = (event) => {
+  if (event.target === part("enlarged")) event.target.close();
+};
 document.onkeydown = (event) => {
   if (part("enlarged").open) return;
   if (event.key === "Escape" && part("filters").open) part("filters").open = false;

@@ -61,8 +61,13 @@ canvas.onpointermove = (event) => {
   else if (travelled > DRAG_PX) move(dx, dy);
 };
 
-canvas.onpointerup = canvas.onpointercancel = (event) => pointers.delete(event.pointerId);
-canvas.onclick = (event) => travelled <= DRAG_PX && clickAt(placeOf(event));
+canvas.onpointerup = canvas.onpointercancel = (event) => {
+  pointers.delete(event.pointerId);
+};
+
+canvas.onclick = (event) => {
+  if (travelled <= DRAG_PX) clickAt(placeOf(event));
+};
 
 canvas.addEventListener("wheel", (event) => {
   event.preventDefault();
