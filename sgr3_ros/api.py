@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
-from sgr3_ros.core.settings.places import ROBOT_RADIUS_M
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import (
     GeometrySources,
@@ -97,11 +96,13 @@ class SceneMap:
         return self._engine.run(query, limit, origin)
 
     def goal(
-        self, text: str, start: Sequence[float] | None = None, radius_m: float = ROBOT_RADIUS_M
+        self, text: str, start: Sequence[float] | None = None, radius_m: float | None = None
     ) -> Goal:
         """A pose before an object, or in a room. With `start`, also the route there."""
+        from sgr3_ros.core.settings.places import ROBOT_RADIUS_M
         from sgr3_ros.places.requests import goal_for
 
+        radius_m = ROBOT_RADIUS_M if radius_m is None else radius_m
         return goal_for(text, self.graph, self._plan, partial(self._search, start), start, radius_m)
 
     def _search(self, start: Sequence[float] | None, text: str) -> tuple[list[SceneObject], str]:

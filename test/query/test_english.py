@@ -138,6 +138,15 @@ def test_the_note_says_what_the_asker_must_know(map, text, said):
     assert said in asked(text, map).note
 
 
+@pytest.mark.parametrize("text", ["something to keep food cold", "a surface to put things on"])
+def test_an_unknown_purpose_goes_whole_to_the_model(text):
+    phrases = []
+    answer = QueryEngine(MAPS["flat"](), Path(), lambda phrase, *_: phrases.append(phrase)).ask(
+        text
+    )
+    assert (phrases, answer.status) == ([text.removeprefix("a ")], "cannot_tell")
+
+
 def test_the_robot_is_at_its_last_view_unless_told():
     answer = asked("the nearest chair", origin=None)
     assert answer.matches[0].object.id == 22
