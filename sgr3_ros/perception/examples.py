@@ -15,10 +15,11 @@ from sgr3_ros.core.settings import Settings
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.crops import CropEncoder, can_encode_crops
 
-SAME_THING = 0.76
-"""The likeness from which two crops show one thing. Other views of the ten things in
-`benchmarks/taught_things.json` score 0.72 to 0.93, and their doubles in other rooms under 0.66."""
-
+_SAME_THING = (0.76, 0.835)
+"""The least and the most likeness that is asked of two crops of one thing. Other views of the
+things in `benchmarks/taught_things.json` mostly score 0.8 to 0.95."""
+_OTHER_VIEW = 0.07
+"""How much less a new view is like a thing's pictures than they are like each other."""
 MIN_LOOK = 0.6
 """Under this cosine by DINOv2 alone, two crops are not worth showing to SigLIP2."""
 _MIN_COSINE = 0.4
@@ -72,3 +73,16 @@ def recalled_supports(
 def likeness(examples: Examples, meanings: Floats, looks: Floats) -> Floats:
     """(crops, examples): the mean of the two encoders' cosines."""
     return np.asarray((meanings @ examples.meanings.T + looks @ examples.looks.T) / 2)
+
+
+def recognised(examples: Examples, alike: Floats) -> str:
+    """The label of the very thing that a crop shows, given its likeness to each example, or "".
+
+    A blurred or plain thing looks the same in all its pictures, and like much else too. So the
+    more alike its pictures are, the more is asked.
+    """
+    label = examples.rows[int(alike.argmax())].label
+    own = np.array([row.label == label for row in examples.rows])
+    among = likeness(examples, examples.meanings[own], examples.looks[own])[:, own]
+    usual = among[np.triu_indices(len(among), 1)].mean() if len(among) > 1 else 0
+    return label if alike.max() >= np.clip(usual - _OTHER_VIEW, *_SAME_THING) else ""

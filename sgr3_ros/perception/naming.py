@@ -28,7 +28,7 @@ from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.crops import can_encode_crops, crop
 from sgr3_ros.models.siglip import SiglipText
 from sgr3_ros.perception.detectors.labels import Labels
-from sgr3_ros.perception.examples import MIN_LOOK, SAME_THING, Shelf, likeness
+from sgr3_ros.perception.examples import MIN_LOOK, Shelf, likeness, recognised
 from sgr3_ros.perception.relations.priors import holder_prior, unnamed_holder_prior
 from sgr3_ros.perception.spotting import add_taught
 
@@ -112,9 +112,7 @@ class Namer:
         alike = self._likeness(named, picture := crops[cosines.argmax()])
         others = self._shelf.examples("mapped")
         rival = self._likeness(others, picture).max() - _USERS_LEAD if others else 0
-        return (
-            named.rows[int(alike.argmax())].label if alike.max() >= max(SAME_THING, rival) else ""
-        )
+        return recognised(named, alike) if alike.max() >= rival else ""
 
     def _likeness(self, examples: Examples, picture: Image) -> Floats:
         encoder = self._shelf.encoder

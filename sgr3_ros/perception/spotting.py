@@ -21,13 +21,13 @@ from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.crops import CropEncoder, crop
-from sgr3_ros.perception.examples import MIN_LOOK, SAME_THING, likeness
+from sgr3_ros.perception.examples import MIN_LOOK, likeness, recognised
 
 _MIN_PEAK = 0.45
 """A taught thing's best patch has a cosine of 0.5 to 0.8 with one of its pictures."""
 _MAX_PLACES = 10
 """In one key frame. Each costs two or three small crops."""
-_OUTLINES = (0.55, 0.72)
+_OUTLINES = (0.5, 0.65, 0.8)
 """A thing's patches stand out from the frame's median by about this share of its best patch."""
 _SURE_LOOK = 0.82
 """Under this, DINOv2 alone cannot tell, and SigLIP2 is asked too."""
@@ -83,14 +83,12 @@ def _spots(
         looks = encoder.looks(crops)
         cosines = looks @ taught.looks.T
         best, example = np.unravel_index(cosines.argmax(), cosines.shape)
-        look = float(cosines.max())
+        look, label = float(cosines.max()), taught.rows[int(example)].label
         if MIN_LOOK <= look < _SURE_LOOK:
             alike = likeness(taught, encoder.meanings([crops[best]]), looks[best, None])[0]
-            if alike.max() < SAME_THING:
-                continue
-            example = alike.argmax()
-        if look >= MIN_LOOK:
-            spots.append(_Spot(taught.rows[int(example)].label, boxes[best], look))
+            label = recognised(taught, alike)
+        if label and look >= MIN_LOOK:
+            spots.append(_Spot(label, boxes[best], look))
     kept: list[_Spot] = []
     for spot in sorted(spots, key=lambda spot: -spot.look):
         if not any(_is_repeat(spot, other) for other in kept):

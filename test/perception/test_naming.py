@@ -12,12 +12,14 @@ import benchmarks
 from benchmarks.photos import window_of
 from sgr3_ros.cli.main import main
 from sgr3_ros.core.boxes import overlap
+from sgr3_ros.core.examples import Example, ExampleFile, Specimen
 from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.graph_json import write_graph
 from sgr3_ros.graph.model import SceneGraph, SceneKeyFrame, SceneObject, Sighting
-from sgr3_ros.models.crops import crop
+from sgr3_ros.models.crops import CropEncoder, crop
 from sgr3_ros.models.siglip import Siglip
+from sgr3_ros.perception.examples import recalled_supports
 from sgr3_ros.perception.features import Features
 from sgr3_ros.perception.naming import Namer
 from sgr3_ros.retrieval import RetrievalStage
@@ -120,6 +122,19 @@ def test_a_correction_names_the_same_thing_in_the_next_map_and_no_other(views, t
     namer = Namer(with_base(tmp_path / "kb"))
     assert namer.name(views("quadcopter", "find"), (("scissors", 1.0),))[0][0] == "hornet"
     assert namer.name(views("journal", "find"), (("book", 1.0),))[0][0] == "book"
+
+
+def test_a_data_sets_examples_give_their_word_to_a_thing_of_their_kind(views, tmp_path):
+    encoder = CropEncoder(Settings(), "auto")
+    example = Example("mug", "annotated", "standing on", "shelf")
+    examples = encoder.examples([Specimen(example, crop(*views("flowered mug", "teach")[0]))])
+    ExampleFile(tmp_path).write("scene", encoder.name, examples, keep=False)
+    namer, seen = Namer(with_base(tmp_path)), views("flowered mug", "find")[:1]
+    assert namer.name(seen, (("cup", 1.0),))[0][0] == "mug"
+    assert namer.name(views("lunch box", "find"), (("box", 1.0),))[0][0] == "box"
+    (grid,), boxes = Features(Settings())._encode([seen[0][0]]), np.float32([seen[0][1]] * 2)
+    recalled = recalled_supports(examples, grid, boxes, ["cup", "book"])
+    assert recalled == {0: [("mug", "standing on", "shelf")], 1: []}
 
 
 def test_the_second_look_mends_a_wrong_name_and_keeps_a_right_one(views):

@@ -16,7 +16,7 @@ from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Window
 from sgr3_ros.retrieval import RetrievalStage
 from sgr3_ros.retrieval.build.folder_source import read_table
-from sgr3_ros.retrieval.build.scan_source import subgraph
+from sgr3_ros.retrieval.build.scan_source import read_scans, subgraph
 from sgr3_ros.retrieval.manifest import read_manifest
 from sgr3_ros.sources import open_recording
 from sgr3_ros.sources.datasets.scan_labels import MESH_NAME, Visible
@@ -245,3 +245,12 @@ def test_any_table_gives_whole_relations_or_a_message(tmp_path_factory, text):
     else:
         assert len(rows) >= 2
         assert all(image and all(edge) for _, image, edge in rows)
+
+
+def test_a_scan_gives_one_example_of_each_thing_with_its_holder(download):
+    scene = read_scans(download, None, None, 1).scenes[0]
+    list(scene.frames())
+    examples = [specimen.example for specimen in scene.specimens()]
+    assert {example.origin for example in examples} == {"annotated"}
+    assert "floor" in {e.holder for e in examples} - {e.label for e in examples}
+    assert not scene.specimens()
