@@ -39,9 +39,10 @@ def carry_out(request: EditRequest, graph: SceneGraph, apply: Apply) -> Outcome:
     is_of_a_room = request.target == "room" and request.action != "undo"
     edit, sentence = (_plan_for_room if is_of_a_room else plan_edit)(graph, request)
     after = apply(edit)
-    if sentence or after.events[-1:] == graph.events[-1:]:
+    corrections = (event for event in reversed(after.events) if event.kind == "corrected")
+    event = next(corrections, None)
+    if sentence or event is None or event in graph.events:
         return Outcome(sentence or "Undid an edit of rooms.", after.revision)
-    event = next(event for event in reversed(after.events) if event.kind == "corrected")
     name, detail = f"{one_line(event.label)} {event.object_id}", one_line(event.detail)
     is_new = event.object_id in after.objects and event.object_id not in graph.objects
     sentence = {"add": f"Added {name}.", "split": f"Made {name}, {detail}."}.get(

@@ -32,7 +32,8 @@ _SPECIAL = re.compile(
 _PLACEHOLDERS = r"(?:some|any)(?:thing|where)|things?|places?|objects?|items?|spots?|surfaces?"
 _PURPOSE = re.compile(
     rf"(?:(?:{_PLACEHOLDERS}) (?:to|for|(?:that )?(?:i|you|we) can|that(?= \w+s ))"
-    r"|(?:where|what) can (?:i|you|we)|where (?:do|should) i(?! put| keep)|(?:i|we) (?:want|need|would like) to) "
+    r"|(?:where|what) can (?:i|you|we)|where (?:do|should) i(?! put| keep)"
+    r"|(?:i|we) (?:want|need|would like) to) "
     r"(?!(?:find|get|see|go|know|have|me|us|is|was|has|does|the|a|left|right)\b)\w+"
 )
 _BOUNDS = {"within": "max", "under": "under", "below": "under", "over": "over", "above": "over",
