@@ -27,6 +27,8 @@ lintel was seen. Otherwise it is part of an open plan, as any wider one is."""
 _LINTEL_M = (1.9, 2.3)
 """Its heights: over a door, and under any ceiling."""
 _LINTEL_REACH_M = 0.3
+_NEAR_M = 0.6
+"""A camera that came this near to an opening's middle went through it."""
 _MIN_POINTS = 50
 """A key frame with fewer has no depth to speak of."""
 _MIN_FREE_M2 = 0.4
@@ -86,8 +88,10 @@ def draft(graph: SceneGraph, evidence: Evidence, given: tuple[Grid, Division] | 
             [(thing, cell) for thing, (level, cell) in located if level == number],
         )
         is_given = divided[number] is given
-        real = [d for d in division.doors if is_given or _is_doorway(d, grid, levels[number])]
-        open_pairs = {door.spaces for door in division.doors if door.width_m > _DOOR_M[0]}
+        real = [
+            d for d in division.doors if is_given or _is_doorway(d, grid, levels[number], error)
+        ]
+        open_pairs = {door.spaces for door in division.doors if door.width_m > _DOOR_M[0] or error}
         rooms = zones(floor.rooms, open_pairs - {door.spaces for door in real}, grid, clues)
         rooms = np.where(rooms > 0, rooms + taken, 0).astype(np.int32)
         taken = max(taken, int(rooms.max()))
@@ -113,11 +117,15 @@ def _from_depth(level: Storey, depth_error: float) -> tuple[Grid, Division]:
     return found.grid, replace(division, spaces=spaces, doors=doors)
 
 
-def _is_doorway(door: Door, grid: Grid, level: Storey) -> bool:
+def _is_doorway(door: Door, grid: Grid, level: Storey, depth_error: float) -> bool:
     # Something stands under a hatch, and in the gap above a cupboard.
     if door.width_m > _DOOR_M[1] or at(grid.occupied, np.rint(door.cell).astype(np.intp)):
         return False
-    if door.width_m <= _DOOR_M[0]:
+    # Estimated depth smears an opening's sides, so that a narrow look proves nothing from afar.
+    cameras = np.array([scan.camera[:2] for scan in level.scans])
+    path = np.linspace(cameras, np.vstack([cameras[1:], cameras[-1:]]), 5).reshape(-1, 2)
+    is_clear = not depth_error or np.hypot(*(path - grid.places(door.cell)).T).min() < _NEAR_M
+    if door.width_m <= _DOOR_M[0] and is_clear:
         return True
     points = np.concatenate([scan.points for scan in level.scans])
     over = np.hypot(*(points[:, :2] - grid.places(door.cell)).T) < _LINTEL_REACH_M

@@ -7,6 +7,7 @@ on the floor, which ends the free space, and to the end of sight, which is where
 from __future__ import annotations
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from sgr3_ros.core.geometry import Points
-from sgr3_ros.places.grid import AROUND, CELL_M, Grid, Mask, distance_to
+from sgr3_ros.places.grid import AROUND, CELL_M, Grid, Mask, at, distance_to
 from sgr3_ros.places.scans import MAX_RANGE_M, Scan, Storey
 
 _BEARING = np.radians(3.75)
@@ -39,10 +40,10 @@ _SLACK_M = 0.12
 _OUTVOTED = 3
 """A thing is gone, or was noise, once this many times more views saw through it than hit it."""
 _SPECK_M2 = 0.05
-"""Less wall than this is the end of one or two bearings: a lamp's pole, or noise."""
+"""No wall is smaller, nor anything that estimated depth can show."""
 _TRACK_M = 0.3
 """To either side of where the camera went."""
-_STRIDE_M = 1.0
+_STRIDE_M = 1.5
 """Between key frames farther apart, the camera may have gone round a corner."""
 _MAX_CELLS = 4_000_000
 """A floor that would need more gets coarser cells."""
@@ -67,11 +68,13 @@ def survey(storey: Storey, depth_error: float = 0.0) -> Survey:
         if len(scan.points):
             _vote(votes, blank, scan, storey.floor_under(scan), depth_error)
     seen, through, walls, clear, blocked = votes.astype(np.int32)
-    specks = ndimage.label((walls > 0) & (walls * _OUTVOTED >= through), AROUND)[0]
-    is_wall = (specks > 0) & (np.bincount(specks.ravel()) * blank.cell_m**2 >= _SPECK_M2)[specks]
-    occupied = (blocked > 0) & (blocked * _OUTVOTED >= clear)
+    is_wall = _without_specks((walls > 0) & (walls * _OUTVOTED >= through), blank.cell_m)
+    # Estimated depth scatters points into the open, so there a majority decides, and the track.
+    occupied = (blocked > 0) & (blocked * (1 if depth_error else _OUTVOTED) >= clear)
     occupied = _closed(occupied | (cv2.erode(is_wall.astype(np.uint8), AROUND) > 0))
-    track = _track(storey, blank)
+    track = _track(storey, blank, is_wall)
+    if depth_error:
+        occupied = _without_specks(occupied & ~track, blank.cell_m)
     free = (_closed(clear > 0) | track) & ~occupied
     grid = Grid(free=free, occupied=occupied, cell_m=blank.cell_m, origin=blank.origin)
     return Survey(grid, is_wall, _closed(seen > 0) | track)
@@ -161,13 +164,19 @@ def _draw_surfaces(
     cv2.polylines(layer, list(np.stack([ends, following], axis=1)[hit]), False, 1, width)
 
 
-def _track(storey: Storey, grid: Grid) -> Mask:
+def _track(storey: Storey, grid: Grid, walls: Mask) -> Mask:
     drawn = np.zeros(grid.free.shape, np.uint8)
     for a, b in itertools.pairwise((*storey.scans, storey.scans[-1])):
-        is_step = a.session == b.session and np.linalg.norm(a.camera - b.camera) <= _STRIDE_M
+        is_step = a.session == b.session and math.dist(a.camera, b.camera) <= _STRIDE_M
+        is_step &= not at(walls, grid.cells(np.linspace(a.camera, b.camera)[:, :2])).any()
         ends = grid.cells([a.camera[:2], (b if is_step else a).camera[:2]])[:, ::-1]
         cv2.line(drawn, *map(tuple, ends.tolist()), 1)
     return np.asarray(distance_to(drawn > 0) * grid.cell_m <= _TRACK_M)
+
+
+def _without_specks(mask: Mask, cell_m: float) -> Mask:
+    parts = ndimage.label(mask, AROUND)[0]
+    return np.asarray(mask & (np.bincount(parts.ravel()) * cell_m**2 >= _SPECK_M2)[parts])
 
 
 def _closed(mask: Mask) -> Mask:

@@ -23,6 +23,8 @@ _OPEN_PLAN_M2 = 25.0
 _MIN_ZONE_M2 = 6.0
 _MIN_SUPPORT = 0.9
 """A zone needs about one telling thing of its own. Pictures alone change their minds too often."""
+_ALCOVE_VIEWS = 2.0
+"""A small part behind a wide opening is an alcove, unless this many pictures give it a use."""
 _REACH_M = 1.0
 """How far round itself a thing, or a spot in a picture, speaks for the floor."""
 _COARSE_M = 0.25
@@ -117,8 +119,9 @@ def _merged(
         order = sorted(touching, key=lambda pair: (areas[pair[0]], -touching[pair]))
         for a, b in order:
             is_weak = votes[a].support(use[a]) < _MIN_SUPPORT or areas[a] < _MIN_ZONE_M2
+            is_alcove = areas[a] < _MIN_ZONE_M2 and (not use[a] or votes[a].views < _ALCOVE_VIEWS)
             # A wide opening parts two rooms by itself, unless they are known to be of one use.
-            if (is_weak and spaces[a] & spaces[b]) or (use[a] and use[a] == use[b]):
+            if is_alcove or (is_weak and spaces[a] & spaces[b]) or (use[a] and use[a] == use[b]):
                 return a, b
         return None
 

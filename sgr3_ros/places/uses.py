@@ -32,8 +32,8 @@ TELLING: Mapping[str, Mapping[str, float]] = {
 _WITHOUT_ITS_THINGS = 0.35
 """What is left of a use's chance if none of its telling things is there. Views through a door,
 and of bare walls, give many a bathroom without a basin."""
-_OBJECTS_WEIGHT = 0.6
-"""The most that the objects add to a use's share of the views."""
+_DOUBT = 1.0
+"""The objects count as much as the views, but one thing alone only half: it may be misnamed."""
 _MIN_SCORE = 0.3
 _MIN_VIEWS = 0.3
 """Less than this part of one picture says too little."""
@@ -74,10 +74,9 @@ class Votes:
         for use in sorted({*self.chances, *TELLING}):
             seen = self.chances.get(use, 0.0) / max(self.views, _MIN_VIEWS)
             backing = min(support.get(use, 1.0), 1.0)
-            furnished = support.get(use, 0.0) / (sum(support.values()) + 0.5)
+            furnished = support.get(use, 0.0) / (sum(support.values()) + _DOUBT)
             scores[use] = (
-                seen * (_WITHOUT_ITS_THINGS + (1 - _WITHOUT_ITS_THINGS) * backing)
-                + _OBJECTS_WEIGHT * furnished
+                seen * (_WITHOUT_ITS_THINGS + (1 - _WITHOUT_ITS_THINGS) * backing) + furnished
             )
         best = max(scores, key=scores.__getitem__)
         return best if scores[best] >= _MIN_SCORE else ""

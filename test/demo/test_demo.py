@@ -41,9 +41,9 @@ def test_the_map_shows_both_rooms(demo):
     graph = read_graph(demo[1])
     kinds = {id_: kind_of(item.label) for id_, item in graph.objects.items()}
     assert {"floor", "table", "chair", "bed", "laptop", "cup", "bottle"} <= set(kinds.values())
-    assert {"dining room", "bedroom"} <= {room.type for room in graph.rooms.values()}
-    homes = {kinds[id_]: item.room for id_, item in graph.objects.items()}
-    assert (homes["laptop"], homes["bed"]) == ("dining room", "bedroom")
+    homes = {kinds[id_]: graph.rooms[item.room_id] for id_, item in graph.objects.items()}
+    assert homes["laptop"].type in ("dining room", "living room")  # It has a table and a sofa.
+    assert (homes["bed"].type, homes["bed"].neighbours) == ("bedroom", (homes["laptop"].id,))
     said = {
         (kinds[r.subject_id], r.predicate, kinds[r.object_id]) for r in graph.relations.values()
     }
