@@ -21,6 +21,8 @@ from sgr3_ros.viz.floor_plan import floor_plan
 from sgr3_ros.viz.summary import summarise
 
 PICTURE = Path(__file__).parents[1] / "docs/images/demo.png"
+_NAMED_M = 0.7
+"""The plan has space only for the names of things this large."""
 
 
 def fullest_keyframes(graph: SceneGraph, count: int) -> list[int]:
@@ -51,8 +53,10 @@ def draw_plan(axes: Axes, graph: SceneGraph) -> None:
         label, corners = graph.objects[id_].label, np.array(footprint)
         if label not in STRUCTURE:
             axes.fill(*corners.T, facecolor=(*colour_of(label), 0.45), edgecolor=colour_of(label))
+            if np.ptp(corners, axis=0).max() < _NAMED_M:
+                continue
             place = corners.mean(axis=0)
-            while any((abs(place - other) < (0.75, 0.15)).all() for other in taken):
+            while any((abs(place - other) < (1.1, 0.22)).all() for other in taken):
                 place[1] -= 0.03
             taken.append(place)
             axes.text(*place, f"{label} {id_}", size=9, ha="center", va="center")
@@ -61,13 +65,13 @@ def draw_plan(axes: Axes, graph: SceneGraph) -> None:
 
 def draw(map_dir: Path) -> Image.Image:
     graph, figure = read_graph(map_dir), Figure((15, 7.2), dpi=100, layout="constrained")
-    panels = figure.subplot_mosaic("apt;bpt", width_ratios=(1, 1.25, 1))
+    panels = figure.subplot_mosaic("apt;bpt", width_ratios=(1, 1.6, 0.8))
     for name, id_ in zip("ab", fullest_keyframes(graph, 2), strict=False):
         image = np.array(Image.open(map_dir / graph.keyframes[id_].image).convert("RGB"))
         panels[name].imshow(annotate(graph, id_, image))
     draw_plan(panels["p"], graph)
     tree = summarise(graph).split("\n\n")[1]
-    size = min(11, 385 / len(tree.splitlines()))
+    size = min(11, 345 / len(tree.splitlines()))
     panels["t"].text(0.02, 0.99, tree, family="monospace", size=size, va="top", in_layout=False)
     panels["a"].set_title("Key frames of a rendered flat, in colour alone")
     panels["p"].set_title("The rooms from above, with the camera's path")

@@ -76,6 +76,7 @@ def test_without_ros_it_runs_in_one_process_and_keeps_an_earlier_map(tmp_path, m
         "keyframes.encoder=support.stages:PixelEncoder",
         "retrieval.encoder=support.stages:PixelEncoder",
         "retrieval.grid=4x4",
+        "geometry.estimate=false",
         "fusion.encoder=support.world:ColourEncoder",
         f"generation.generator={__name__}:TableGenerator",
     ]
