@@ -40,7 +40,7 @@ class Method:
         self.perception = Perception(settings, generator)
         self._retrieval = RetrievalStage(settings) if retrieves else None
         self._as_published = settings.fusion.merge == "model_ids"
-        self._fuser = (PaperFuser if self._as_published else EvidenceFuser)(settings.fusion)
+        self._fuser = (PaperFuser if self._as_published else EvidenceFuser)(settings)
         self._estimates = settings.geometry.estimate and not self._as_published
         self._namer, self._read_image = Namer(settings), read_image
         self.estimator = Estimator(settings, read_image)

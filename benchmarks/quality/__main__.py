@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.quality import changed, kitchen, real, repeated, rooms, simulated
 from benchmarks.quality.bench import Bench
 from benchmarks.quality.figures import Section
-from benchmarks.quality.memo import remembered_networks
+from benchmarks.quality.memo import replayed
 from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.core.settings.loading import load_settings, parse_assignments
 from tools.rooms.dataset import SCANS
@@ -64,7 +64,7 @@ def _run(options: argparse.Namespace, scratch: Path) -> None:
     bench = Bench(settings, options.data, maps, options.split, options.rooms, kb)
     print(f"Profile: {', '.join([options.profile, *options.set])}.\n")
     figures = []
-    with remembered_networks(options.cache or scratch / "networks"):
+    with replayed(options.cache or scratch / "networks"):
         for section in (section for row in options.rows for section in ROWS[row](bench)):
             print(f"{section}\n", flush=True)
             figures += [f for column in section.columns.values() for f in column if f.target]

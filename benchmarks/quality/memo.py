@@ -5,18 +5,23 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 from uuid import uuid4
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from sgr3_ros.core.files import write_atomically
-from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.frame import Floats, Window
+from sgr3_ros.core.observation import Known, Observation
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.localisation import tracker
 from sgr3_ros.localisation.reconstruction import MODELS, Model, Picture
 from sgr3_ros.models.network import Network
+from sgr3_ros.perception import embedded
 
 Runner = Callable[[Floats], list[Floats]]
 
@@ -42,6 +47,45 @@ def remembered_networks(folder: Path) -> Iterator[None]:
         return run
 
     with patch.object(Network, "_runner", remembering), remembered_tracking(folder):
+        yield
+
+
+@contextmanager
+def remembered_generator(folder: Path) -> Iterator[None]:
+    """What the embedded generator says follows from the window, its settings and its code."""
+    package = Path(embedded.__file__).parent
+    files = [
+        *package.rglob("*.*"),
+        *package.parent.glob("core/*.txt"),
+        package.parent / "core/ontology.py",
+    ]
+    code = hashlib.sha1(
+        b"".join(f.read_bytes() for f in sorted(files) if f.suffix != ".pyc")
+    ).digest()
+    adapter, real = TypeAdapter(Observation), embedded.EmbeddedGenerator
+
+    class Remembering:
+        def __init__(self, settings: Settings) -> None:
+            self._recipe = repr((settings.embedded, settings.generation, settings.runtime)).encode()
+            self._real = cache(lambda: real(settings))
+
+        def observe(self, window: Window, known: Known) -> Observation:
+            seen = [keyframe.jpeg for keyframe in window.keyframes]
+            key = hashlib.sha1(
+                b"".join([code, self._recipe, *seen, repr(window.references).encode()])
+            )
+            if not (file := folder / f"{key.hexdigest()}.json").exists():
+                write_atomically(file, adapter.dump_json(self._real().observe(window, known)))
+            return adapter.validate_json(file.read_bytes())
+
+    with patch.object(embedded, "EmbeddedGenerator", Remembering):
+        yield
+
+
+@contextmanager
+def replayed(folder: Path) -> Iterator[None]:
+    """Records what the models say the first time, so that only mapping runs again."""
+    with remembered_networks(folder), remembered_generator(folder):
         yield
 
 

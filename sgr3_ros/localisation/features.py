@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sgr3_ros.core.frame import Floats, Image
 
-SIDE_PX = 640
+SIDE_PX = 540
 """Features are found at this size. A larger one costs more and places the camera no better."""
 _FEATURES = 1200
 _CONTRAST = 0.008

@@ -25,6 +25,8 @@ _SEQUENTIAL = (1, 2, 3, 5)
 """Each picture is matched with those this many before it."""
 _MIN_INLIERS = 15
 """To verify a pair, and to place a picture. COLMAP's 30 loses blurred frames and bare walls."""
+_EPIPOLAR_PX, _MIN_SHARE = 2.0, 0.25
+"""A pair needs this share of its matches this near their epipolar lines."""
 _USUAL_FOCAL = 0.85
 """Times the longer side: 61° across, between a phone's and a webcam's."""
 _FOCALS = (0.3, 2.5)
@@ -52,11 +54,6 @@ class Reconstructor:
         self._cameras: dict[tuple[float, ...], Any] = {}
         self._views: dict[int, _View] = {}
         self._of_keyframe: dict[int, int] = {}
-        self._verifying = pycolmap.TwoViewGeometryOptions(
-            min_num_inliers=_MIN_INLIERS,
-            detect_watermark=False,
-            ransac={"random_seed": 0, "max_num_trials": 1000, "min_num_trials": 30},
-        )
 
     def add(self, picture: Picture) -> None:
         if (grey := read_grey(picture.file)) is None:
@@ -138,9 +135,15 @@ class Reconstructor:
     def _verify(self, first: int, second: int) -> None:
         a, b = self._views[first], self._views[second]
         matches = match_features(a.descriptors, b.descriptors)
-        if len(matches) >= _MIN_INLIERS:
-            geometry = pycolmap.estimate_two_view_geometry(
-                a.camera, a.points, b.camera, b.points, matches, self._verifying
+        if len(matches) < _MIN_INLIERS:
+            return
+        # A tenth of the time of COLMAP's own check, which also fits E and a homography.
+        ours, theirs = a.points[matches[:, 0]], b.points[matches[:, 1]]
+        _, fitting = cv2.findFundamentalMat(ours, theirs, cv2.USAC_FAST, _EPIPOLAR_PX, 0.999, 1000)
+        if fitting is not None and fitting.sum() >= max(_MIN_INLIERS, _MIN_SHARE * len(matches)):
+            geometry = pycolmap.TwoViewGeometry(
+                config=pycolmap.TwoViewGeometryConfiguration.UNCALIBRATED,
+                inlier_matches=matches[fitting.ravel() > 0],
             )
             self._database.write_two_view_geometry(first, second, geometry)
 

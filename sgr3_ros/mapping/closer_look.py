@@ -8,6 +8,7 @@ from functools import lru_cache
 from sgr3_ros.core.frame import Floats, Image, decode_jpeg
 from sgr3_ros.core.ontology import SUPPORTS, is_transient
 from sgr3_ros.core.values import Box, Ranking
+from sgr3_ros.mapping.association.regrouping import regroup_keyframes
 from sgr3_ros.mapping.derivation.labels import vote
 from sgr3_ros.mapping.map import Map
 
@@ -46,6 +47,7 @@ def name_objects(
 ) -> None:
     """A second look at those of these objects that have had none, or have many more views now."""
     image = lru_cache(_CACHED_IMAGES)(lambda key: decode_jpeg(read_image(key)))
+    renamed = []
     for key in sorted(map.objects.keys() & keys):
         track, item = map.tracks[key], map.objects[key]
         detections = map.detections_of(track)
@@ -65,3 +67,6 @@ def name_objects(
             (named if named[0][0] != voted[0][0] else ()),
             len(detections),
         )
+        if track.second_look:
+            renamed.append(detections[0].keyframe)
+    regroup_keyframes(map, renamed)  # it may be the twin of one that has that name

@@ -201,6 +201,8 @@ class Detection(Row):
     """The mean of those patches in CIELAB, divided by 100."""
     points: Array | None = None
     """(n, 3) on its surface, in the camera's frame, so that they follow the key frame's pose."""
+    is_estimated: bool = False
+    """Whether those come from the pictures, and not from a depth camera."""
     links: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     """For earlier detections: the log-odds that they show the same thing, and the part of that
     which comes from where the boxes lie."""

@@ -10,8 +10,9 @@ from functools import partial
 
 from sgr3_ros.core.frame import Encoded, KeyFrame, References
 from sgr3_ros.core.observation import Observation
-from sgr3_ros.core.settings.fusion import FusionSettings
+from sgr3_ros.core.settings import Settings
 from sgr3_ros.mapping import fusion
+from sgr3_ros.mapping.alignment.triangulation import fill_holes
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame
 from sgr3_ros.mapping.intake import add_claims, fold_repeats, make_detections
 from sgr3_ros.mapping.map import Map
@@ -25,8 +26,8 @@ _SAME_REPLY = (3.0, 0.0)
 
 
 class Fuser(ABC):
-    def __init__(self, settings: FusionSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._estimates = settings.fusion, settings.geometry.estimate
 
     def fuse(
         self,
@@ -87,6 +88,10 @@ class EvidenceFuser(Fuser):
                 same = dict.fromkeys((earlier.id for earlier in seen[number]), _SAME_REPLY)
                 detection.links = {**detection.links, **same}
                 seen[number].append(detection)
+            if self._estimates:
+                fill_holes(map, keyframe, list(detections.values()))
+                for key in keyframe.links.keys() & {keyframe.id - 1, keyframe.id - 2}:
+                    fill_holes(map, map.keyframes[key], map.detections_in(key))
             fusion.associate(map, keyframe, list(dict.fromkeys(detections.values())), found)
             taken.append((keyframe, captured, found))
         ids = [keyframe.id for keyframe, _, _ in taken]

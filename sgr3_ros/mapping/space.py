@@ -69,9 +69,7 @@ class Space:
             return None
         keyframes = [self._map.keyframes[detection.keyframe] for detection in placed]
         clouds = [np.asarray(self.points(detection)) for detection in placed]
-        if measured := [
-            c for c, k in zip(clouds, keyframes, strict=True) if not k.depth_is_estimated
-        ]:
+        if measured := [c for c, d in zip(clouds, placed, strict=True) if not d.is_estimated]:
             return Extent(np.concatenate(measured))
         cameras = [np.asarray(self.level_from_camera(keyframe))[:3, 3] for keyframe in keyframes]
         return consensus(clouds, np.array(cameras))

@@ -17,7 +17,7 @@ _SAMPLES = 20
 """Along each side of a box."""
 _MIN_POINTS, _MAX_POINTS = 6, 64
 """Fewer give no box, and more no better one."""
-_HOLE = 0.4
+_HOLE = 0.1
 """A thing with fewer readings than this share of its middle is glass or black. Those that it has
 are of what lies behind it."""
 _FRONT = 0.35

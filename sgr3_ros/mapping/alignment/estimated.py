@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sgr3_ros.core.boxes import is_cut
 from sgr3_ros.core.frame import Floats, Pose
@@ -18,24 +17,26 @@ from sgr3_ros.core.geometry import (
     rays,
     transform,
 )
-from sgr3_ros.core.ontology import STRUCTURE
-from sgr3_ros.core.patches import cell_of, patch_centres
-from sgr3_ros.localisation.depth import meet, spread, with_floor
+from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.localisation.given import SharedView, best_fit, is_sound
 from sgr3_ros.localisation.reconstruction import Model
-from sgr3_ros.localisation.scale import Measured, Scale, find_scale, floor_level
+from sgr3_ros.localisation.scale import Measured, Scale, find_scale
 from sgr3_ros.localisation.up import find_up
 from sgr3_ros.mapping.alignment.given_poses import adopt
-from sgr3_ros.mapping.alignment.joining import SAME_PLACE, join, set_up
+from sgr3_ros.mapping.alignment.joining import join, set_up
+from sgr3_ros.mapping.alignment.triangulation import (
+    depths_of,
+    known_points,
+    misplaced,
+    set_depth,
+    triangulated,
+)
 from sgr3_ros.mapping.association.reassignment import reassign
 from sgr3_ros.mapping.evidence import MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.surfaces import surface_points
 
 _MIN_KEYFRAMES = 3
 """Fewer cannot check each other."""
-_FITTING = 0.5
-"""The share of a link's matches that right poses explain. Wrong ones explain next to none."""
 _MIN_POINTS = 30
 _TOP = 0.95
 """The quantile of a thing's heights that is its top, but for strays."""
@@ -94,30 +95,30 @@ def _along_given_poses(map: Map, keyframes: Sequence[MapKeyFrame], models: Seque
                 )
     keyframes = [k for k in keyframes if k.intrinsics and k.piece == keyframes[0].piece]
     poses = {k.id: np.asarray(map.space.level_from_camera(k)) for k in keyframes}
-    points = {k.id: _known(map, k, poses, known.get(k.id)) for k in keyframes}
+    points = {k.id: known_points(map, k, poses, known.get(k.id)) for k in keyframes}
     is_level = bool(keyframes and map.pieces[keyframes[0].piece].up)
-    _, depths = _depths(map, keyframes, poses, points, is_level=is_level)
+    _, depths = depths_of(map, keyframes, poses, points, is_level=is_level)
     for keyframe in keyframes:
         if keyframe.depth is None or keyframe.depth_is_estimated:
-            _set_depth(map, keyframe, depths[keyframe.id])
+            set_depth(map, keyframe, depths[keyframe.id])
             map.space.place(keyframe, keyframe.piece, keyframe.pose)
 
 
 def _as_a_piece(map: Map, model: Model, free: set[int], height_m: float) -> set[int]:
     """Place the model's `free` key frames, upright and in metres. Gives those that it placed."""
     poses = {key: np.array(shot.pose) for key, shot in model.items()}
-    for key in _misplaced(map, poses):
+    for key in misplaced(map, poses):
         del poses[key]
     keyframes = [map.keyframes[key] for key in sorted(poses.keys() & free)]
     if len(keyframes) < max(_MIN_KEYFRAMES, len(model.keys() & free) / 2):
         return set()
     sparse = {k.id: np.reshape(model[k.id].points, (-1, 3)) for k in keyframes}
-    known = {k.id: _known(map, k, poses, sparse[k.id]) for k in keyframes}
+    known = {k.id: known_points(map, k, poses, sparse[k.id]) for k in keyframes}
     level = np.eye(4)
-    up = find_up([model[k.id] for k in keyframes], _triangulated(map, keyframes, poses, known)[0])
+    up = find_up([model[k.id] for k in keyframes], triangulated(map, keyframes, poses, known)[0])
     level[:3, :3] = level_axes(as_vector(up)).T
     poses = {k.id: level @ poses[k.id] for k in keyframes}
-    floor, depths = _depths(map, keyframes, poses, known)
+    floor, depths = depths_of(map, keyframes, poses, known)
     scale = _scale_by_depth(keyframes, sparse) or find_scale(
         [thing for k in keyframes for thing in _measured(map, k, poses[k.id], depths[k.id])],
         floor,
@@ -130,7 +131,7 @@ def _as_a_piece(map: Map, model: Model, free: set[int], height_m: float) -> set[
     origin = _from_start(poses[keyframes[0].id], floor)
     for keyframe in keyframes:
         if keyframe.depth is None or keyframe.depth_is_estimated:
-            _set_depth(map, keyframe, depths[keyframe.id] * np.float32(scale.metres))
+            set_depth(map, keyframe, depths[keyframe.id] * np.float32(scale.metres))
         pose = origin @ poses[keyframe.id]
         pose[:3, 3] *= scale.metres
         map.space.place(keyframe, piece.id, pose)
@@ -161,104 +162,8 @@ def _poses(keyframes: Sequence[MapKeyFrame]) -> dict[int, Pose]:
     return {k.id: k.pose for k in keyframes if k.pose is not None}
 
 
-def _meetings(
-    map: Map, keyframe: MapKeyFrame, poses: Mapping[int, Pose]
-) -> Iterator[tuple[Points, Points, float]]:
-    """For each of its links: the matches' places in it, their depths, and the share that fits."""
-    for other in (
-        map.keyframes[key] for key in sorted(map.keyframes.linked[keyframe.id] & poses.keys())
-    ):
-        link = keyframe.links.get(other.id) or other.links[keyframe.id]
-        if keyframe.intrinsics and other.intrinsics and link.same_place >= SAME_PLACE:
-            here, there = (
-                (link.here, link.there) if other.id < keyframe.id else (link.there, link.here)
-            )
-            ours, theirs = patch_centres(keyframe.shape)[here], patch_centres(other.shape)[there]
-            pose = np.linalg.inv(poses[keyframe.id]) @ poses[other.id]
-            depth, fitting = meet(
-                rays(keyframe.intrinsics, ours), rays(other.intrinsics, theirs), pose
-            )
-            yield ours, depth, float(fitting.mean())
-
-
-def _misplaced(map: Map, poses: Mapping[int, Pose]) -> list[int]:
-    """The key frames whose poses most of their links contradict."""
-    shares = {
-        key: [share for *_, share in _meetings(map, map.keyframes[key], poses)] for key in poses
-    }
-    return [key for key in poses if shares[key] and np.median(shares[key]) < _FITTING]
-
-
 def _misfits(map: Map, poses: Mapping[int, Pose]) -> bool:
-    return 2 * len(_misplaced(map, poses)) > len(poses)
-
-
-def _known(
-    map: Map, keyframe: MapKeyFrame, poses: Mapping[int, Pose], sparse: Points | None
-) -> Points:
-    """x, y and depth: of corners, and of matched patches, which plain surfaces have too."""
-    known = [np.empty((0, 3)) if sparse is None else sparse]
-    known += [
-        np.c_[xy, depth]
-        for xy, depth, share in _meetings(map, keyframe, poses)
-        if share >= _FITTING
-    ]
-    points = np.concatenate(known)
-    return np.asarray(points[points[:, 2] > 0])
-
-
-def _is_floor(map: Map, keyframe: MapKeyFrame) -> NDArray[np.bool_]:
-    """For each patch. What lies in the box of another thing may be that."""
-    patches, is_floor = map.patches(keyframe.id), np.zeros(np.prod(keyframe.shape), bool)
-    for detection in sorted(map.detections_in(keyframe.id), key=lambda d: d.label != "floor"):
-        if detection.label == "floor":
-            is_floor[detection.patches] = True
-        elif detection.label not in ("carpet", *STRUCTURE):
-            is_floor &= ~patches.within(detection.box)
-    return is_floor
-
-
-def _triangulated(
-    map: Map,
-    keyframes: Sequence[MapKeyFrame],
-    poses: Mapping[int, Pose],
-    known: Mapping[int, Points],
-) -> tuple[Points, Points]:
-    """In the poses' world: the points that seem to be floor, and all."""
-    floor: list[Points] = [np.empty((0, 3))]
-    everything = floor.copy()
-    for keyframe in keyframes:
-        assert keyframe.intrinsics
-        xy, depth = known[keyframe.id][:, :2], known[keyframe.id][:, 2:]
-        everything.append(transform(poses[keyframe.id], rays(keyframe.intrinsics, xy) * depth))
-        floor.append(everything[-1][_is_floor(map, keyframe)[cell_of(xy, keyframe.shape)]])
-    return np.concatenate(floor), np.concatenate(everything)
-
-
-def _depths(
-    map: Map,
-    keyframes: Sequence[MapKeyFrame],
-    poses: Mapping[int, Pose],
-    known: Mapping[int, Points],
-    *,
-    is_level: bool = True,
-) -> tuple[float | None, dict[int, Floats]]:
-    """The floor's level, and each key frame's depth."""
-    depths = {k.id: spread(map.patches(k.id), known[k.id]) for k in keyframes}
-    on_floor, everything = _triangulated(map, keyframes, poses, known)
-    if not (is_level and len(everything)):
-        return None, depths
-    distance = float(np.median(np.concatenate(list(known.values()))[:, 2]))
-    floor = floor_level(on_floor[:, 2], everything[:, 2], distance)
-    for keyframe in keyframes:
-        pose = poses[keyframe.id]
-        if floor is not None and keyframe.intrinsics and pose[2, 3] > floor:
-            downward = -rays(keyframe.intrinsics, patch_centres(keyframe.shape)) @ pose[2, :3]
-            is_floor = _is_floor(map, keyframe)
-            depths[keyframe.id] = with_floor(
-                depths[keyframe.id], downward, pose[2, 3] - floor, is_floor
-            )
-    return floor, depths
+    return 2 * len(misplaced(map, poses)) > len(poses)
 
 
 def _measured(map: Map, keyframe: MapKeyFrame, pose: Pose, depth: Floats) -> Iterator[Measured]:
@@ -276,15 +181,6 @@ def _measured(map: Map, keyframe: MapKeyFrame, pose: Pose, depth: Floats) -> Ite
             yield Measured(
                 detection.label, heights, top, None if is_cut(box) else float(sides.max())
             )
-
-
-def _set_depth(map: Map, keyframe: MapKeyFrame, depth: Floats) -> None:
-    if keyframe.intrinsics and np.isfinite(depth).any():
-        keyframe.depth, keyframe.depth_is_estimated = depth, True
-        is_floor = _is_floor(map, keyframe).reshape(depth.shape)
-        for detection in map.detections_in(keyframe.id):
-            own = np.where(is_floor, depth, 0) if detection.label == "floor" else depth
-            detection.points = surface_points(detection, depth.shape, keyframe.intrinsics, own)
 
 
 def _as_shared_views(map: Map, model: Model) -> Iterator[SharedView]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import Extent
-from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.core.ontology import STRUCTURE, kind_of
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.localisation.consensus import brought_together
 from sgr3_ros.mapping.association.linking import NAMED_ALIKE, look_cues, weighted
@@ -22,6 +22,8 @@ from sgr3_ros.mapping.map import Map
 NEVER = -20.0
 """More than all other evidence can make up for."""
 LEVELS = ("floor", "ceiling")
+SAME_LOOKS = 0.85
+"""The cosine at which two detections in one spot are one thing, whatever they are called."""
 
 _CAUTION = 0.25
 """A duplicate is mended more easily than a mix-up, so a tie leaves two objects."""
@@ -65,6 +67,8 @@ class Group:
         """The group of sessions that saw it."""
         self.pieces = map.space.pieces_of(detections)
         self.kinds = kind_shares(detections)
+        if track and track.second_look:
+            self.kinds[kind_of(track.second_look[0][0])] = 1.0
         self.kind = max(self.kinds, key=self.kinds.__getitem__)
         self._extents: dict[int, Extent | None] = {}
 
@@ -109,15 +113,21 @@ def affinity(a: Group, b: Group) -> float:
     links = _links(a, b)
     if any(group.track and group.track.joined for group in (a, b)):
         links = sorted(links)[-1:]  # a user's merge may hold parts that lie apart
-    unlike = {a.kind, b.kind} & STRUCTURE or (named_alike < NAMED_ALIKE and not links)
-    if a.kind != b.kind and unlike:
+    if a.kind != b.kind and {a.kind, b.kind} & STRUCTURE:
         return NEVER
     extents = a.extents_with(b)
+    if (
+        a.kind != b.kind
+        and named_alike < NAMED_ALIKE
+        and not links
+        and not (extents and likeness(a, b) > SAME_LOOKS)
+    ):
+        return NEVER
     if a.kind in LEVELS:
         return _SURFACE if extents is None or _same_storey(*extents) else NEVER
     odds = (_by_links(links) if links else _by_looks(a, b)) - _CAUTION
     if a.kind == "wall":
-        return _coplanar(*brought_together(*extents)) if extents else odds + _SURFACE
+        return _coplanar(*extents) if extents else odds + _SURFACE
     if a.kind != b.kind:
         odds -= _OTHER_KIND * (1 - named_alike)
     if extents:  # positions know better than the images what room this is
@@ -173,7 +183,8 @@ def _coplanar(a: Extent, b: Extent) -> float:
         return NEVER
     normal = large.axes[:, np.argmin(large.size[:2])]
     off_plane_m = np.quantile(np.abs((small.points - large.centre) @ normal), 0.7)  # not a corner
-    return float(_SURFACE * (1 - off_plane_m / _WALL_THICK_M))
+    doubts = [normal @ extent.doubt @ normal for extent in (a, b) if extent.doubt is not None]
+    return float(_SURFACE * (1 - off_plane_m / (_WALL_THICK_M + np.sqrt(np.sum(doubts)))))
 
 
 def _same_storey(a: Extent, b: Extent) -> bool:

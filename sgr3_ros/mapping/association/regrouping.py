@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from sgr3_ros.core.boxes import area, intersection
-from sgr3_ros.mapping.association.affinity import LEVELS, Group, affinity
+from sgr3_ros.mapping.association.affinity import LEVELS, SAME_LOOKS, Group, affinity, likeness
 from sgr3_ros.mapping.association.assignment import candidates
 from sgr3_ros.mapping.evidence import Detection, Track, boxes_of
 from sgr3_ros.mapping.map import Map
@@ -71,8 +71,11 @@ def _merge_score(a: Group, b: Group) -> float:
         return -np.inf
     if not (together := a.keyframes & b.keyframes) or a.kind in LEVELS:
         return affinity(a, b)
-    # Two boxes in one frame are two objects, unless a detector now and then reports a part too.
-    if 2 * len(together) > len(a.keyframes | b.keyframes) or a.kind != b.kind:
+    # Two boxes in one frame are two objects, unless a detector now and then reports a part too,
+    # or gives one thing two names.
+    if a.kind != b.kind and not (a.extents_with(b) and likeness(a, b) > SAME_LOOKS):
+        return -np.inf
+    if 2 * len(together) > len(a.keyframes | b.keyframes):
         return -np.inf
     for key in together:
         ours, theirs = (boxes_of([d for d in g.detections if d.keyframe == key]) for g in (a, b))
