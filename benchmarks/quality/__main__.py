@@ -10,10 +10,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.quality import changed, kitchen, real, repeated, rooms, simulated
+from benchmarks.quality import changed, days, kitchen, real, repeated, rooms, simulated
 from benchmarks.quality.bench import Bench
 from benchmarks.quality.figures import Section
-from benchmarks.quality.memo import replayed
+from benchmarks.quality.memo import REPLAY, replayed
 from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.core.settings.loading import load_settings, parse_assignments
 from tools.rooms.dataset import SCANS
@@ -28,8 +28,19 @@ ROWS: dict[str, Callable[[Bench], list[Section]]] = {
     "simulated": simulated.measure,
     "repeated": repeated.measure,
     "changed": changed.measure,
+    "halves": days.measure_halves,
+    "two-rooms": days.measure_two_rooms,
+    "thirty": days.measure_thirty,
 }
-_ON_REAL_FOOTAGE = {"kitchen-modes", "lounge", "kitchen", "kitchen-depth", "base-harm", "repeated"}
+_ON_REAL_FOOTAGE = {
+    "halves",
+    "kitchen-modes",
+    "lounge",
+    "kitchen",
+    "kitchen-depth",
+    "base-harm",
+    "repeated",
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -46,7 +57,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--set", action="append", default=[], metavar="SECTION.KEY=VALUE")
     add("--data", type=Path, default=Path(__file__).resolve().parents[3] / "shared/data")
     add("--maps", type=Path, help="keep the maps here, each with a faults.txt")
-    add("--cache", type=Path, help="keep the networks' outputs here; empty it if models/ changes")
+    add(
+        "--cache",
+        type=Path,
+        default=REPLAY,
+        help="what the models said; empty it if models/ changes",
+    )
     return parser
 
 
@@ -64,7 +80,7 @@ def _run(options: argparse.Namespace, scratch: Path) -> None:
     bench = Bench(settings, options.data, maps, options.split, options.rooms, kb)
     print(f"Profile: {', '.join([options.profile, *options.set])}.\n")
     figures = []
-    with replayed(options.cache or scratch / "networks"):
+    with replayed(options.cache):
         for section in (section for row in options.rows for section in ROWS[row](bench)):
             print(f"{section}\n", flush=True)
             figures += [f for column in section.columns.values() for f in column if f.target]

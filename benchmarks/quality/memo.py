@@ -1,4 +1,4 @@
-"""Runs each network once on each picture, however many rows map the same recording."""
+"""Runs each model once on each input, so that a recording can be replayed through mapping."""
 
 from __future__ import annotations
 
@@ -20,9 +20,11 @@ from sgr3_ros.core.observation import Known, Observation
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.localisation import tracker
 from sgr3_ros.localisation.reconstruction import MODELS, Model, Picture
+from sgr3_ros.models.cache import cache_dir
 from sgr3_ros.models.network import Network
 from sgr3_ros.perception import embedded
 
+REPLAY = cache_dir() / "replay"
 Runner = Callable[[Floats], list[Floats]]
 
 

@@ -7,6 +7,9 @@ from typing import Literal
 
 from sgr3_ros.core.values import Box, Quaternion, Ranking, Vector
 
+ESTIMATED_FRAME = "sgr3_map"
+"""The frame of a map whose poses are all estimated. Its z axis points up."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ViewPose:

@@ -12,20 +12,21 @@ from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.mapping.alignment.overlap import depth_past
 from sgr3_ros.mapping.association.affinity import Group
 from sgr3_ros.mapping.change import can_change, is_anchored, note_absence, within_sight
-from sgr3_ros.mapping.evidence import MapKeyFrame, Track, boxes_of
+from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.map import Map
 
 _SLACK_PATCHES = 1.5
 """Around the projected box, for the error of the position."""
-_LIKE, _UNLIKE = 0.7, 0.6
+_LIKE, _UNLIKE = 0.8, 0.6
 """The best cosine between a thing's looks and the patches at its place: there, or not there."""
 _MIN_PATCHES = 3
 _SMALLEST = 0.3
 """A view must show at least this share of the size at which the thing was found."""
-_HIDDEN = -1.5
-"""Depth that ends this many tolerances short of a thing hides it."""
-_WEIGHT = 0.34
-"""Three such views prove it."""
+_BEFORE_IT, _FAR_BEFORE_IT = -1.0, -3.5
+"""Tolerances by which depth ends short of a thing. The first hides it if something is found there.
+The second does anyway: a bare wall's depth is too rough for less."""
+_WEIGHT = 0.5
+"""Two such views prove it."""
 
 
 def note_projected_absences(map: Map, keyframes: Sequence[MapKeyFrame], after_s: float) -> None:
@@ -55,9 +56,15 @@ def _is_empty(map: Map, track: Track, keyframe: MapKeyFrame) -> float:
     if likeness > _UNLIKE:
         return -1.0 if likeness > _LIKE else 0.0
     past = depth_past(points, keyframe)
-    if 2 * (past > _HIDDEN).sum() < len(past):
+    if 2 * (past > _FAR_BEFORE_IT).sum() < len(past):
         return 0.0
-    known = group.seen_with | {track.id}
-    shown = map.detections_in(keyframe.id)
-    newcomers = [d for d in shown if d.label not in STRUCTURE and map.track_of[d.id] not in known]
-    return 0.0 if (2 * intersection(box[None], boxes_of(newcomers)) > area(box)).any() else _WEIGHT
+    in_the_way = [d for d in map.detections_in(keyframe.id) if d.label not in STRUCTURE]
+    if 2 * (past > _BEFORE_IT).sum() >= len(past):  # then only what is new may stand on its spot
+        in_the_way = [d for d in in_the_way if not _was_there(map, d, group)]
+    return 0.0 if (2 * intersection(box[None], boxes_of(in_the_way)) > area(box)).any() else _WEIGHT
+
+
+def _was_there(map: Map, detection: Detection, missing: Group) -> bool:
+    return map.tracks[map.track_of[detection.id]].detections[0] < max(missing.ids) or (
+        map.track_of[detection.id] in missing.seen_with
+    )

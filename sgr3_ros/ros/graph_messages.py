@@ -66,8 +66,8 @@ def object_message(item: SceneObject) -> Any:
         confidence=float(item.confidence),
         description=item.description,
         room=item.room,
-        first_seen=_time(item.first_seen_ns),
-        last_seen=_time(item.last_seen_ns),
+        first_seen=time_message(item.first_seen_ns),
+        last_seen=time_message(item.last_seen_ns),
         attributes=attribute_messages((item.attributes | _later_fields(item)).items()),
     )
     if item.position:
@@ -145,7 +145,7 @@ def pose_message(position: Sequence[float], orientation: Sequence[float]) -> Pos
     return Pose(position=xyz(Point, position), orientation=xyz(Quaternion, orientation))
 
 
-def _time(stamp_ns: int) -> Time:
+def time_message(stamp_ns: int) -> Time:
     seconds, nanoseconds = divmod(int(stamp_ns), 10**9)
     return Time(sec=max(-(2**31), min(seconds, 2**31 - 1)), nanosec=nanoseconds)
 

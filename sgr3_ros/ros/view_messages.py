@@ -6,13 +6,14 @@ import array
 from pathlib import Path
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, Vector3
+from geometry_msgs.msg import Point, PoseStamped, Vector3
+from nav_msgs.msg import Path as CameraPath
 from sensor_msgs.msg import Image
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.ros.graph_messages import Reused, pose_message, xyz
+from sgr3_ros.ros.graph_messages import Reused, pose_message, time_message, xyz
 from sgr3_ros.sources.pictures import decode_picture
 from sgr3_ros.viz import markers
 from sgr3_ros.viz.annotated import annotate
@@ -60,3 +61,17 @@ def image_message(graph: SceneGraph, map_dir: Path, stamp: Time) -> Image:
     message = Image(height=height, width=width, encoding="rgb8", step=3 * width)
     message.header.stamp, message.data = stamp, array.array("B", image.tobytes())
     return message
+
+
+def path_message(graph: SceneGraph, stamp: Time) -> CameraPath:
+    """The camera's poses at the latest session's key frames, with optical axes."""
+    frame_id, latest = graph.frame_id or "", max(graph.sessions, default=0)
+    poses = [
+        PoseStamped(
+            header=Header(stamp=time_message(keyframe.stamp_ns), frame_id=frame_id),
+            pose=pose_message(keyframe.pose.position, keyframe.pose.orientation),
+        )
+        for keyframe in graph.keyframes.values()
+        if keyframe.pose and keyframe.session == latest
+    ]
+    return CameraPath(header=Header(stamp=stamp, frame_id=frame_id), poses=poses)

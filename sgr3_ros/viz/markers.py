@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.values import Quaternion, Vector
-from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRoom
+from sgr3_ros.graph.model import ESTIMATED_FRAME, SceneGraph, SceneObject, SceneRoom
 from sgr3_ros.graph.names import counted, name_of, one_line
 from sgr3_ros.graph.support import is_support, support_forest
 from sgr3_ros.viz.colours import colour_of
@@ -70,7 +70,12 @@ class MarkerLayout:
             # A line to the middle of a floor or a wall would point at the wrong spot.
             ends = {i: at for i, at in places.items() if graph.objects[i].label not in STRUCTURE}
             markers = [*_boxes(graph, places), *_lines(graph, ends), *_rooms(graph)]
-            return Drawing(graph.frame_id or self._diagram_frame, True, markers)
+            if graph.frame_id != ESTIMATED_FRAME:
+                return Drawing(graph.frame_id or self._diagram_frame, True, markers)
+            # No TF leads to that frame, and none may be added to a robot's tree.
+            title = f"ESTIMATED: places are in {ESTIMATED_FRAME}, not in {self._diagram_frame}"
+            markers.append(_text("notes", 0, (0.0, 0.0, -0.3), title, 0.16, _AMBER))
+            return Drawing(self._diagram_frame, True, markers)
         places = self._diagram.places(graph)
         title = "DIAGRAM: places are not positions"
         if (panels := self._diagram.panels) > 1:

@@ -32,6 +32,9 @@ _LIKELY = 0.5
 _SAME_FRAME = 2.0
 """Two frames are one if no transform is needed to within this many tolerances: a robot's
 localisation is about that good, and the pictures know no better."""
+_SENIORITY = 5
+"""An estimated piece keeps its frame, so that positions last, unless a newer one is this many
+times its size and so knows scale and up better."""
 _CONTRADICTED = 0.4
 """Furniture that has moved makes a view see through less than this share of another."""
 _DOUBTS = 2
@@ -138,9 +141,13 @@ def _join_pieces(map: Map, ours: Piece, theirs: Piece, bridges: Sequence[_Bridge
     if fitting.mean() < MOST or fitting.sum() < MIN_POINTS:
         return False
     members = map.keyframes.in_piece
-    stay, go = sorted(
-        (ours, theirs), key=lambda p: (-p.given_by, p.scale_error is not None, -len(members[p.id]))
-    )
+    elder = min(ours, theirs, key=lambda piece: min(members[piece.id]))
+
+    def rank(piece: Piece) -> tuple[int, bool, int]:
+        weight = len(members[piece.id]) * (_SENIORITY if piece is elder else 1)
+        return piece.given_by, piece.scale_error is None, weight
+
+    go, stay = sorted((ours, theirs), key=rank)
     motion = ours_from_theirs if stay is ours else np.linalg.inv(ours_from_theirs)
     if stay.given_by and go.given_by:
         off = np.linalg.norm(here - there, axis=1)

@@ -110,7 +110,7 @@ def affinity(a: Group, b: Group) -> float:
     if a.sessions != b.sessions:
         return NEVER
     named_alike = sum(min(share, b.kinds.get(kind, 0.0)) for kind, share in a.kinds.items())
-    links = _links(a, b)
+    links = links_between(a, b)
     if any(group.track and group.track.joined for group in (a, b)):
         links = sorted(links)[-1:]  # a user's merge may hold parts that lie apart
     if a.kind != b.kind and {a.kind, b.kind} & STRUCTURE:
@@ -140,7 +140,7 @@ def likeness(a: Group, b: Group) -> float:
     return float((a.appearances @ b.appearances.T).max())
 
 
-def _links(a: Group, b: Group) -> list[tuple[float, float]]:
+def links_between(a: Group, b: Group) -> list[tuple[float, float]]:
     return [
         detection.links[other]
         for here, there in ((a, b), (b, a))

@@ -6,10 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sgr3_ros.mapping.association.affinity import Group, affinity
+from sgr3_ros.mapping.association.affinity import Group, affinity, links_between
 from sgr3_ros.mapping.association.regrouping import regroup_keyframes, split_off
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame
 from sgr3_ros.mapping.map import Map
+
+_VIEWS_OF_A_WALL = 4
+"""A bare wall takes its depth from what stands before it, so it needs this many views to agree."""
+_SURE_LINK = 2.0
+"""In log-odds."""
 
 
 def reassign(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
@@ -27,7 +32,6 @@ def reassign(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
 def _parts(map: Map, detections: Sequence[Detection]) -> list[list[Detection]]:
     """Each detection joins the part that suits it best, as it would have with its geometry."""
     parts: list[Group] = []
-    unplaced = [detection for detection in detections if not map.space.piece_of(detection)]
     for detection in (d for d in detections if map.space.piece_of(d)):
         alone = Group(map, [detection])
         odds = [affinity(alone, part) if alone.extents_with(part) else np.inf for part in parts]
@@ -36,10 +40,27 @@ def _parts(map: Map, detections: Sequence[Detection]) -> list[list[Detection]]:
             parts[best] = Group(map, [*parts[best].detections, detection])
         else:
             parts.append(alone)
+    parts.sort(key=lambda part: -len(part.detections))
+    for stray in [part for part in parts[1:] if _is_stray(part, parts)]:
+        parts.remove(stray)
+        for detection in stray.detections:
+            map.space.unindex(detection)
+            detection.points = None
+            map.space.invalidate(map.track_of[detection.id])
     if len(parts) < 2:
         return [list(detections)]
     grouped = [list(part.detections) for part in parts]
-    for detection in unplaced:
+    for detection in (d for d in detections if not map.space.piece_of(d)):
         alone = Group(map, [detection])
         grouped[int(np.argmax([affinity(alone, part) for part in parts]))].append(detection)
     return [sorted(part, key=lambda detection: detection.id) for part in grouped]
+
+
+def _is_stray(part: Group, parts: Sequence[Group]) -> bool:
+    """Whether its estimated depth is likelier wrong than the pictures that tie it to the others."""
+    if not all(detection.is_estimated for detection in part.detections):
+        return False
+    if part.kind == "wall":
+        return len(part.detections) < _VIEWS_OF_A_WALL
+    odds = (odds for other in parts if other is not part for odds, _ in links_between(part, other))
+    return len(part.detections) == 1 and max(odds, default=0) > _SURE_LINK

@@ -17,6 +17,8 @@ _NESTED = 0.5
 """A box with this share inside another of its kind may be a part of it."""
 _DESPITE_TWO_BOXES = 1.5
 """The log-odds against merging two tracks that one key frame shows both of."""
+_RARELY = 0.125
+"""Neighbours are seen side by side more often than this. Two ends of one table are not."""
 _SPLIT = -1.5
 """Well under the 0 at which tracks merge, so that no track goes back and forth."""
 _PULL = 0.05
@@ -77,7 +79,8 @@ def _merge_score(a: Group, b: Group) -> float:
         return -np.inf
     if 2 * len(together) > len(a.keyframes | b.keyframes):
         return -np.inf
-    for key in together:
+    is_rare = len(together) < _RARELY * min(len(a.keyframes), len(b.keyframes))
+    for key in () if is_rare and a.extents_with(b) else together:
         ours, theirs = (boxes_of([d for d in g.detections if d.keyframe == key]) for g in (a, b))
         smaller = np.minimum(area(ours)[:, None], area(theirs))
         if (intersection(ours, theirs) < _NESTED * smaller).any():

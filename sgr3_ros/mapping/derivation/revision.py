@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sgr3_ros.core.ontology import SUPPORTS, is_transient
 from sgr3_ros.graph.model import (
+    ESTIMATED_FRAME,
     GeometrySources,
     SceneGraph,
     SceneKeyFrame,
@@ -21,7 +22,6 @@ from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.store.folder import image_name
 
-ESTIMATED_FRAME = "sgr3_map"
 _HYSTERESIS = 0.75
 """An object leaves the graph at this share of the confidence at which it enters."""
 _REFUTED = 0.25

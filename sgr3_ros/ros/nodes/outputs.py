@@ -7,6 +7,7 @@ import math
 import time
 from pathlib import Path
 
+from nav_msgs.msg import Path as CameraPath
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 from visualization_msgs.msg import MarkerArray
@@ -16,7 +17,7 @@ from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph.model import Changes, SceneGraph
 from sgr3_ros.ros.graph_messages import GraphMessages
 from sgr3_ros.ros.nodes.stage import LATCHED
-from sgr3_ros.ros.view_messages import MarkerMessages, image_message
+from sgr3_ros.ros.view_messages import MarkerMessages, image_message, path_message
 from sgr3_ros.viz.summary import describe_changes
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ class Outputs:
         self._graph = node.create_publisher(msg.SceneGraph, "scene_graph", LATCHED)
         self._markers = node.create_publisher(MarkerArray, "scene_graph/markers", LATCHED)
         self._image = node.create_publisher(Image, "scene_graph/image", LATCHED)
+        self._path = node.create_publisher(CameraPath, "scene_graph/path", LATCHED)
         self._graph_messages = GraphMessages()
         self._marker_messages = MarkerMessages(diagram_frame)
         self._published = self._drawn = SceneGraph()
@@ -50,8 +52,9 @@ class Outputs:
             return
         self._drawn, self._drawn_s = graph, now_s
         self._markers.publish(self._marker_messages.of(graph))
+        stamp = self._node.get_clock().now().to_msg()
+        self._path.publish(path_message(graph, stamp))
         if graph.keyframes:
-            stamp = self._node.get_clock().now().to_msg()
             try:
                 self._image.publish(image_message(graph, self._map_dir, stamp))
             except (OSError, InputError) as error:
