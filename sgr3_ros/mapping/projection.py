@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sgr3_ros.core.boxes import area, intersection, is_cut
+from sgr3_ros.core.boxes import area, is_cut
 from sgr3_ros.core.geometry import project, transform
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.mapping.alignment.overlap import depth_past
@@ -61,7 +61,9 @@ def _is_empty(map: Map, track: Track, keyframe: MapKeyFrame) -> float:
     in_the_way = [d for d in map.detections_in(keyframe.id) if d.label not in STRUCTURE]
     if 2 * (past > _BEFORE_IT).sum() >= len(past):  # then only what is new may stand on its spot
         in_the_way = [d for d in in_the_way if not _was_there(map, d, group)]
-    return 0.0 if (2 * intersection(box[None], boxes_of(in_the_way)) > area(box)).any() else _WEIGHT
+    place = np.flatnonzero(patches.within(box, 0.5))
+    covered = any(2 * np.isin(place, d.patches).sum() > len(place) for d in in_the_way)
+    return 0.0 if covered else _WEIGHT
 
 
 def _was_there(map: Map, detection: Detection, missing: Group) -> bool:

@@ -12,7 +12,7 @@ from sgr3_ros.core.geometry import turn_between
 from sgr3_ros.localisation.correspondence import Correspondence
 from sgr3_ros.mapping.alignment.joining import SAME_PLACE
 from sgr3_ros.mapping.alignment.overlap import relative_pose, shown_by
-from sgr3_ros.mapping.derivation.objects import view_quality
+from sgr3_ros.mapping.derivation.objects import confidence, view_quality
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 from sgr3_ros.mapping.map import Map
 
@@ -91,7 +91,9 @@ def _release(map: Map, keyframe: MapKeyFrame) -> None:
 
 def _is_wanted(map: Map, track: Track) -> bool:
     """A detector's one-off mistakes would otherwise pile up, each holding on to its key frame."""
-    return track.id in map.objects or track.corrected or (track.gone and track.was_published)
+    if track.id in map.objects or track.corrected or track.gone:
+        return track.was_published
+    return bool(track.detections) and confidence(map, track) >= map.header.min_confidence
 
 
 def _most_redundant(map: Map, track: Track) -> Detection:

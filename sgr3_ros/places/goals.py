@@ -15,13 +15,12 @@ from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.core.geometry import Points, as_quaternion, as_vector, level_axes
 from sgr3_ros.core.settings.places import MAX_RADIUS_M, ROBOT_RADIUS_M
 from sgr3_ros.core.values import Quaternion, Vector
-from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRoom, ViewPose
+from sgr3_ros.graph.model import ESTIMATED_FRAME, SceneGraph, SceneObject, SceneRoom, ViewPose
 from sgr3_ros.places import standing
 from sgr3_ros.places.grid import at
 from sgr3_ros.places.plan import Plan
 from sgr3_ros.places.roadmap import Cell, Roadmap, Ways, cells_along, roadmap
 
-OWN_FRAME = "sgr3_map"
 _BEST_CASE_M = 4.0
 """A goal lies at most about this much nearer than its object."""
 _WALL_M = 0.3
@@ -176,9 +175,9 @@ class _Search:
         if others:
             more = f" and {len(others) - 8} more" if len(others) > 8 else ""
             notes.append(f"Also matched: {', '.join(map(describe, others[:8]))}{more}.")
-        if self._graph.frame_id == OWN_FRAME:
+        if self._graph.frame_id == ESTIMATED_FRAME:
             notes.append(
-                f"The poses are estimated, so the goal is in {OWN_FRAME}, which is not the "
+                f"The poses are estimated, so the goal is in {ESTIMATED_FRAME}, which is not the "
                 "robot's frame. Map with the robot's TF to drive to it."
             )
         turn = level_axes(plan.up) @ Rotation.from_euler("z", stand.yaw).as_matrix()

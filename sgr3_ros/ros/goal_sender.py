@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
-from sgr3_ros.places.goals import OWN_FRAME, Goal
+from sgr3_ros.graph.model import ESTIMATED_FRAME
+from sgr3_ros.places.goals import Goal
 from sgr3_ros.ros.session import temporary_node
 
 _DISCOVERY_S = 10.0
@@ -15,9 +16,9 @@ _LATE_S = 1.0
 
 def send_goal(goal: Goal, topic: str) -> None:
     """Returns once those who listen have it."""
-    if goal.frame_id == OWN_FRAME:
+    if goal.frame_id == ESTIMATED_FRAME:
         raise InputError(
-            f"The goal was not sent: it is in {OWN_FRAME}, which is not the robot's frame."
+            f"The goal was not sent: it is in {ESTIMATED_FRAME}, which is not the robot's frame."
         )
     with temporary_node("sgr3_goal") as node:
         from geometry_msgs.msg import PoseStamped

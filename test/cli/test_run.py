@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -24,19 +25,22 @@ def sgr3(*arguments):
     )
 
 
+@pytest.mark.slow
 def test_the_kitchen_video_gives_its_furniture_and_what_stands_on_what(data, tmp_path, capsys):
     assert main(["run", str(data / "kitchen-30hz.mp4"), "--map", str(tmp_path)]) == 0
     graph = read_graph(tmp_path)
     found = Counter(thing.label for thing in graph.objects.values())
     for kind in json.loads((data / "kitchen-inventory.json").read_text())["counted"]:
         count = sum(found[name] for name in kind["names"])
-        assert (kind["names"] != ["sink"]) <= count <= 2 * kind["count"], kind["names"]
+        assert max(kind["count"] - 1, kind["names"] != ["sink"]) <= count <= kind["count"] + 1, kind
+    assert (graph.frame_id, graph.geometry.poses) == ("sgr3_map", "estimated")
     assert {("cup", "standing on", "table"), ("chair", "standing on", "floor")} <= set(
         triplets(graph)
     )
     assert "cup" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_same_input_gives_the_same_graph(data, tmp_path):
     (frames := tmp_path / "frames").mkdir()
     for image in sorted((data / "desk").iterdir())[:4]:
@@ -45,10 +49,14 @@ def test_the_same_input_gives_the_same_graph(data, tmp_path):
     for name in "ab":
         run = sgr3("run", frames, "--map", tmp_path / name)
         assert run.communicate()[0] and run.returncode == 0
-        graphs.append(json.loads((tmp_path / name / "graph.json").read_text()) | {"map_id": ""})
+        text = re.sub(
+            r'"\d{4}-\d\d-\d\dT[^"]*"', '""', (tmp_path / name / "graph.json").read_text()
+        )
+        graphs.append(json.loads(text) | {"map_id": ""})
     assert graphs[0]["objects"] and graphs[0] == graphs[1]
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_map(data, tmp_path):
     run = sgr3("run", data / "house-tour.mp4", "--map", tmp_path)
     while run.poll() is None and not any(tmp_path.glob("keyframes/*.jpg")):

@@ -5,6 +5,7 @@ from collections import Counter
 
 import psutil
 import pytest
+from nav_msgs.msg import Path
 from support.node_parts import SCRIPTED
 from support.recordings import write_sens
 from support.rendered import SCAN
@@ -33,7 +34,10 @@ def test_the_kitchen_at_30_hz(rig, data):
     labels = Counter(item.label for item in graph.objects)
     for kind in json.loads((data / "kitchen-inventory.json").read_text())["counted"]:
         found = sum(labels[name] for name in kind["names"])
-        assert (kind["names"] != ["sink"]) <= found <= 2 * kind["count"], (kind["names"], labels)
+        least, most = max(kind["count"] - 2, kind["names"] != ["sink"]), min(2 * kind["count"], 7)
+        assert least <= found <= most, (kind["names"], labels)
+    assert graph.header.frame_id == "sgr3_map"
+    assert len(rig.latched(Path, "scene_graph/path").poses) > 10
     assert sum(node.memory_info().rss for node in nodes) < 6e9
 
     rig.interrupt()

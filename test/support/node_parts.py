@@ -25,6 +25,7 @@ SCRIPTED = {
     "fusion.encoder": "support.world:ColourEncoder",
     "fusion.merge": "model_ids",
     "generation.generator": "support.node_parts:Generator",
+    "geometry.estimate": "false",
     "windows.wait_s": "0.3",
 }
 _BITS = 16

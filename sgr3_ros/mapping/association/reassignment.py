@@ -41,7 +41,7 @@ def _parts(map: Map, detections: Sequence[Detection]) -> list[list[Detection]]:
         else:
             parts.append(alone)
     parts.sort(key=lambda part: -len(part.detections))
-    for stray in [part for part in parts[1:] if _is_stray(part, parts)]:
+    for stray in [part for part in parts[1:] if _is_stray(map, part, parts)]:
         parts.remove(stray)
         for detection in stray.detections:
             map.space.unindex(detection)
@@ -56,11 +56,19 @@ def _parts(map: Map, detections: Sequence[Detection]) -> list[list[Detection]]:
     return [sorted(part, key=lambda detection: detection.id) for part in grouped]
 
 
-def _is_stray(part: Group, parts: Sequence[Group]) -> bool:
+def _is_stray(map: Map, part: Group, parts: Sequence[Group]) -> bool:
     """Whether its estimated depth is likelier wrong than the pictures that tie it to the others."""
     if not all(detection.is_estimated for detection in part.detections):
         return False
     if part.kind == "wall":
         return len(part.detections) < _VIEWS_OF_A_WALL
-    odds = (odds for other in parts if other is not part for odds, _ in links_between(part, other))
-    return len(part.detections) == 1 and max(odds, default=0) > _SURE_LINK
+    session = map.keyframes[part.detections[0].keyframe].session  # between sessions, things move
+    fellows = [
+        d
+        for p in parts
+        if p is not part
+        for d in p.detections
+        if map.keyframes[d.keyframe].session == session
+    ]
+    links = links_between(part, Group(map, fellows)) if fellows else []
+    return len(part.detections) == 1 and max(links, default=(0, 0))[0] > _SURE_LINK

@@ -59,7 +59,9 @@ def _merge_best(map: Map, groups: dict[int, Group], pairs: set[tuple[int, int]])
             continue
         if _merge_score(Group.of(map, first), Group.of(map, second)) > 0:
             # The id that subscribers have known longest stays.
-            keep, other = sorted((first, second), key=lambda t: (not t.was_published, t.id))
+            keep, other = sorted(
+                (first, second), key=lambda t: (t.id not in map.objects, not t.was_published, t.id)
+            )
             merge(map, other, into=keep)
             _keep_one_box_a_keyframe(map, keep)
 
