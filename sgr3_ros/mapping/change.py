@@ -28,7 +28,7 @@ _STILL_THERE = 0.75
 """One patch with this cosine to its looks is the thing itself."""
 _THROUGH = 0.3
 """Not more, since a thin thing's points take in some of the floor and wall, which stay."""
-_CLEAR, _LARGE_M = 0.85, 0.4
+_CLEAR, LARGE_M = 0.85, 0.4
 """No error of pose misses all of an object this large, so one clear view is enough."""
 _ONE_OF_TWO = 0.5
 """The weight of any other view. An object is gone at a weight of 1."""
@@ -83,9 +83,10 @@ def note_absences_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], after
 
 def note_absence(map: Map, track: Track, keyframe: MapKeyFrame, empty: float) -> None:
     """`empty` is above 0 if it shows the place empty, and below if it shows the thing."""
-    if not empty or (empty < 0 and not track.absences) or keyframe.id in dict(track.absences):
+    weights = dict(track.absences)
+    if not empty or (empty < 0 and not weights) or 0 < empty <= weights.get(keyframe.id, 0):
         return
-    track.absences = (*track.absences, (keyframe.id, empty)) if empty > 0 else ()
+    track.absences = tuple((weights | {keyframe.id: empty}).items()) if empty > 0 else ()
     if sum(weight for _, weight in track.absences) >= 1:
         track.gone = True
         map.header.gone.append(track.id)
@@ -171,7 +172,7 @@ def _seen_through(map: Map, track: Track, keyframe: MapKeyFrame, depth_m: Floats
     # Depth cannot tell a book from the table under it, nor hit a thin frame: colour decides.
     if through < _THROUGH or _still_there(map, track, keyframe, xy):
         return None
-    return 1.0 if through > _CLEAR and extent.diagonal > _LARGE_M else _ONE_OF_TWO
+    return 1.0 if through > _CLEAR and extent.diagonal > LARGE_M else _ONE_OF_TWO
 
 
 def _still_there(map: Map, track: Track, keyframe: MapKeyFrame, xy: Points) -> bool:

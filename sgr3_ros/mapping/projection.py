@@ -11,7 +11,8 @@ from sgr3_ros.core.geometry import project, transform
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.mapping.alignment.overlap import depth_past
 from sgr3_ros.mapping.association.affinity import Group
-from sgr3_ros.mapping.change import can_change, is_anchored, note_absence, within_sight
+from sgr3_ros.mapping.association.regrouping import split_off
+from sgr3_ros.mapping.change import LARGE_M, can_change, is_anchored, note_absence, within_sight
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.map import Map
 
@@ -19,6 +20,8 @@ _SLACK_PATCHES = 1.5
 """Around the projected box, for the error of the position."""
 _LIKE, _UNLIKE = 0.8, 0.6
 """The best cosine between a thing's looks and the patches at its place: there, or not there."""
+_NOTHING_LIKE = 0.45
+"""No view of a thing that is there scores this low, so for a large one a single view is enough."""
 _MIN_PATCHES = 3
 _SMALLEST = 0.3
 """A view must show at least this share of the size at which the thing was found."""
@@ -34,8 +37,13 @@ def note_projected_absences(map: Map, keyframes: Sequence[MapKeyFrame], after_s:
         if keyframe.depth_is_estimated and is_anchored(map, keyframe, after_s):
             for key in sorted(within_sight(map, keyframe) - map.tracks_in([keyframe.id])):
                 track = map.tracks[key]
-                if can_change(map, track, map.detections_of(track), keyframe, after_s):
+                detections = map.detections_of(track)
+                placed = [d for d in detections if map.space.piece_of(d)]
+                if placed and can_change(map, track, placed, keyframe, after_s):
                     note_absence(map, track, keyframe, _is_empty(map, track, keyframe))
+                    # What was taken for it since, by its looks alone, lies somewhere else.
+                    if track.gone and (since := [d for d in detections if d.id > placed[-1].id]):
+                        split_off(map, track, since)
 
 
 def _is_empty(map: Map, track: Track, keyframe: MapKeyFrame) -> float:
@@ -63,7 +71,8 @@ def _is_empty(map: Map, track: Track, keyframe: MapKeyFrame) -> float:
         in_the_way = [d for d in in_the_way if not _was_there(map, d, group)]
     place = np.flatnonzero(patches.within(box, 0.5))
     covered = any(2 * np.isin(place, d.patches).sum() > len(place) for d in in_the_way)
-    return 0.0 if covered else _WEIGHT
+    is_plain = likeness < _NOTHING_LIKE and extent.diagonal > LARGE_M
+    return 0.0 if covered else 1.0 if is_plain else _WEIGHT
 
 
 def _was_there(map: Map, detection: Detection, missing: Group) -> bool:

@@ -91,7 +91,7 @@ def _release(map: Map, keyframe: MapKeyFrame) -> None:
 
 def _is_wanted(map: Map, track: Track) -> bool:
     """A detector's one-off mistakes would otherwise pile up, each holding on to its key frame."""
-    if track.id in map.objects or track.corrected or track.gone:
+    if track.id in map.objects or track.corrected or track.gone or track.id in map.forwards.changed:
         return track.was_published
     return bool(track.detections) and confidence(map, track) >= map.header.min_confidence
 

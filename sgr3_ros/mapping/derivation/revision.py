@@ -142,7 +142,8 @@ def _belongs(map: Map, track: Track) -> bool:
         if map.sessions[seen.session].finished or not latest.is_within(_PRESENT_S, seen):
             return False
     bar = map.header.min_confidence
-    if track.id in map.objects or track.id in map.history.moves:
+    is_back = track.was_published and track.id in map.forwards.changed  # from a wrong merge
+    if track.id in map.objects or track.id in map.history.moves or is_back:
         bar *= _REFUTED if track.first_session < latest.session else _HYSTERESIS
     return confidence(map, track) >= bar
 
