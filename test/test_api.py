@@ -39,22 +39,22 @@ def test_the_example_runs_without_ros_or_any_heavy_library(kitchen):
 
 
 def test_the_examples_of_questions_and_queries_are_answered():
-    scene, text = api.SceneMap(flat(), "."), page("asking.md")
+    scene, text = api.SceneMap(flat(), "."), page("using-a-map.md")
     table = text[text.index("| Ask for |") :].partition("\n\n")[0]
     for question in re.findall(r"`([^`]+)`", table):
         assert scene.query(question, it=4).status != "not_understood", question
-    assert [m.object.id for m in scene.find(example("asking.md", "json")).matches] == [12]
+    assert [m.object.id for m in scene.find(example("using-a-map.md", "json")).matches] == [12]
 
 
 def test_the_example_of_graph_json_opens(tmp_path):
-    (tmp_path / "graph.json").write_text(example("map-format.md", "json"))
+    (tmp_path / "graph.json").write_text(example("python-api.md", "json"))
     (match,) = api.open_map(tmp_path / "graph.json").query("9 on the table").matches
     assert (match.object.label, match.image) == ("cup", str(tmp_path / "keyframes/4.jpg"))
 
 
 @pytest.mark.parametrize("name", api.__all__)
 def test_every_public_name_and_field_is_documented(name):
-    docs, public = page("python-api.md") + page("map-format.md"), getattr(api, name)
+    docs, public = page("python-api.md"), getattr(api, name)
     fields = (
         [f.name for f in dataclasses.fields(public)] if dataclasses.is_dataclass(public) else []
     )

@@ -1,4 +1,8 @@
-"""Which real object each object of a graph stands for, by box overlap or by id."""
+"""Which real object each object of a graph stands for, by box overlap or by id.
+
+A true box surrounds the visible part of an instance. A sighting hits one whatever the labels, and
+an object stands for the instance that most of its sightings hit, if at least half hit something.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,9 @@
 """The recalls of the 3DSSG benchmark (Wu et al., 2023), with precision and redundancy.
 
-Labels and predicates are compared exactly, and every true object counts, seen or not.
+Labels and predicates are compared exactly, and every true object counts, seen or not. A triplet
+ranks within its pair by the product of its three scores, and a missing object or edge is a miss.
+Duplicates' scores are averaged. Subset truth knows nothing of pairs across its groups, so they are
+left out of the old recall and of precision.
 """
 
 from __future__ import annotations

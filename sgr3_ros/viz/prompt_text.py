@@ -24,7 +24,7 @@ _FULL, _SUPPORTS, _BARE = range(3)
 
 def tokens_in(text: str) -> int:
     """On the high side for the usual tokenisers: one for each digit, sign and six letters, and one
-    for each byte of other scripts."""
+    for each byte of other scripts. SigLIP2's counted 76 to 96% of this on 16 maps."""
     return sum(1 if piece.isascii() else len(piece.encode()) for piece in _PIECES.findall(text))
 
 

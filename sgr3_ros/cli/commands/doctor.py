@@ -80,5 +80,5 @@ def _guarded(findings: Iterator[Finding]) -> Iterator[Finding]:
     except Sgr3Error as error:
         yield Finding("FAIL", str(error))
     except Exception as error:
-        fix = "Mend the failures above first; docs/troubleshooting.md has more."
+        fix = "Mend the failures above first; docs/install.md has more."
         yield Finding("FAIL", f"The check stopped: {first_line(error)} {fix}")

@@ -1,4 +1,7 @@
-"""The content of ROS messages, from rclpy and from rosbags alike. Bad data raises InputError."""
+"""The content of ROS messages, from rclpy and from rosbags alike. Bad data raises InputError.
+
+cv_bridge is not used, since it breaks under NumPy 2.
+"""
 
 from __future__ import annotations
 

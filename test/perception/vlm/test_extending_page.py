@@ -8,7 +8,8 @@ from support.world import World, labels, triplets
 from sgr3_ros.cli.main import main
 from sgr3_ros.graph.graph_json import read_graph
 
-PAGE = (Path(__file__).parents[3] / "docs" / "extending.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs" / "python-api.md").read_text()
+PAGE = MANUAL[MANUAL.index("## Your own generator") :]
 NO_MODELS = [
     "keyframes.threshold=1",
     "retrieval.encoder=none",
