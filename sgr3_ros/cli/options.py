@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sgr3_ros.cli.console import out, show_logs
+from sgr3_ros.core.errors import InputError
 
 if TYPE_CHECKING:
     from sgr3_ros.core.settings import Settings
@@ -41,3 +42,16 @@ def settings_from(profile: str, config: Path | None, assignments: list[str] | No
     from sgr3_ros.core.settings.loading import load_settings, parse_assignments
 
     return load_settings(profile, config, parse_assignments(assignments or []))
+
+
+def point_from(text: str | None) -> list[float] | None:
+    """The value of --from. Commas and spaces do not mix, since "1,5 2" may hold a decimal comma."""
+    if text is None:
+        return None
+    numbers = text.strip(" ()[]").replace("−", "-")
+    try:
+        return [float(part) for part in numbers.split("," if "," in numbers else None)]
+    except ValueError:
+        raise InputError(
+            f"--from takes X,Y or X,Y,Z in metres, such as 1.5,-2, and not {text!r:.40}."
+        ) from None

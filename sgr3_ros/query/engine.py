@@ -29,7 +29,7 @@ from sgr3_ros.query.words import plain
 
 MAX_QUESTION_LENGTH = 300
 _NO_HISTORY = "This map keeps no history: it was made before maps did, or by another system."
-_NO_POSITIONS = "There are no positions: those need depth and camera poses."
+_NO_POSITIONS = "There are no positions: depth or camera poses were neither given nor estimated."
 
 
 @dataclass

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sgr3_ros.cli.console import err, out
-from sgr3_ros.core.errors import InputError
+from sgr3_ros.cli.options import point_from
 
 if TYPE_CHECKING:
     from sgr3_ros.graph.model import SceneGraph
@@ -44,7 +44,7 @@ def goal(
     scene = open_map(map_dir)
     found = scene.goal(
         " ".join(words),
-        start=None if start is None else _numbers(start),
+        start=point_from(start),
         radius_m=ROBOT_RADIUS_M if radius is None else radius,
     )
     if as_json:
@@ -56,13 +56,6 @@ def goal(
 
         send_goal(found, topic)
         err.print(f"Sent on {topic}.")
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.strip(" ()[]").replace("−", "-").split(",")]
-    except ValueError:
-        raise InputError(f"--from takes X,Y in metres, such as 1.5,-2, and not {text!r}.") from None
 
 
 def _in_words(found: Goal, graph: SceneGraph) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sgr3_ros.cli.console import out
-from sgr3_ros.core.errors import InputError
+from sgr3_ros.cli.options import point_from
 
 
 def register(app: typer.Typer) -> None:
@@ -38,15 +38,8 @@ def query(
         limit = 0 if as_json else 10
     scene, text = open_map(map_dir), " ".join(words)
     ask = scene.find if text.lstrip().startswith("{") else scene.query
-    answer = ask(text, limit, origin=None if origin is None else _point(origin))
+    answer = ask(text, limit, origin=point_from(origin))
     if as_json:
         print(answer_json(answer))
     else:
         out.print(format_answer(answer))
-
-
-def _point(text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.strip("()[] ").replace(",", " ").split()]
-    except ValueError as error:
-        raise InputError(f"--from takes X,Y or X,Y,Z in metres, and not {text!r:.40}.") from error
