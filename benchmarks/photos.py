@@ -3,7 +3,14 @@
     python -m benchmarks.photos [choosing|reporting] [section.key=value ...]
 
 Every second photo of each set, by name, is for choosing designs and thresholds. The others are for
-reporting only. `docs/embedded.md` says how each row is counted.
+reporting only. A box is right
+
+- for COCO's objects and HomeObjects' furniture: by its kind, at an IoU of 0.5. HomeObjects does not
+  label everything, so it has no precision;
+- for COCO's fittings and surfaces: if half of it lies in the kind's region;
+- for NYU: if a fifth of it lies on the kind's mask. Here and above, a kind counts once a photo;
+- on furniture: by the thing's box and kind, and its holder's kind. The supports, in fifty of the
+  photos, are model-labelled, and precision is over labelled things only.
 """
 
 from __future__ import annotations

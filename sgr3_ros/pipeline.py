@@ -14,7 +14,7 @@ from sgr3_ros.core.observation import Known, Observation
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.interfaces import Generator
 from sgr3_ros.mapping import recall
-from sgr3_ros.mapping.closer_look import name_objects, store_vectors
+from sgr3_ros.mapping.closer_look import name_objects, second_looks, store_vectors
 from sgr3_ros.mapping.derivation.revision import revise
 from sgr3_ros.mapping.estimation import Estimator, await_geometry
 from sgr3_ros.mapping.fuser import EvidenceFuser
@@ -79,7 +79,9 @@ class Method:
 
     def localise(self, map: Map, *, settle: bool = False, close: bool = False) -> bool:
         """Estimate the poses and depth that are lacking. True if the map has changed."""
-        if not (self._estimates and self.estimator.step(map, settle=settle, close=close)):
+        # The namer remembers its crops, so looks that are taken while waiting are free later.
+        looks = second_looks(map, map.objects, self._namer.name, self._read_image)
+        if not (self._estimates and self.estimator.step(map, looks, settle=settle, close=close)):
             return False
         prune(map, self._settings.fusion.max_sightings, set(map.header.latest_keyframes))
         revise(map)

@@ -99,7 +99,7 @@ def remembered_tracking(folder: Path) -> Iterator[None]:
     code = b"".join(source.read_bytes() for source in sources)
 
     class Remembering:
-        is_solving = False
+        is_solving = is_busy = False
 
         def __init__(self) -> None:
             self._added: list[tuple[bytes, Picture]] = []

@@ -105,10 +105,13 @@ def largest_plane(points: Points, thickness_m: float, trials: int = 48) -> NDArr
 
 
 @lru_cache(maxsize=8)
+@lru_cache(maxsize=256)
 def level_axes(up: Vector | None) -> Pose:
-    """(3, 3): the world from a frame whose z axis points up."""
+    """(3, 3), read-only: the world from a frame whose z axis points up."""
     rotation, _ = Rotation.align_vectors([up or (0, 0, 1)], [(0, 0, 1)])
-    return np.asarray(rotation.as_matrix())
+    axes = np.asarray(rotation.as_matrix())
+    axes.flags.writeable = False
+    return axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +152,7 @@ class Extent:
     def top(self) -> float:
         return float(self.centre[2] + self.size[2] / 2)
 
-    @property
+    @cached_property
     def diagonal(self) -> float:
         return float(np.linalg.norm(self.size))
 

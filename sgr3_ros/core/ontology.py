@@ -99,6 +99,7 @@ def normalise(word: str) -> str:
     return " ".join(unicodedata.normalize("NFC", word).replace("_", " ").lower().split())
 
 
+@lru_cache(maxsize=4096)
 def kind_of(label: str) -> str:
     """One word for all labels that people use for the same kind of thing."""
     word = normalise(label)

@@ -1,4 +1,9 @@
-"""How many frames each threshold would keep, and which one suits the encoder."""
+"""How many frames each threshold would keep, and which one suits the encoder.
+
+The default of 0.83 was chosen on five real recordings, with DINOv2-small: fusion needs to see most
+things twice, and each key frame costs a run of the generator. The recommendation was fitted on the
+same encoder. For ColQwen it has not been tried with the real weights.
+"""
 
 from __future__ import annotations
 

@@ -13,6 +13,7 @@ from sgr3_ros.keyframes.buffer import ViewBuffer
 from sgr3_ros.keyframes.clock import StreamClock
 from sgr3_ros.keyframes.encoders import Encoder, load_encoder, new_store, tokens_of
 from sgr3_ros.keyframes.gate import MotionGate
+from sgr3_ros.keyframes.headroom import Headroom
 from sgr3_ros.keyframes.lead_in import LeadIn
 from sgr3_ros.keyframes.packing import pack
 from sgr3_ros.keyframes.watch import ThresholdWatch
@@ -38,6 +39,7 @@ class KeyFrameFilter:
         self._buffer = ViewBuffer(store, bound=own.buffer, shortlist=own.shortlist)
         self._clock = StreamClock()
         self._gate.reset()
+        self._headroom = Headroom(own)
         self._watch = ThresholdWatch()
         self._has_warned = False
         self._next_key = FrameKey(run or uuid.uuid4().hex[:12], 0)
@@ -51,8 +53,9 @@ class KeyFrameFilter:
     def counts(self) -> dict[str, int]:
         return {**self._counts, **self._gate.counts, "buffered": len(self._buffer)}
 
-    def offer(self, frame: Frame, *, gated: bool = False) -> KeyFrame | None:
-        """`gated` says that the frame has passed a `MotionGate` already."""
+    def offer(self, frame: Frame, *, gated: bool = False, hurry: float = 0) -> KeyFrame | None:
+        """`gated` says that the frame has passed a `MotionGate` already. With `hurry`, a new view
+        must differ by that share more than the threshold asks, or it is shed."""
         self._counts["frames"] += 1
         self._frame_number += 1
         now_ns = self._advance(frame)
@@ -60,8 +63,11 @@ class KeyFrameFilter:
             return self._accept(frame)
         if not (gated or self._gate.passes(frame.image, frame.stamp_ns)):
             return None
-        keyframe = self._judge(frame, tokens_of(self._encoder, frame.image), now_ns)
-        self._counts["encoded"] += 1
+        keyframe = None
+        if not self._headroom.covers(frame.image, now_ns):
+            keyframe = self._judge(frame, tokens_of(self._encoder, frame.image), now_ns, hurry)
+            self._counts["encoded"] += 1
+            self._headroom.note(frame.image, 1 if keyframe else self._buffer.best_score, now_ns)
         if keyframe is None and self._estimates and not _has_geometry(frame):
             self._lead_in.add(frame.image)
         self._watch.note(frame.image, is_new_view=keyframe is not None and not keyframe.replaces)
@@ -91,16 +97,20 @@ class KeyFrameFilter:
         has_geometry = _has_geometry(frame)
         if frame.session != self._session or (has_geometry and not self._had_geometry):
             self._buffer.clear()
+            self._headroom = Headroom(self._settings)
         if frame.session != self._session:
             self._session, self._last_index = frame.session, (frame.index or 0) - 1
             self._had_geometry, self._lead_in = False, LeadIn()
         self._had_geometry |= has_geometry
         return self._clock.advance(frame.stamp_ns)
 
-    def _judge(self, frame: Frame, tokens: Floats, now_ns: int) -> KeyFrame | None:
+    def _judge(self, frame: Frame, tokens: Floats, now_ns: int, hurry: float) -> KeyFrame | None:
         matches = self._buffer.matches(tokens, self._settings.threshold)
         readmit_ns = self._settings.readmit_s * 1e9 or float("inf")
         if any(now_ns - view.admitted_ns < readmit_ns for view in matches):
+            return None
+        if hurry and 1 - self._buffer.best_score < (1 + hurry) * (1 - self._settings.threshold):
+            self._counts["shed_views"] += 1
             return None
         keyframe = self._accept(frame, matches[0].key if matches else None)
         if keyframe.replaces:

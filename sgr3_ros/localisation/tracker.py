@@ -54,6 +54,11 @@ class Tracker:
     def is_solving(self) -> bool:
         return self._answer is not None
 
+    @property
+    def is_busy(self) -> bool:
+        """It is solving, and has no answer yet."""
+        return self._answer is not None and not self._answer.done()
+
     def add(self, jpeg: bytes, picture: Picture) -> None:
         self.pictures += 1
         file = Path(self._folder.name) / f"{self.pictures}.jpg"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from sgr3_ros.core.frame import Floats, Image, decode_jpeg
@@ -10,6 +10,7 @@ from sgr3_ros.core.ontology import SUPPORTS, is_transient
 from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.mapping.association.regrouping import regroup_keyframes
 from sgr3_ros.mapping.derivation.labels import vote
+from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.map import Map
 
 Naming = Callable[[Sequence[tuple[Image, Box]], Ranking, float | None, str], Ranking]
@@ -45,28 +46,29 @@ def store_vectors(
 def name_objects(
     map: Map, keys: Iterable[int], name: Naming, read_image: Callable[[int], bytes]
 ) -> None:
-    """A second look at those of these objects that have had none, or have many more views now."""
-    image = lru_cache(_CACHED_IMAGES)(lambda key: decode_jpeg(read_image(key)))
     renamed = []
+    for track, ranking in second_looks(map, keys, name, read_image):
+        track.second_look, track.looked_at = ranking, len(track.detections)
+        if ranking:
+            renamed.append(map.detections_of(track)[0].keyframe)
+    regroup_keyframes(map, renamed)  # it may be the twin of one that has that name
+
+
+def second_looks(
+    map: Map, keys: Iterable[int], name: Naming, read_image: Callable[[int], bytes]
+) -> Iterator[tuple[Track, Ranking]]:
+    """For those of these objects that have had none, or have many more views now. The ranking is
+    empty if the name stays. It changes nothing."""
+    image = lru_cache(_CACHED_IMAGES)(lambda key: decode_jpeg(read_image(key)))
     for key in sorted(map.objects.keys() & keys):
         track, item = map.tracks[key], map.objects[key]
-        detections = map.detections_of(track)
-        voted = vote(detection.labels for detection in detections)
-        if (
-            track.label
-            or is_transient(voted[0][0])
-            or len(detections) <= _MORE_VIEWS * track.looked_at
-        ):
+        voted = vote(detection.labels for detection in map.detections_of(track))
+        is_due = len(track.detections) > _MORE_VIEWS * track.looked_at
+        if track.label or is_transient(voted[0][0]) or not is_due:
             continue
         best = ((image(s.keyframe), s.box) for s in item.sightings[:_BEST_VIEWS])
         holders = (r.object_id for r in map.relations.outgoing(key) if r.predicate in SUPPORTS)
         holder = next((map.objects[holder].label for holder in holders), "")
         views = [(picture, box) for picture, box in best if picture is not None]
         named = name(views, voted, item.size and max(item.size), holder)
-        track.second_look, track.looked_at = (
-            (named if named[0][0] != voted[0][0] else ()),
-            len(detections),
-        )
-        if track.second_look:
-            renamed.append(detections[0].keyframe)
-    regroup_keyframes(map, renamed)  # it may be the twin of one that has that name
+        yield track, named if named[0][0] != voted[0][0] else ()

@@ -6,7 +6,7 @@ import base64
 import json
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sgr3_ros.core.frame import KeyFrame
 from sgr3_ros.core.settings import Settings
@@ -49,18 +49,22 @@ class Estimator:
         self._asked_s = self._rested_s = 0.0
         self._said = ""
 
-    def step(self, map: Map, *, settle: bool = False, close: bool = False) -> bool:
+    def step(
+        self, map: Map, meanwhile: Iterable[object], *, settle: bool = False, close: bool = False
+    ) -> bool:
         """Feed the tracker, and take what it has found. True if the map has changed.
 
         A live camera is solved in the background, as often as that is affordable. A recording is
         solved only at the end of a stretch, so that it always gives the same map. `settle` waits
-        for all pictures so far, and `close` also ends their stretch.
+        for all pictures so far, and `close` also ends their stretch. While it waits, it goes
+        through `meanwhile`, for the other cores to have work.
         """
-        changed = False
+        changed, errands = False, iter(meanwhile)
         while waiting := [map.keyframes[key] for key in sorted(map.keyframes.awaiting)]:
             try:
                 is_full = self._feed(map, waiting)
-                models = self._solve(wait=settle or close or is_full, live=waiting[0].index is None)
+                wait, live = settle or close or is_full, waiting[0].index is None
+                models = self._solve(errands, wait=wait, live=live)
             except TrackingError as error:
                 self.give_up(map, str(error))
                 changed = True
@@ -69,8 +73,10 @@ class Estimator:
                 map.keyframes[key] for key in self._fed[: self._solved] if key in map.keyframes
             ]
             if models is not None and solved:
+                started_s = time.monotonic()
                 self._take(map, solved, models, is_last=close or is_full)
-                changed = True
+                self._rested_s += (1 + _REST) * (time.monotonic() - started_s)
+                changed, errands = True, iter(())  # they were of the map as it was
             if not (close or is_full):
                 break
             self._end_stretch(map, self._fed)
@@ -106,10 +112,12 @@ class Estimator:
             self._fed.append(keyframe.id)
         return False
 
-    def _solve(self, *, wait: bool, live: bool) -> list[Model] | None:
+    def _solve(self, errands: Iterator[object], *, wait: bool, live: bool) -> list[Model] | None:
         tracker, models = self._tracker, None
         assert tracker
         while True:
+            while wait and tracker.is_busy and next(errands, None):
+                pass
             if (found := tracker.models(wait=wait)) is not None:
                 models, self._solved, now_s = found, self._asked, time.monotonic()
                 self._rested_s = now_s + _REST * (now_s - self._asked_s)

@@ -21,7 +21,10 @@ _ENOUGH_SIGHTINGS = 2
 _REFUTING_MISSES = 5
 """For each detection of a track that is not in the graph. By then it never will be."""
 _SEEN_AGAIN = 0.7
-"""A key frame is superseded once later sessions have shown this share of it."""
+"""A key frame is superseded once later visits have shown this share of it."""
+_ONE_VISIT_S = 240.0
+"""Views of one spot within this time add to each other. A later one takes the earlier's place. It
+is a little under the default `keyframes.readmit_s`."""
 _AROUND_A_MATCH = 2
 """Without geometry, a match vouches for the patches within this reach: a third of them match."""
 _SAME_STAND_M, _SAME_HEADING = 0.5, np.radians(25)
@@ -31,10 +34,10 @@ _REPEATS = 2.0
 
 
 def note_seen_again(map: Map, keyframe: MapKeyFrame, pairs: Mapping[int, Correspondence]) -> None:
-    """Mark what this key frame shows of those from earlier sessions."""
+    """Mark what this key frame shows of those from earlier visits."""
     group = map.group_of(keyframe.id)
     for earlier in (map.keyframes[key] for key in pairs):
-        if earlier.session == keyframe.session or map.group_of(earlier.id) != group:
+        if keyframe.is_within(_ONE_VISIT_S, earlier) or map.group_of(earlier.id) != group:
             continue
         shown, pair = shown_by(earlier, keyframe), pairs[earlier.id]
         if shown is not None and (points := earlier.points) is not None:

@@ -18,13 +18,13 @@ log = logging.getLogger(__name__)
 
 def needed_models(settings: Settings) -> list[str]:
     """The models that the pipeline loads itself with these settings."""
-    generator, fusion = settings.generation.generator, settings.fusion
+    fusion = settings.fusion
     names = [settings.keyframes.checkpoint]
     if settings.retrieval.encoder == "siglip":
         names.append(settings.retrieval.model)
     if fusion.merge == "evidence" or settings.generation.known == "in_view":
         names.append(fusion.encoder)
-    if generator == "embedded" or (generator == "auto" and not settings.vlm.url):
+    if settings.generator == "embedded":
         names += [fusion.encoder, settings.embedded.detector, settings.embedded.open_detector]
     return [name for name in dict.fromkeys(names) if name and ":" not in name]
 

@@ -63,12 +63,9 @@ class Namer:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._shelf = settings, Shelf(settings)
-        generation = settings.generation
-        is_embedded = generation.generator == "embedded" or (
-            generation.generator == "auto" and not settings.vlm.url
-        )
         # A VLM names things better than SigLIP2 does, so only examples overrule it.
-        self._reads = is_embedded and generation.second_look and can_encode_crops(settings)
+        looks_again = settings.generator == "embedded" and settings.generation.second_look
+        self._reads = looks_again and can_encode_crops(settings)
         self._vectors: dict[tuple[str, bytes], Floats] = {}
 
     def add_taught(self, window: Window, observation: Observation) -> Observation:

@@ -27,7 +27,7 @@ class Perception:
         as_published = (
             settings.fusion.merge == "model_ids" and settings.generation.known != "in_view"
         )
-        is_read = not as_published or generator_name(settings) == "embedded"
+        is_read = not as_published or settings.generator == "embedded"
         self.features = Features(settings, needed=is_read)
 
     @cached_property
@@ -60,13 +60,8 @@ class Perception:
         }
 
 
-def generator_name(settings: Settings) -> str:
-    name = settings.generation.generator
-    return name if name != "auto" else "vlm" if settings.vlm.url else "embedded"
-
-
 def make_generator(settings: Settings) -> Generator:
-    name = generator_name(settings)
+    name = settings.generator
     if name == "vlm":
         from sgr3_ros.perception.vlm import VlmGenerator
 

@@ -49,6 +49,8 @@ class Layers:
             for kind in ("keyframe/", "object/")
         )
         self._published = self._register.published()
+        self._located: dict[int, tuple[object, int]] = {}
+        """By object: where it was when its room was last looked up in the plan, and that room."""
         self._divided_in: int | None = None
         """Within that revision, floors and walls may yet be split to follow the new rooms."""
         self.plan = Plan.from_bytes(saved[ROW]) if ROW in saved else Plan()
@@ -131,6 +133,7 @@ class Layers:
 
     def _divide(self, graph: SceneGraph, evidence: Evidence) -> None:
         register = self._register
+        self._located.clear()
         given, row = self._robot_map.take(graph)
         if row:
             self._rows["grid"] = row
@@ -175,15 +178,24 @@ class Layers:
     def _room_of(self, thing: SceneObject, plan: Plan) -> int:
         """Where it lies, or else where its views were. 0 only in a map without key frames."""
         # The middle of a floor or a wall says less than the views that it fills.
-        spot = None if thing.label in STRUCTURE else plan.locate(thing)
-        if spot and (room := at(plan.floors[spot[0]].rooms, spot[1])):
-            return int(room)
+        if thing.label not in STRUCTURE and (room := self._room_at(thing, plan)):
+            return room
         votes: Counter[int] = Counter()
         for place, sighting in enumerate(thing.sightings):
             if sighting.keyframe in self._views:
                 # The best views are the nearest. The others may look in through a door.
                 votes[self._views[sighting.keyframe]] += 1 + len(thing.sightings) - place
         return max(votes, key=votes.__getitem__, default=next(iter(self._views.values()), 0))
+
+    def _room_at(self, thing: SceneObject, plan: Plan) -> int:
+        """0 outside all rooms. Every revision asks for every object, and few have moved."""
+        place = (plan, thing.position, thing.view_pose)
+        known = self._located.get(thing.id)
+        if known is None or known[0] != place:
+            spot = plan.locate(thing)
+            room = int(at(plan.floors[spot[0]].rooms, spot[1])) if spot else 0
+            known = self._located[thing.id] = place, room
+        return known[1]
 
     def _resolve(self, room_id: int) -> int:
         if (found := self._register.aliases.get(room_id, room_id)) not in self._register.rooms:

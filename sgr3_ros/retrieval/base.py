@@ -1,4 +1,8 @@
-"""Writing a knowledge base: scene by scene, from several processes, safe against a kill."""
+"""Writing a knowledge base: scene by scene, from several processes, safe against a kill.
+
+Files are never changed in place, and `base.json` is replaced last. A scene's checksum is checked
+when it is read whole; the index, and the single rows that are read for rescoring, have none.
+"""
 
 from __future__ import annotations
 

@@ -14,7 +14,6 @@ from sgr3_ros.graph.model import Changes, SceneGraph
 from sgr3_ros.interfaces import Generator
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.keyframes.windows import Windower
-from sgr3_ros.perception.stage import generator_name
 from sgr3_ros.retrieval import check_base
 from sgr3_ros.runtime.delivery.attempts import Attempts
 from sgr3_ros.runtime.door import Door
@@ -40,7 +39,7 @@ class Pipeline:
         self._scheduler = Scheduler(self.mapper, settings.generation.in_flight)
         # The embedded generator never reads the map, so the next frames can be filtered while it
         # works, and the graph is the same.
-        self._overlaps = generator is None and generator_name(settings) == "embedded"
+        self._overlaps = generator is None and settings.generator == "embedded"
         self._depth = settings.generation.in_flight + self._overlaps
 
     @property

@@ -1,6 +1,9 @@
+import pytest
+
 from benchmarks.soak import soak
 
 
+@pytest.mark.slow
 def test_revisiting_one_building_does_not_grow_the_map():
     """A short form of benchmarks/soak.py, with scripted encoders."""
     half, end = soak(frames=1200, buffer=20, fusion__max_sightings=8)

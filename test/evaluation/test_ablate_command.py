@@ -96,6 +96,8 @@ def test_a_half_made_map_is_begun_again(ablate, out):
     ablate(*TWO, "--shard", "1/2")
     after = json.loads(graph.read_text())
     assert after["map_id"] != before["map_id"]
+    for item in (*before["objects"], *after["objects"]):
+        del item["first_seen"], item["last_seen"]  # by the wall clock
     assert after["objects"] == before["objects"]
 
 

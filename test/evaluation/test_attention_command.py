@@ -26,6 +26,7 @@ def recorded(download, tmp_path):
     return tmp_path / "vlm"
 
 
+@pytest.mark.slow
 def test_smolvlm_draws_a_recorded_window(sgr3_eval, recorded, tmp_path):
     figure = tmp_path / "attention.png"
     status, out, _ = sgr3_eval("attention", recorded, "--model", SMOL, "--out", figure)

@@ -22,7 +22,8 @@ def folder_of(tmp_path, seeds):
 
 def test_the_table_is_what_the_filter_keeps():
     blends = [(picture(n // 4), picture(n // 4 + 1), n % 4 / 4) for n in range(40)]
-    frames = [frame(cv2.addWeighted(a, 1 - t, b, t, 0)) for a, b, t in blends]
+    images = [cv2.addWeighted(a, 1 - t, b, t, 0) for a, b, t in blends]
+    frames = [frame(image, second) for second, image in enumerate(images)]  # none is spared
     result = calibrate(frames, scripted_settings(), PixelEncoder(), 100)
     assert len(set(result.kept.values())) > 3
     for threshold, count in result.kept.items():
@@ -46,6 +47,7 @@ def test_a_still_camera_cannot_calibrate(tmp_path, capsys):
     assert "too few different views" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_dino_and_its_default_threshold_on_real_frames(data):
     settings = load_settings()
     encoder = load_encoder(settings)

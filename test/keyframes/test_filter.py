@@ -44,9 +44,9 @@ def test_an_encoder_that_cannot_load_is_named():
 
 def test_with_the_gate_off_or_passed_already_every_frame_is_encoded():
     plain, gated = make(min_motion=0, drop_unusable=False), make()
-    for _ in range(5):
+    for second in range(1, 6):
         plain.offer(frame(picture(1)))
-        gated.offer(frame(picture(1)), gated=True)
+        gated.offer(frame(picture(1), second), gated=True)
     assert plain.counts["encoded"] == gated.counts["encoded"] == 5
     assert plain.counts["kept"] == gated.counts["kept"] == 1
 
@@ -168,3 +168,36 @@ def test_it_warns_once_of_a_threshold_that_does_not_fit(threshold, seeds, warnin
     assert len(caplog.records) == bool(warning)
     assert warning in caplog.text
     assert ("sgr3 calibrate" in filter_.hint()) == bool(warning)
+
+
+class Turning:
+    """Sim is the cosine of the angle between two views."""
+
+    angle = 0
+
+    def encode(self, images):
+        return [np.array([[np.cos(self.angle), np.sin(self.angle)]])]
+
+
+def test_a_small_step_from_a_well_known_view_is_not_encoded_but_the_next_one_is():
+    encoder = Turning()
+    filter_ = KeyFrameFilter(scripted_settings(), encoder)
+    filter_.offer(frame(picture(1), 1.0), gated=True)
+    encoder.angle = 1
+    assert not filter_.offer(frame(picture(1), 1.1), gated=True)
+    assert filter_.counts["encoded"] == 1
+    assert filter_.offer(frame(picture(1), 1.2), gated=True)
+    encoder.angle = 2
+    assert filter_.offer(frame(picture(2), 1.3), gated=True)
+
+
+def test_in_a_hurry_a_barely_new_view_is_shed_and_may_come_later():
+    encoder = Turning()
+    filter_ = KeyFrameFilter(scripted_settings(keyframes__min_motion=0), encoder)
+    filter_.offer(frame(picture(1)))
+    encoder.angle = np.arccos(0.8)
+    assert not filter_.offer(frame(picture(1)), hurry=0.5)
+    assert filter_.counts["shed_views"] == 1
+    assert filter_.offer(frame(picture(1)))
+    encoder.angle = 2
+    assert filter_.offer(frame(picture(1)), hurry=0.5)

@@ -10,6 +10,7 @@ from support.tiny_vision import noise, tiny_dino, tiny_siglip, tiny_yolos
 
 from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.settings.runtime import RuntimeSettings
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.models import network
 from sgr3_ros.models.cache import cache_dir
 from sgr3_ros.models.detectors import Detector
@@ -39,6 +40,7 @@ def dino(tmp_path_factory):
     return str(folder)
 
 
+@pytest.mark.slow
 def test_two_processes_convert_once_and_the_file_serves_every_aspect(dino, caplog):
     root = Path(__file__).parents[2]
     command = [sys.executable, "-c", START, dino]
@@ -91,7 +93,7 @@ def test_the_head_in_numpy_is_the_head_in_transformers(tmp_path):
     (tokens,) = Siglip(str(tmp_path), "cpu", PLAIN).encode([noise(48, 64)])
 
     def expected(patches):
-        return network.unit(head(torch.from_numpy(tokens[None, patches])).detach().numpy())[0]
+        return unit(head(torch.from_numpy(tokens[None, patches])).detach().numpy())[0]
 
     ours = SiglipHead(str(tmp_path))
     assert ours.pool(tokens)[0] == pytest.approx(expected(slice(None)), abs=1e-5)

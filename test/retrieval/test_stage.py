@@ -86,6 +86,7 @@ def test_a_users_own_retriever(tmp_path, monkeypatch):
         stage_on("", retriever="pathlib:Path")
 
 
+@pytest.mark.slow
 def test_siglip_finds_the_same_real_room(data, tmp_path):
     settings = load_settings(overrides={"retrieval.kb": str(tmp_path), "retrieval.neighbours": 3})
     rooms = {

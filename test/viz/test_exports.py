@@ -72,6 +72,7 @@ def test_3dssg_json_is_laid_out_as_the_authors_files_are(export, data):
     assert {k: type(v) for k, v in scan.items()} == {k: type(v) for k, v in real.items()}
     assert scan["objects"] == {str(id_): label for id_, label in LABELS.items()}
     derived = {(7, "left", 6), (6, "right", 7), (4, "front", 3), (3, "behind", 4)}
+    derived |= {(7, "close by", 6), (3, "close by", 4)}  # 3DSSG lists it both ways
     assert {(s, p, o) for s, o, _, p in scan["relationships"]} == TRIPLES | derived
     names = (data / "3dssg/relationships.txt").read_text().splitlines()
     assert all(names[i] == (p if p in names else "none") for _, _, i, p in scan["relationships"])

@@ -24,6 +24,8 @@ class NodeSettings(Section):
     """How to subscribe to the camera. auto is reliable only if every publisher is."""
     max_rate_hz: float = Field(default=10.0, ge=0.1, le=120)
     """How often the newest live image is looked at. The others are never decoded."""
+    keep_pace: bool = True
+    """Live, with the embedded generator: fill no window, and shed barely new views while behind."""
     backlog: int = Field(default=64, ge=1, le=1000)
     """The most key frames that may wait for the map before live input is shed."""
     flush_timeout_s: float = Field(default=120.0, gt=0, le=86400)

@@ -31,6 +31,17 @@ class Settings(Section):
     runtime: RuntimeSettings = RuntimeSettings()
     nodes: NodeSettings = NodeSettings()
 
+    @property
+    def generator(self) -> str:
+        """`generation.generator`, with auto resolved."""
+        name = self.generation.generator
+        return name if name != "auto" else "vlm" if self.vlm.url else "embedded"
+
+    @property
+    def races_the_camera(self) -> bool:
+        """Whether the nodes are to keep up with a live camera by their own cores."""
+        return self.nodes.keep_pace and self.generator == "embedded" and not self.nodes.bag
+
     def flat(self) -> dict[str, Any]:
         """Every value, by its `section.key`."""
         return {f"{name}.{key}": value for name, section in self for key, value in section}

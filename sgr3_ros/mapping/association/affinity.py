@@ -22,7 +22,7 @@ from sgr3_ros.mapping.map import Map
 NEVER = -20.0
 """More than all other evidence can make up for."""
 LEVELS = ("floor", "ceiling")
-SAME_LOOKS = 0.85
+_SAME_LOOKS = 0.85
 """The cosine at which two detections in one spot are one thing, whatever they are called."""
 
 _CAUTION = 0.25
@@ -107,22 +107,15 @@ class Group:
 
 
 def affinity(a: Group, b: Group) -> float:
-    if a.sessions != b.sessions:
+    if a.sessions != b.sessions or (a.kind != b.kind and {a.kind, b.kind} & STRUCTURE):
         return NEVER
     named_alike = sum(min(share, b.kinds.get(kind, 0.0)) for kind, share in a.kinds.items())
     links = links_between(a, b)
     if any(group.track and group.track.joined for group in (a, b)):
         links = sorted(links)[-1:]  # a user's merge may hold parts that lie apart
-    if a.kind != b.kind and {a.kind, b.kind} & STRUCTURE:
+    if a.kind != b.kind and named_alike < NAMED_ALIKE and not links and not coincide(a, b):
         return NEVER
     extents = a.extents_with(b)
-    if (
-        a.kind != b.kind
-        and named_alike < NAMED_ALIKE
-        and not links
-        and not (extents and likeness(a, b) > SAME_LOOKS)
-    ):
-        return NEVER
     if a.kind in LEVELS:
         return _SURFACE if extents is None or _same_storey(*extents) else NEVER
     odds = (_by_links(links) if links else _by_looks(a, b)) - _CAUTION
@@ -138,6 +131,11 @@ def affinity(a: Group, b: Group) -> float:
 def likeness(a: Group, b: Group) -> float:
     """The cosine of their most alike views."""
     return float((a.appearances @ b.appearances.T).max())
+
+
+def coincide(a: Group, b: Group) -> bool:
+    """Whether two of their views look the same, and geometry can tell if they are in one spot."""
+    return bool(likeness(a, b) > _SAME_LOOKS and a.extents_with(b))
 
 
 def links_between(a: Group, b: Group) -> list[tuple[float, float]]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from sgr3_ros.core.boxes import area, intersection
-from sgr3_ros.mapping.association.affinity import LEVELS, SAME_LOOKS, Group, affinity, likeness
+from sgr3_ros.mapping.association.affinity import LEVELS, Group, affinity, coincide
 from sgr3_ros.mapping.association.assignment import candidates
 from sgr3_ros.mapping.evidence import Detection, Track, boxes_of
 from sgr3_ros.mapping.map import Map
@@ -77,7 +77,7 @@ def _merge_score(a: Group, b: Group) -> float:
         return affinity(a, b)
     # Two boxes in one frame are two objects, unless a detector now and then reports a part too,
     # or gives one thing two names.
-    if a.kind != b.kind and not (a.extents_with(b) and likeness(a, b) > SAME_LOOKS):
+    if a.kind != b.kind and not coincide(a, b):
         return -np.inf
     if 2 * len(together) > len(a.keyframes | b.keyframes):
         return -np.inf

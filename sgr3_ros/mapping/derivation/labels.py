@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +22,10 @@ def vote(rankings: Iterable[Ranking]) -> Ranking:
     for ranking in rankings:
         for word, score in ranking:
             words[word] += score
-            kinds[_kind(word)] += score
+            kinds[kind_of(word)] += score
     if not words:
         return ()
-    winner = max(words, key=lambda word: (kinds[_kind(word)], words[word]))
+    winner = max(words, key=lambda word: (kinds[kind_of(word)], words[word]))
     order = sorted(words, key=lambda word: (word != winner, -words[word]))[:_MAX_RANKED]
     total = sum(words.values()) or 1.0
     return tuple((word, round(words[word] / total, 4)) for word in order)
@@ -36,7 +35,7 @@ def kind_shares(detections: Sequence[Detection]) -> dict[str, float]:
     shares: defaultdict[str, float] = defaultdict(float)
     for detection in detections:
         for word, score in detection.labels:
-            shares[_kind(word)] += score
+            shares[kind_of(word)] += score
     total = sum(shares.values()) or 1.0
     return {kind: score / total for kind, score in shares.items()}
 
@@ -47,6 +46,3 @@ def label_agreement(a: Sequence[Detection], b: Sequence[Detection]) -> NDArray[n
     kinds = sorted({kind for share in shares for kind in share})
     table = np.array([[share.get(kind, 0.0) for kind in kinds] for share in shares])
     return np.asarray(np.minimum(table[: len(a), None], table[len(a) :]).sum(axis=-1))
-
-
-_kind = lru_cache(maxsize=4096)(kind_of)

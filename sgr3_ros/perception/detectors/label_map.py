@@ -42,6 +42,8 @@ class LabelMap:
             logits[:, labels.names.index(surface)] += np.interp(self._cells[:, 1], (0, 1), ends)
         self.kinds = labels.by_kind(softmax(logits, 1))
         """(patches, kinds): chances, for a patch of which nothing else is known."""
+        self._in_a_box = labels.by_kind(self.names)
+        self._columns = {kind: column for column, kind in enumerate(labels.kinds)}
 
     def weights(self, boxes: Floats) -> Floats:
         """(boxes, patches): how much of each patch lies in each box."""
@@ -50,11 +52,12 @@ class LabelMap:
     def mean(self, weights: Floats, power: float = 1) -> Floats:
         """(regions, kinds) for (regions, patches). A higher `power` favours a few sure patches."""
         shares = weights / np.maximum(weights.sum(1, keepdims=True), 1e-6)
-        return np.asarray((shares @ self.labels.by_kind(self.names) ** power) ** (1 / power))
+        return np.asarray((shares @ self._in_a_box**power) ** (1 / power))
 
     def of_kind(self, *kinds: str) -> Floats:
         """(patches,): the chance of being any of these."""
-        return np.asarray(self.kinds[:, np.isin(self.labels.kinds, kinds)].sum(1))
+        columns = [self._columns[kind] for kind in kinds if kind in self._columns]
+        return np.asarray(self.kinds[:, columns].sum(1))
 
     def regions(self) -> Iterator[tuple[int, NDArray[np.bool_]]]:
         """Connected patches with one likeliest kind: that kind, and a (patches,) mask."""

@@ -25,6 +25,9 @@ from sgr3_ros.runtime.door import Door
 log = logging.getLogger(__name__)
 _LATER = ("windows", "retrieval", "generation")
 _RETRY_S = 5.0
+_HURRY, _MAX_HURRY = 0.25, 0.75
+"""For each key frame under way beyond the first. At the most, the default threshold falls to 0.7,
+at which a view still overlaps the last one."""
 
 
 class KeyFrameNode(StageNode):
@@ -126,13 +129,21 @@ class KeyFrameNode(StageNode):
     def _judge(self, offered: KeyFrame) -> KeyFrame | None:
         def judge() -> KeyFrame | None:
             known = {f.name: getattr(offered, f.name) for f in dataclasses.fields(Capture)}
-            return self._filter.offer(Frame(image=offered.image, **known), gated=True)
+            frame = Frame(image=offered.image, **known)
+            return self._filter.offer(frame, gated=True, hurry=self._hurry())
 
         before = self._door.set_aside
         keyframe = self._door.offer(offered.key, judge)
         if self._door.set_aside > before:
             self.counts.update(dropped=1, set_aside=1)
         return keyframe
+
+    def _hurry(self) -> float:
+        """Only where the cores are what is short. A slow server or a cut link is waited for."""
+        is_working = self.peers["generation"].is_ready(time.monotonic())
+        if not (is_working and self.settings.races_the_camera):
+            return 0
+        return min(_HURRY * max(len(self._spool) - 1, 0), _MAX_HURRY)
 
     def _is_full(self) -> bool:
         return len(self._spool) >= self.backlog_limit
@@ -143,14 +154,24 @@ class KeyFrameNode(StageNode):
             keys = self._spool.keys()
             self._flushes.append(keys)
         self.report()
+
+        def is_done() -> bool:
+            is_stored = set(keys).isdisjoint(self._spool.keys())
+            return is_stored and not self.peers["generation"].status.behind
+
         with self._lock:
-            self._lock.wait_for(lambda: set(keys).isdisjoint(self._spool.keys()), timeout_s)
+            done = self._lock.wait_for(is_done, timeout_s)
             self._flushes.remove(keys)
             left = len(set(keys).intersection(self._spool.keys()))
         if left:
             raise Sgr3Error(
                 f"After {timeout_s:g} s, {left} of {len(keys)} key frames are not in the map yet. "
                 "They are kept and will follow; /diagnostics says what holds them up."
+            )
+        if not done:
+            raise Sgr3Error(
+                f"The key frames are in the map, but after {timeout_s:g} s graph.json is not "
+                "written yet. /diagnostics says what holds it up."
             )
         return f"Flushed {len(keys)} key frames."
 
@@ -164,6 +185,7 @@ class KeyFrameNode(StageNode):
                 "taken": taken,
                 "finished": finished,
                 "backlog": len(self._spool),
+                "flushing": bool(self._flushes),
                 "full": self._is_full(),
                 "closing": [key for key in self._spool.keys() if finished or key in awaited],  # noqa: SIM118
             }

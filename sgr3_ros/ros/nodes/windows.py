@@ -33,10 +33,15 @@ class WindowNode(RelayNode):
                 self._pass_on(self._windower.add(keyframe, now_s))
             return
         closing = self.peers["keyframes"].status.closing
-        if closing and closing[-1] in self._waiting:
+        if (closing and closing[-1] in self._waiting) or self._is_awaited():
             self._pass_on(self._windower.flush())
         self._pass_on(self._windower.poll(time.monotonic()))
         self.wait(_POLL_S if self._waiting else 1.0)
+
+    def _is_awaited(self) -> bool:
+        """The embedded generator reads each key frame alone, so a full window gains it nothing."""
+        own = self.settings
+        return own.races_the_camera and own.windows.cut == "keyframes" and not own.retrieval.kb
 
     def _pass_on(self, windows: list[Window]) -> None:
         for window in windows:

@@ -44,6 +44,10 @@ class Status(BaseModel):
     full: bool = False
     closing: tuple[FrameKey, ...] = ()
     """From the filter: the key frames that a flush waits for."""
+    flushing: bool = False
+    """From the filter: a flush is waiting."""
+    behind: bool = False
+    """From generation: `graph.json` or the last snapshot lacks a stored revision."""
 
 
 class Peer:

@@ -164,6 +164,7 @@ class Storeroom(World):
         return replace(seen, objects=tuple(described))
 
 
+@pytest.mark.slow
 def test_the_prompt_hardly_grows_from_50_objects_to_2000(server, tmp_path):
     class Rooms:
         def observe(self, window, known):
