@@ -6,6 +6,7 @@ import argparse
 import sys
 import tempfile
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -19,7 +20,6 @@ from sgr3_ros.runtime.offline import Pipeline
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.world import World, dining_room, world_settings
 
-LAPS = 10
 _LAP_S = 500
 
 
@@ -31,22 +31,23 @@ class Usage(NamedTuple):
 
 
 class Erring:
-    """Sees something that is not there in every fifth window."""
+    """Sees something that is not there in every fifth window, and never the same twice running."""
 
     def __init__(self, world: World) -> None:
         self._world, self._dice = world, Random(0)
+        self._labels = cycle(["clock", "lamp", "picture"])
 
     def observe(self, window: Window, known: Known) -> Observation:
         seen = self._world.observe(window, known)
         if self._dice.random() > 0.2:
             return seen
         x = self._dice.uniform(0.2, 0.7)
-        label = self._dice.choice(["clock", "lamp", "picture"])
+        label = next(self._labels)
         ghost = ObservedObject(label=label, score=0.7, boxes={0: (x, 0.05, x + 0.1, 0.25)})
         return replace(seen, objects=(*seen.objects, ghost))
 
 
-def soak(frames: int, buffer: int, **overrides: object) -> tuple[Usage, Usage]:
+def soak(frames: int, buffer: int, laps: int = 10, **overrides: object) -> tuple[Usage, Usage]:
     """The usage half-way and at the end. The building has more views than the buffer holds."""
     places = buffer + 20
     things = [thing for x in range(0, 2 * places - 16, 20) for thing in dining_room(x)]
@@ -55,8 +56,8 @@ def soak(frames: int, buffer: int, **overrides: object) -> tuple[Usage, Usage]:
     settings, usage = world_settings(keyframes__buffer=buffer, **overrides), []
     with tempfile.TemporaryDirectory() as folder, Pipeline(settings, folder, Erring(world)) as run:
         for number in range(frames):
-            laps = number * LAPS / frames
-            run.add(replace(views[int(laps % 1 * places)], stamp_ns=int(laps * _LAP_S * 1e9)))
+            done = number * laps / frames
+            run.add(replace(views[int(done % 1 * places)], stamp_ns=int(done * _LAP_S * 1e9)))
             if number + 1 in (frames // 2, frames):
                 run.flush()
                 disk = sum(file.stat().st_size for file in Path(folder).rglob("*"))

@@ -18,7 +18,7 @@ _TYPES = {"boolean": "true or false", "string": "text", "array": "list"}
 _OPENING = """\
 # Settings
 
-<!-- Generated from sgr3_ros/settings/ by `python -m tools.settings_page`. Edit those files. -->
+<!-- Generated from sgr3_ros/core/settings/ by `python -m tools.settings_page`. Edit there. -->
 
 Each setting has one name, `section.key`, in YAML, on the command line and as a ROS parameter.
 A later source overrides an earlier one:

@@ -15,13 +15,20 @@ from support.recordings import COLOURS, assert_quadrants, encoded, quadrants
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Intrinsics
-from sgr3_ros.sources.camera.messages import decode_depth, decode_image, intrinsics_of
+from sgr3_ros.sources.camera.messages import decode_image, depth_counts, intrinsics_of
+from sgr3_ros.sources.optics import readings
+from sgr3_ros.sources.pictures import to_metres
 
 RGB = quadrants()
 GREY = RGB[..., 1]
 AS_GREY = COLOURS[..., 1:2].repeat(3, axis=2)
 DEPTH_MM = np.array([[0, 500, 1500], [65535, 4000, 0]], np.uint16)
 DEPTH_M = [[0, 0.5, 1.5], [0, 4, 0]]
+
+
+def decode_depth(message):
+    counts = depth_counts(message)
+    return to_metres(counts) if counts.dtype == np.uint16 else readings(counts)
 
 
 def mosaic(pattern):

@@ -43,7 +43,6 @@ class Labels:
         rare = np.array([n not in asked and not things()[n].is_common for n in self.names])
         self.log_priors: Floats = np.asarray(-_RARITY * rare, np.float32)
         """By name. A thing that a user asks for is expected."""
-        self.rare_kinds = ~np.isin(range(len(places)), self.kind_of_name[~rare])
         self._first_phrases = np.cumsum([0, *map(len, phrases.values())])[:-1]
         count = len(self.names)
         self._members = sparse.csr_array(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sgr3_ros.core.boxes import area, grown, inside
+from sgr3_ros.core.boxes import area, grown
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.perception.detectors.label_map import LabelMap
 from sgr3_ros.perception.detectors.objects import Found
@@ -25,7 +25,6 @@ class Layout:
         self._below = label_map.weights(np.stack([left, bottom - 0.01, right, bottom + _REACH], 1))
         self._above = label_map.weights(np.stack([left, top - _REACH, right, top + 0.01], 1))
         self._around = label_map.weights(grown(boxes, _REACH)) - label_map.weights(boxes)
-        self._inside = inside(boxes, boxes)
 
     def surface_odds(self, subject: int, surface: str) -> float:
         """For floor, wall or ceiling, whether or not it was found as an object."""

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from sgr3_ros.core.files import read_text
 from sgr3_ros.core.ontology import SUPPORTS, categories_of, kind_of
-from sgr3_ros.core.values import Ranking
 
 COUNTS_FILE = Path(__file__).with_name("pair_counts.json")
 
@@ -47,14 +46,6 @@ def kind_counts() -> Counts:
         for target, predicates in targets.items()
         for predicate, count in predicates.items()
     )
-
-
-def rank_predicates(subject: str, target: str) -> Ranking:
-    """The predicates between two labels, with their shares. An unseen pair takes its kinds'."""
-    counts = pair_counts().get(subject, {}).get(target)
-    counts = counts or kind_counts().get(kind_of(subject), {}).get(kind_of(target), {})
-    total = sum(counts.values())
-    return tuple((word, count / total) for word, count in Counter(counts).most_common())
 
 
 @cache

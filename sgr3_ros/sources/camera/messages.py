@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from rosbags.image.image import ImageError, convert_color, to_cvtype
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Floats, Image, Intrinsics
+from sgr3_ros.core.frame import Image, Intrinsics
 from sgr3_ros.sources import pictures
 from sgr3_ros.sources.camera.packets import Picture
 from sgr3_ros.sources.camera.rvl import decode_rvl
@@ -91,12 +91,6 @@ def decode_image(message: Message) -> Image:
     if pixels.dtype == np.uint16:
         pixels, encoding = pictures.to_8_bits(pixels), encoding.replace("16", "8")
     return _as_rgb(pixels, encoding)
-
-
-def decode_depth(message: Message) -> Floats:
-    """A depth image in metres, with 0 where there is no reading, if its unit is REP 118's."""
-    counts = depth_counts(message)
-    return pictures.to_metres(counts) if counts.dtype == np.uint16 else readings(counts)
 
 
 def depth_counts(message: Message) -> NDArray[Any]:

@@ -8,7 +8,7 @@ from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.core.ontology import SUPPORTS, kind_of
 from sgr3_ros.perception.detectors.objects import Found
 from sgr3_ros.perception.relations.layout import Layout
-from sgr3_ros.perception.relations.priors import COUNTS_FILE, rank_predicates
+from sgr3_ros.perception.relations.priors import COUNTS_FILE
 from sgr3_ros.perception.relations.relater import Relater
 from tools.pair_counts import counts_file
 
@@ -122,12 +122,6 @@ def test_supports_form_a_forest(paint, things, cited):
         while path[-1] in holder:
             assert holder[path[-1]] not in path
             path.append(holder[path[-1]])
-
-
-def test_predicates_are_ranked_by_label_or_else_by_kind():
-    assert rank_predicates("chair", "floor")[0][0] == "standing on"
-    assert rank_predicates("office chair", "floor")[0][0] == "standing on"
-    assert rank_predicates("zebra", "floor") == ()
 
 
 def test_the_shipped_counts_are_those_of_the_training_graphs(data):
