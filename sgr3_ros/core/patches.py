@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -69,18 +68,6 @@ class Patches:
 
     def mean(self, indexes: Indexes | slice = slice(None)) -> Floats:
         return unit(self.tokens[indexes].mean(axis=0))
-
-    def to_bytes(self) -> bytes:
-        """Eight bits a channel change a cosine by under 0.002."""
-        peaks = np.abs(self.grid).max(axis=-1, keepdims=True).clip(1e-9)
-        buffer = io.BytesIO()
-        np.savez(buffer, grid=np.rint(self.grid / peaks * 127).astype(np.int8))
-        return buffer.getvalue()
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Patches:
-        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            return cls(unit(arrays["grid"]))
 
 
 def patch_centres(shape: tuple[int, ...]) -> Floats:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from sgr3_ros.core import low_rank
 from sgr3_ros.core.frame import FrameKey
 from sgr3_ros.core.patches import Patches
 from sgr3_ros.graph.model import SceneKeyFrame, SceneObject
@@ -17,6 +18,7 @@ from sgr3_ros.mapping.history import History
 from sgr3_ros.mapping.keyframe_graph import KeyFrameGraph
 from sgr3_ros.mapping.space import Space
 from sgr3_ros.mapping.store.database import Rows, Store
+from sgr3_ros.mapping.store.packing import packed
 from sgr3_ros.mapping.store.relation_table import RelationTable
 from sgr3_ros.mapping.store.table import Table
 
@@ -97,7 +99,7 @@ class Map:
 
     def add_keyframe(self, keyframe: MapKeyFrame, patches: Patches) -> None:
         self.keyframes.add(keyframe)
-        self.blobs["patches", keyframe.id] = patches.to_bytes()
+        self.blobs["patches", keyframe.id] = low_rank.pack(patches.grid)
 
     def drop_keyframe(self, keyframe: MapKeyFrame) -> None:
         """It must hold no detections."""
@@ -112,8 +114,9 @@ class Map:
         return self.keyframes.get(self.keyframes.by_key.get(key, 0)) if key else None
 
     def patches(self, keyframe_id: int) -> Patches:
-        patches = self._patches.pop(keyframe_id, None) or Patches.from_bytes(
-            self.blob("patches", keyframe_id) or b""
+        """As they are stored, or will be once migrated, so that a restart changes nothing."""
+        patches = self._patches.pop(keyframe_id, None) or Patches(
+            low_rank.unpack(packed("patches", self.blob("patches", keyframe_id) or b""))
         )
         self._patches[keyframe_id] = patches
         if len(self._patches) > _CACHED_PATCHES:

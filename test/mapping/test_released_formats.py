@@ -1,20 +1,24 @@
 """The fixture is the scripted dining room with depth, two key frames, a record and three edits."""
 
 import multiprocessing
+import os
 import resource
 import shutil
+import signal
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.world import Thing, World, dining_room, labels, named, triplets, world_settings
 
 from sgr3_ros.api import open_map
 from sgr3_ros.cli.main import main
 from sgr3_ros.graph.edits import RenameObject
-from sgr3_ros.mapping.store.database import StoreError, read_records
+from sgr3_ros.mapping.store.database import Store, StoreError, read_records
+from sgr3_ros.mapping.store.folder import read_map
 from sgr3_ros.runtime.mapper import Mapper
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/map-format-1"
@@ -77,6 +81,13 @@ def test_reading_changes_nothing_and_the_first_write_migrates(folder):
         assert mapper.graph.objects[key].position == item.position
 
 
+def in_a_child(work):
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join(60)
+    return child.exitcode
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_full_disk_leaves_a_map_of_format_1_as_it_was(folder):
     def work():
@@ -86,8 +97,67 @@ def test_a_full_disk_leaves_a_map_of_format_1_as_it_was(folder):
             mapper.edit(RenameObject(1, "desk"))
 
     before = (folder / "map.sqlite").read_bytes()
-    child = multiprocessing.get_context("fork").Process(target=work)
-    child.start()
-    child.join(60)
-    assert (child.exitcode, version(folder)) == (0, 1)
+    assert (in_a_child(work), version(folder)) == (0, 1)
     assert (folder / "map.sqlite").read_bytes() == before
+
+
+def grids(folder):
+    with closing(Store(folder, create=False)) as store:
+        map = read_map(store, folder)
+        return np.array([map.patches(key).grid for key in map.keyframes])
+
+
+def rename(folder, label):
+    with closing(Mapper(world_settings(), folder)) as mapper:
+        mapper.edit(RenameObject(1, label))
+
+
+def size(folder):
+    return (folder / "map.sqlite").stat().st_size
+
+
+def test_a_migrated_map_shrinks_and_its_patches_read_the_same(folder):
+    before = grids(folder)
+    rename(folder, "desk")
+    assert size(folder) < size(FORMAT_1)
+    assert np.array_equal(grids(folder), before)
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def fill_the_disk():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(("fault", "code"), [(die, -signal.SIGKILL), (fill_the_disk, 0)])
+def test_shrinking_that_was_stopped_loses_nothing_and_is_finished_later(folder, fault, code):
+    def work():
+        repack = Store._repack
+
+        def failing(store, kind, key):
+            repack(store, kind, key)
+            if (kind, key) == ("patches", 2):
+                fault()
+
+        Store._repack = failing
+        Mapper(world_settings(), folder).edit(RenameObject(1, "desk"))
+
+    before = grids(folder)
+    assert in_a_child(work) == code
+    assert size(folder) >= size(FORMAT_1)
+    with closing(Mapper(world_settings(), folder)) as mapper:
+        assert mapper.graph.objects[1].label == "desk"
+    rename(folder, "bench")
+    assert size(folder) < size(FORMAT_1)
+    assert np.array_equal(grids(folder), before)
+
+
+def test_the_space_of_deleted_rows_is_given_back(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        empty = size(tmp_path)
+        store.write({("lead_in", 1): bytes(200_000)})
+        store.write({("lead_in", 1): None})
+    assert size(tmp_path) == empty

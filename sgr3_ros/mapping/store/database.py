@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import logging
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,6 +17,7 @@ from pydantic import TypeAdapter
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.graph.model import SceneEvent
+from sgr3_ros.mapping.store.packing import PACKED_KINDS, packed, unpacked
 
 if TYPE_CHECKING:
     from sgr3_ros.core.frame import Floats
@@ -22,6 +25,11 @@ if TYPE_CHECKING:
 FILE = "map.sqlite"
 VERSION = 2
 EVENT = TypeAdapter(SceneEvent)
+_SHRINKING = "PRAGMA auto_vacuum = FULL;"
+"""The file gives back the space of deleted rows at each commit."""
+_REPACKED_AT_ONCE = 32
+"""Rows in one transaction, whose journal then needs 10 MB at most."""
+log = logging.getLogger(__name__)
 
 Rows = Mapping[tuple[str, int | str], bytes | None]
 """Values by kind and key. None deletes the row."""
@@ -50,9 +58,11 @@ class Store:
                 )
             if version == 0 and create:
                 self._db.executescript(
-                    "BEGIN; CREATE TABLE entries (kind TEXT, key, value BLOB, UNIQUE (kind, key));"
+                    f"{_SHRINKING} BEGIN;"
+                    "CREATE TABLE entries (kind TEXT, key, value BLOB, UNIQUE (kind, key));"
                     f"PRAGMA user_version = {VERSION}; COMMIT;"
                 )
+            self._is_bulky = not self._db.execute("PRAGMA auto_vacuum").fetchone()[0]
         self.version: int = version or VERSION
 
     @property
@@ -70,12 +80,12 @@ class Store:
         with self._explained():
             query = "SELECT value FROM entries WHERE kind = ? AND key = ?"
             row = self._db.execute(query, (kind, key)).fetchone()
-        return None if row is None else bytes(row[0])
+            return None if row is None else unpacked(kind, bytes(row[0]))
 
     def all(self, kind: str) -> dict[Any, bytes]:
         with self._explained():
             query = "SELECT key, value FROM entries WHERE kind = ? ORDER BY key"
-            rows = dict(self._db.execute(query, (kind,)))
+            rows = {key: unpacked(kind, row) for key, row in self._db.execute(query, (kind,))}
             return rows | {
                 key: row for (of, key), row in self._upgrade.items() if of == kind and row
             }
@@ -84,7 +94,7 @@ class Store:
         """The values with the greatest keys, in order."""
         with self._explained():
             query = "SELECT value FROM entries WHERE kind = ? ORDER BY key DESC LIMIT ?"
-            return [value for (value,) in self._db.execute(query, (kind, count))][::-1]
+            return [unpacked(kind, row) for (row,) in self._db.execute(query, (kind, count))][::-1]
 
     def write(self, rows: Rows, *, clear: bool = False) -> None:
         """All of the rows reach the disk, or none. With `clear`, they replace everything."""
@@ -100,11 +110,41 @@ class Store:
                 )
                 self._db.executemany(
                     "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)",
-                    [(*key, value) for key, value in rows.items() if value is not None],
+                    [(*key, packed(key[0], row)) for key, row in rows.items() if row is not None],
                 )
                 if self.version != VERSION:
                     self._db.execute(f"PRAGMA user_version = {VERSION}")
             self._upgrade, self.version = {}, VERSION
+            if self._is_bulky:
+                self._is_bulky = False
+                self._shrink()
+
+    def _shrink(self) -> None:
+        """Pack the rows that format 1 left, and then the file. Each step leaves a whole map, so
+        the next writer goes on where one was stopped."""
+        log.info("Making %s smaller, once. It takes a minute for 1,000 key frames.", self._path)
+        try:
+            for kind in PACKED_KINDS:
+                keys = self._db.execute(
+                    "SELECT key FROM entries WHERE kind = ?", (kind,)
+                ).fetchall()
+                for start in range(0, len(keys), _REPACKED_AT_ONCE):
+                    with self._db:
+                        for (key,) in keys[start : start + _REPACKED_AT_ONCE]:
+                            self._repack(kind, key)
+            self._db.executescript(f"{_SHRINKING} VACUUM;")
+        except sqlite3.OperationalError as error:
+            log.warning(
+                "Cannot make %s smaller: %s. The map is intact, and the next run tries again.",
+                self._path,
+                error,
+            )
+
+    def _repack(self, kind: str, key: int) -> None:
+        where = "WHERE kind = ? AND key = ?"
+        (old,) = self._db.execute(f"SELECT value FROM entries {where}", (kind, key)).fetchone()
+        if (new := packed(kind, old)) is not old:
+            self._db.execute(f"UPDATE entries SET value = ? {where}", (new, kind, key))
 
     def close(self) -> None:
         self._db.close()
@@ -119,7 +159,7 @@ class Store:
                     f"Cannot use {self._path}: {error}. Check the disk's free space and the "
                     "folder's permissions. The map is intact up to its last revision."
                 ) from error
-            except sqlite3.DatabaseError as error:
+            except (sqlite3.DatabaseError, zlib.error) as error:
                 raise damaged(self._path, error) from error
 
 
