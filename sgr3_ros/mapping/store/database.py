@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 FILE = "map.sqlite"
 VERSION = 2
 EVENT = TypeAdapter(SceneEvent)
-_SHRINKING = "PRAGMA auto_vacuum = FULL;"
-"""The file gives back the space of deleted rows at each commit."""
+_SHRINKING = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = FULL;"
+"""A detection takes 2.5 kB, which would leave a third of each usual page empty. And the file gives
+back the space of deleted rows at each commit."""
 _REPACKED_AT_ONCE = 32
 """Rows in one transaction, whose journal then needs 10 MB at most."""
 log = logging.getLogger(__name__)
