@@ -42,21 +42,41 @@ class Reused(Generic[Item]):
 class GraphMessages:
     def __init__(self) -> None:
         self._objects, self._relations = Reused(object_message), Reused(relation_message)
+        self._aliases = Reused(_alias_message)
 
-    def of(self, graph: SceneGraph, changes: Changes, stamp: Time) -> Any:
+    def of(self, graph: SceneGraph, changes: Changes, stamp: Time, since: int | None = None) -> Any:
+        """A snapshot. `since` is the revision from which its changes count."""
+        message = self._bare(graph, changes, stamp, since)
+        message.objects = self._objects(graph.objects)
+        message.relations = self._relations(graph.relations)
+        return message
+
+    def of_changes(self, graph: SceneGraph, changes: Changes, stamp: Time, since: int) -> Any:
+        """The same, with only the objects and relations that were added or updated."""
+        objects = (*changes.added_objects, *changes.updated_objects)
+        relations = (*changes.added_relations, *changes.updated_relations)
+        message = self._bare(graph, changes, stamp, since)
+        message.objects = [object_message(graph.objects[key]) for key in objects]
+        message.relations = [relation_message(graph.relations[key]) for key in relations]
+        return message
+
+    def _bare(self, graph: SceneGraph, changes: Changes, stamp: Time, since: int | None) -> Any:
         extras = [("event", event) for event in changes.events]
         extras += [("keyframes", " ".join(map(str, changes.keyframes)))] * bool(changes.keyframes)
         extras += [("up", " ".join(f"{axis:.6g}" for axis in graph.up))] if graph.up else []
+        extras += [] if since is None else [("since", str(since))]
         return msg.SceneGraph(
             header=Header(stamp=stamp, frame_id=graph.frame_id or ""),
             map_id=graph.map_id,
             revision=int(graph.revision),
-            objects=self._objects(graph.objects),
-            relations=self._relations(graph.relations),
-            aliases=[msg.Alias(id=int(a), object_id=int(b)) for a, b in graph.aliases.items()],
+            aliases=self._aliases({pair[0]: pair for pair in graph.aliases.items()}),
             attributes=attribute_messages(extras),
             **{name: list(map(int, getattr(changes, name))) for name in _CHANGED},
         )
+
+
+def _alias_message(pair: tuple[int, int]) -> Any:
+    return msg.Alias(id=int(pair[0]), object_id=int(pair[1]))
 
 
 def object_message(item: SceneObject) -> Any:

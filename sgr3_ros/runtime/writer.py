@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +22,7 @@ from sgr3_ros.runtime.editing import make_edit
 from sgr3_ros.runtime.handover import serve_requests
 from sgr3_ros.runtime.layering import layered
 from sgr3_ros.runtime.ledger import Ledger
+from sgr3_ros.runtime.pace import Pace
 from sgr3_ros.runtime.resume import Resume
 
 _GRAPH_JSON_EVERY_S = 1.0
@@ -38,7 +38,7 @@ class MapWriter:
             with parsing(self._folder.path):
                 self._ledger = Ledger(self._folder.store)
             self._read()
-            self._saved = (self.graph.revision, 0.0)
+            self._saved, self._saving = self.graph.revision, Pace()
             if not self._folder.holds(self.graph):
                 self.save()
         except BaseException:
@@ -81,8 +81,19 @@ class MapWriter:
             return self._store()
 
     def save(self) -> None:
-        self._folder.write_graph(self.graph)
-        self._saved = (self.graph.revision, time.monotonic())
+        with self._saving.running():
+            self._folder.write_graph(self.graph)
+        self._saved = self.graph.revision
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether `graph.json` is of the latest revision. The store always is."""
+        return self._saved == self.graph.revision
+
+    def save_if_due(self, rest_s: float = 0.0) -> None:
+        """Bring `graph.json` up to date: a small map's at once, a large one's as time allows."""
+        if not self.is_saved and self._saving.allows(self.graph, rest_s):
+            self.save()
 
     def tick(self) -> Changes | None:
         """Make the edits that other processes have handed over, and return what they changed.
@@ -95,9 +106,7 @@ class MapWriter:
             return self.graph
 
         serve_requests(self._folder.path, lambda: self.graph, apply)
-        revision, when = self._saved
-        if revision != self.graph.revision and time.monotonic() - when >= _GRAPH_JSON_EVERY_S:
-            self.save()
+        self.save_if_due(_GRAPH_JSON_EVERY_S)
         return summed(before, self.graph, steps) if steps else None
 
     def reset(self) -> Path:
@@ -112,7 +121,7 @@ class MapWriter:
     def close(self) -> None:
         try:
             self._ledger.withdraw()
-            if self._saved[0] != self.graph.revision:
+            if not self.is_saved:
                 self.save()
         finally:
             self._folder.close()

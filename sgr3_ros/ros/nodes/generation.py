@@ -99,15 +99,20 @@ class GenerationNode(RelayNode):
         worked = self._has_models and self._work(self._scheduler)
         self._publish(self.mapper.localise())
         self._follow_recording()
+        self._publish(self.mapper.tick())
+        if self.peers["keyframes"].status.flushing and self._is_behind():
+            self._catch_up()
+            self.report()
+        self._outputs.snapshot()
         self._places.publish(self.mapper.graph)
         self._outputs.draw(hurried=bool(len(self.inbox)))
-        self._publish(self.mapper.tick())
         if not worked:
             self.wait()
 
     def close(self) -> None:
         if self._mapper:
             self._mapper.close()
+            self._outputs.snapshot(now=True)
 
     def _on_path(self, message: StageMessage) -> None:
         self._paths.append(message)
@@ -135,8 +140,10 @@ class GenerationNode(RelayNode):
         door = self.peers["keyframes"].status
         if not door.finished and keys & {*door.closing[-1:]}:
             self._publish(self.mapper.settle())
-        if len(self.inbox) <= len(keys) or keys & {*door.closing}:
-            self.mapper.save()  # so that graph.json is whole when a flush returns
+        if keys & {*door.closing[-1:]}:
+            self._catch_up()
+        elif len(self.inbox) <= len(keys):
+            self.mapper.save_if_due()
         self.inbox.release(outcome.set_aside, set_aside=True)
         self.inbox.release(outcome.stored, stored=True)
         self.counts.update(sent=len(outcome.stored), dropped=len(outcome.set_aside))
@@ -146,6 +153,16 @@ class GenerationNode(RelayNode):
     def _publish(self, changes: Changes | None) -> None:
         if changes:
             self._outputs.publish(self.mapper.graph, changes)
+            self.mapper.save_if_due()
+
+    def _is_behind(self) -> bool:
+        return self._mapper is not None and (self._outputs.is_behind or not self._mapper.is_saved)
+
+    def _catch_up(self) -> None:
+        """Put off nothing: someone waits for `graph.json` and the snapshot to be whole."""
+        self._outputs.snapshot(now=True)
+        self._places.publish(self.mapper.graph, now=True)
+        if not self.mapper.is_saved:
             self.mapper.save()
 
     def _follow_recording(self) -> None:
@@ -156,6 +173,7 @@ class GenerationNode(RelayNode):
             self._resume = camera.instance, self.mapper.resume(camera.recording, again=camera.again)
         elif camera.recording and camera.finished and door.finished and not door.backlog:
             self._publish(self.mapper.finish(camera.session))
+            self._catch_up()
             self._resume = camera.instance, Resume(camera.recording, camera.session, finished=True)
         if self._resume != before:
             self.report()
@@ -175,6 +193,7 @@ class GenerationNode(RelayNode):
 
     def _save(self) -> str:
         self.mapper.save()
+        self._catch_up()
         return f"Saved revision {self.mapper.graph.revision} in {self._map_dir}."
 
     def _reset(self) -> str:
@@ -185,11 +204,13 @@ class GenerationNode(RelayNode):
 
     def _edit(self, edit: AnyEdit) -> SceneGraph:
         self._publish(self.mapper.edit(edit))
+        self._catch_up()
         return self.mapper.graph
 
     def status(self) -> dict[str, Any]:
         return super().status() | {
             "ready": self._has_models,
+            "behind": self._is_behind(),
             "resume_for": self._resume[0],
             "resume": self._resume[1],
         }

@@ -19,6 +19,7 @@ from sgr3_ros.graph.model import SceneDoorway, SceneGraph, SceneRoom
 from sgr3_ros.places.grid import Grid, from_occupancy
 from sgr3_ros.ros.graph_messages import Reused, pose_message, xyz
 from sgr3_ros.ros.nodes.stage import LATCHED, StageNode
+from sgr3_ros.runtime.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class Places:
         self._publisher = node.create_publisher(msg.Rooms, "scene_graph/rooms", LATCHED)
         self._rooms = Reused(room_message)
         self._published: object = None
+        self._pace = Pace()
         self._grids: deque[OccupancyGrid] = deque(maxlen=1)
         self._complaint = ""
         if self._settings.grid_topic and not self._settings.grid:
@@ -39,12 +41,15 @@ class Places:
             )
         node.serve(srv.Goal, "goal", self._goal)
 
-    def publish(self, graph: SceneGraph) -> None:
-        """Only if the rooms have changed."""
+    def publish(self, graph: SceneGraph, *, now: bool = False) -> None:
+        """Only if the rooms have changed, and those of a large map as time allows."""
         content = (graph.map_id, graph.frame_id, graph.rooms, graph.doorways, graph.room_aliases)
-        if content == self._published:
-            return
-        self._published = content
+        if content != self._published and (now or self._pace.allows(graph)):
+            self._published = content
+            with self._pace.running():
+                self._send(graph)
+
+    def _send(self, graph: SceneGraph) -> None:
         message = msg.Rooms(
             map_id=graph.map_id,
             revision=int(graph.revision),
