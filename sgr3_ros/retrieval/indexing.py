@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ PART_VECTORS = 1_000_000
 _DIMENSIONS = 256
 _LISTS = 512
 _SAMPLES = 50_000
+_READ_AHEAD = 128 << 10
+"""Linux may cut a longer request down to this."""
 
 
 def part_file(base: Path, part: IndexPart) -> Path:
@@ -37,6 +40,20 @@ def part_file(base: Path, part: IndexPart) -> Path:
 
 def is_whole(base: Path, part: IndexPart) -> bool:
     return has_size(part_file(base, part), part.size_bytes)
+
+
+def open_part(base: Path, part: IndexPart, vectors: int, dimensions: int) -> Any:
+    """FAISS maps the long codes, which end the file, and copies all that comes before them. It
+    would fetch that from the disk page by page, so it is asked for first."""
+    path = part_file(base, part)
+    with path.open("rb") as file:
+        for start in range(0, part.size_bytes - vectors * _projected(dimensions), _READ_AHEAD):
+            os.posix_fadvise(file.fileno(), start, _READ_AHEAD, os.POSIX_FADV_WILLNEED)
+    return faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY)
+
+
+def _projected(dimensions: int) -> int:
+    return min(_DIMENSIONS, dimensions // 2 * 2)
 
 
 def widened(halves: Halves) -> Floats:
@@ -92,7 +109,7 @@ def _trained(files: SceneFiles, scenes: Sequence[SceneEntry]) -> Any:
     total = files.cells * sum(scene.frames for scene in scenes)
     sample = _sample(files, scenes, _SAMPLES / total)
     lists = min(_LISTS, len(sample) // 40)
-    dimensions = min(_DIMENSIONS, sample.shape[1] // 2 * 2)
+    dimensions = _projected(sample.shape[1])
     # Not centred: the projection is to keep inner products, not distances.
     axes = np.linalg.eigh(sample.T @ sample)[1].T[::-1][:dimensions]
     # A rotation spreads the variance evenly over the short codes.

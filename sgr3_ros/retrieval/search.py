@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.settings.retrieval import RetrievalSettings
-from sgr3_ros.retrieval.indexing import part_file, widened
+from sgr3_ros.retrieval.indexing import open_part, part_file, widened
 from sgr3_ros.retrieval.manifest import IndexPart, Manifest, SceneEntry
 from sgr3_ros.retrieval.scenes import SceneFiles
 from sgr3_ros.retrieval.voting import Ids
@@ -26,6 +27,8 @@ Hits = tuple[Floats, Ids]
 RESIDENT_BYTES = 4 << 30
 """Exact search of more than this reads the vectors from disk for every window."""
 _SCANNED_PER_NEIGHBOUR = 40
+_OPENED_AT_ONCE = 3
+"""Parts of the index, so that the disk reads one while FAISS copies another."""
 
 
 class ExactSearch:
@@ -98,7 +101,12 @@ class IndexSearch:
         self._starts = np.cumsum([0, *(scene.frames * manifest.cells for scene in scenes)])
         starts = dict(zip((scene.stem for scene in scenes), self._starts.tolist(), strict=False))
         sizes = {scene.stem: scene.frames * manifest.cells for scene in manifest.scenes}
-        self._parts = [_Part(base, part, sizes, starts, settings.probes) for part in manifest.parts]
+
+        def opened(part: IndexPart) -> _Part:
+            return _Part(base, part, sizes, starts, scenes[0].dimensions, settings.probes)
+
+        with ThreadPoolExecutor(_OPENED_AT_ONCE) as pool:
+            self._parts = list(pool.map(opened, manifest.parts))
 
     def search(self, queries: Floats) -> Hits:
         k = self._settings.neighbours
@@ -131,14 +139,14 @@ class _Part:
         part: IndexPart,
         sizes: dict[str, int],
         starts: dict[str, int],
+        dimensions: int,
         probes: int,
     ) -> None:
-        try:
-            flags = faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY
-            self._index = faiss.read_index(str(part_file(base, part)), flags)
-        except RuntimeError as error:
-            raise damaged_index(base, part) from error
         counts = [sizes[stem] for stem in part.scenes]
+        try:
+            self._index = open_part(base, part, sum(counts), dimensions)
+        except (RuntimeError, OSError) as error:
+            raise damaged_index(base, part) from error
         self._own_starts = np.cumsum([0, *counts])
         self._starts = np.array([starts.get(stem, -1) for stem in part.scenes])
         # Asked for more lists than it has, the scan returns wrong neighbours.

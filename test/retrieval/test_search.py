@@ -43,6 +43,21 @@ def test_the_index_agrees_with_exact_search(indexed, fraction):
     assert found(indexed, fraction=fraction) == found(indexed, fraction=fraction, exact=True)
 
 
+def test_all_that_faiss_copies_is_read_ahead_and_the_long_codes_are_not(indexed, monkeypatch):
+    starts, step, manifest = [], 64, read_manifest(indexed)
+    monkeypatch.setattr(indexing, "_READ_AHEAD", step)
+    monkeypatch.setattr(indexing.os, "posix_fadvise", lambda _, start, *rest: starts.append(start))
+    part = manifest.parts[0]
+    vectors = len(part.scenes) * 10 * manifest.cells
+    indexing.open_part(indexed, part, vectors, manifest.scenes[0].dimensions)
+
+    file = indexing.part_file(indexed, part)
+    index = faiss.read_index(str(file))
+    codes = faiss.downcast_index(faiss.downcast_index(index.index).refine_index).codes
+    first_code = file.read_bytes().index(faiss.vector_to_array(codes).tobytes())
+    assert first_code <= len(starts) * step <= first_code + 2 * step
+
+
 @pytest.mark.parametrize("settings", [{"rerank": 0}, {"probes": 2}, {"neighbours": 2048}])
 def test_the_best_frame_survives_other_settings(indexed, settings):
     best = [frame[:2] for frame in found(indexed, reference_frames=1, **settings)]
