@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from sgr3_ros.graph.model import SceneGraph
 
 SMALL_MAP = 1000
-"""Up to this many objects, a snapshot takes a few hundredths of a second, so none is put off."""
+"""Up to this many objects, all these jobs together take a third of a second, and none waits."""
 _SHARE = 0.1
 """Of its thread's time, for each such job."""
 
