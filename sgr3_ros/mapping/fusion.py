@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sgr3_ros.core.frame import KeyFrame
+from sgr3_ros.core.ontology import is_transient
 from sgr3_ros.core.settings.fusion import FusionSettings
 from sgr3_ros.localisation.correspondence import Correspondence, correspond
 from sgr3_ros.mapping.alignment.given_poses import check_given
@@ -114,7 +115,8 @@ def _note_misses(
     """A track that has reached its `cap` may have had a detection there, and lost it."""
     reported = map.tracks_in([there]) | excused.get(there, set())
     lone = [d for d in map.detections_in(here) if map.track_of[d.id] not in reported]
-    for detection in shown_there(pair, lone):
+    passers_by = [d for d in map.detections_in(there) if is_transient(d.label)]
+    for detection in shown_there(pair, lone, passers_by):
         track = map.tracks[map.track_of[detection.id]]
         if there not in track.misses and (cap is None or len(track.detections) < cap):
             track.misses = tuple(sorted((*track.misses, there)))

@@ -11,6 +11,8 @@ import numpy as np
 
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Extent, Points, level_axes, transform
+from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.localisation.carving import Outline, carved
 from sgr3_ros.localisation.consensus import consensus
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 
@@ -79,6 +81,18 @@ class Space:
         if piece not in known:
             known[piece] = self.extent_of(self._map.detections_of(track), piece)
         return known[piece]
+
+    def published_extent(self, track: Track, piece: int) -> Extent | None:
+        """Without the neighbours' bits. Association keeps those: they tie views of one thing."""
+        extent, detections = self.extent(track, piece), self._map.detections_of(track)
+        if extent is None or detections[0].label in STRUCTURE:  # one box may hold several walls
+            return extent
+        outlines = [
+            Outline(keyframe.intrinsics, np.asarray(self.level_from_camera(keyframe)), d.box)
+            for d in detections
+            if (keyframe := self._map.keyframes[d.keyframe]).piece == piece and keyframe.intrinsics
+        ]
+        return carved(extent, outlines)
 
     def extents(self, a: Track, b: Track) -> tuple[Extent, Extent] | None:
         """In a piece that holds both, and in which up is known."""

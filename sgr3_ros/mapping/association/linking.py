@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sgr3_ros.core.boxes import Boxes, area, is_cut, is_sliver, overlap, share_in_view
+from sgr3_ros.core.boxes import Boxes, area, inside, is_cut, is_sliver, overlap, share_in_view
 from sgr3_ros.localisation.correspondence import Correspondence
 from sgr3_ros.mapping.derivation.labels import label_agreement
 from sgr3_ros.mapping.evidence import Detection, boxes_of
@@ -135,18 +135,20 @@ def _lead(fit: Boxes, a_kin: NDArray[np.bool_], b_kin: NDArray[np.bool_]) -> Box
     return np.where(best < 0, 0, fit - best)
 
 
-def shown_there(pair: Correspondence, detections: Sequence[Detection]) -> list[Detection]:
-    """The detections from here whose places are in full view there."""
+def shown_there(
+    pair: Correspondence, detections: Sequence[Detection], in_the_way: Sequence[Detection]
+) -> list[Detection]:
+    """The detections from here whose places are in full view there, and behind none of these."""
     if not detections or pair.trust < _MIN_TRUST:
         return []
     here = boxes_of(detections)
     there, pinned = pair.carry(here)
     on_them = _membership(detections, len(pair.cosines))
     matched = on_them[:, pair.here_patches].sum(axis=1) / on_them.sum(axis=1)
-    is_found = (matched >= _OWN_MATCHES) | (
-        pinned >= _PINNED
-    )  # by its own patches, or those around it
+    # By its own patches, or by those around it.
+    is_found = (matched >= _OWN_MATCHES) | (pinned >= _PINNED)
     in_view = is_found & (share_in_view(there) > _IN_VIEW) & (area(there) > _MIN_SIZE * area(here))
+    in_view &= ~(inside(there, boxes_of(in_the_way)) > 1 - _IN_VIEW).any(axis=1)
     return [detection for detection, shown in zip(detections, in_view, strict=True) if shown]
 
 

@@ -83,7 +83,8 @@ def describe(map: Map, track: Track) -> SceneObject:
     keyframes = [map.keyframes[detection.keyframe] for detection in ranked]
     pieces = map.space.pieces_of(detections) or [k.piece for k in keyframes if k.piece] or [0]
     piece = next((piece for piece in pieces if piece in map.header.published_pieces), pieces[0])
-    extent = map.space.extent(track, piece) if piece in map.header.published_pieces else None
+    is_published = piece in map.header.published_pieces
+    extent = map.space.published_extent(track, piece) if is_published else None
     axes = level_axes(map.pieces[piece].up if extent else None)
     flags = {"corrected": track.is_vouched_for, "moved": track.moved}
     return SceneObject(

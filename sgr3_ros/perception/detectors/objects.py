@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from sgr3_ros.core.boxes import area, inside, overlap
+from sgr3_ros.core.boxes import area, grown, inside, overlap
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.ontology import STRUCTURE, categories_of, is_transient
 from sgr3_ros.core.values import Ranking
@@ -31,6 +31,8 @@ _MAX_OBJECTS = 60
 _SHOWING = ("picture", "tv", "mirror")
 """The kinds whose boxes hold likenesses of things."""
 _WORN = frozenset({"clothing", "belongings"})
+_PAST_THE_WEARER = 0.08
+"""Of a person's box, on each side: detectors often end it at the ankles or the wrists."""
 _FRAMED = 0.95
 """The share of a likeness that lies in its frame. A real thing before a screen reaches below it."""
 _SURE_FRAME = 0.6
@@ -86,7 +88,9 @@ def is_apparent(boxes: Floats, kinds: Sequence[str], scores: Floats) -> NDArray[
     wears = np.array([is_transient(kind) for kind in kinds], bool)
     is_worn = np.array([bool(_WORN & {*categories_of(kind)}) for kind in kinds], bool)
     shown = (within[:, shows] > _FRAMED).any(1) & ~shows
-    return np.asarray(shown | (is_worn & (within[:, wears] > _PART).any(1)))
+    wearers = boxes[wears & (scores >= _SURE_FRAME)]
+    reach = grown(wearers, _PAST_THE_WEARER * (wearers[:, 2:] - wearers[:, :2]))
+    return np.asarray(shown | (is_worn & (inside(boxes, reach) > _PART).any(1)))
 
 
 def _ranking(evidence: Evidence, box: Floats, chances: Floats) -> Ranking:
