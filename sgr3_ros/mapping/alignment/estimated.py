@@ -22,6 +22,7 @@ from sgr3_ros.localisation.given import SharedView, best_fit, is_sound
 from sgr3_ros.localisation.reconstruction import Model
 from sgr3_ros.localisation.scale import Measured, Scale, find_scale
 from sgr3_ros.localisation.up import find_up
+from sgr3_ros.mapping.alignment.chaining import chain_on, chains
 from sgr3_ros.mapping.alignment.given_poses import adopt
 from sgr3_ros.mapping.alignment.joining import join, set_up
 from sgr3_ros.mapping.alignment.triangulation import (
@@ -64,9 +65,12 @@ def take_models(
     free = {k.id for k in keyframes if not session.reading or k.given_pose is None}
     for key in free:
         map.space.place(map.keyframes[key], 0, None)
+    unplaced = set(free)
     for model in models:
-        if len(free & model.keys()) >= _MIN_KEYFRAMES:
-            free -= _as_a_piece(map, model, free, height_m)
+        unplaced -= _as_a_piece(map, model, unplaced, height_m)
+    chain_on(map, free)
+    for model in chains(map, free):
+        _as_a_piece(map, model, free, height_m)
     join(map, keyframes)
     reassign(map, keyframes)
 
@@ -106,6 +110,8 @@ def _along_given_poses(map: Map, keyframes: Sequence[MapKeyFrame], models: Seque
 
 def _as_a_piece(map: Map, model: Model, free: set[int], height_m: float) -> set[int]:
     """Place the model's `free` key frames, upright and in metres. Gives those that it placed."""
+    if len(free & model.keys()) < _MIN_KEYFRAMES:
+        return set()
     poses = {key: np.array(shot.pose) for key, shot in model.items()}
     for key in misplaced(map, poses):
         del poses[key]
@@ -113,6 +119,7 @@ def _as_a_piece(map: Map, model: Model, free: set[int], height_m: float) -> set[
     if len(keyframes) < max(_MIN_KEYFRAMES, len(model.keys() & free) / 2):
         return set()
     sparse = {k.id: np.reshape(model[k.id].points, (-1, 3)) for k in keyframes}
+    sparse = {key: points[points[:, 2] > 0] for key, points in sparse.items()}
     known = {k.id: known_points(map, k, poses, sparse[k.id]) for k in keyframes}
     level = np.eye(4)
     up = find_up([model[k.id] for k in keyframes], triangulated(map, keyframes, poses, known)[0])

@@ -57,7 +57,7 @@ def join(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
     """Use these key frames' links to other sessions and pieces."""
     for keyframe in keyframes:
         for key in keyframe.links:
-            if map.group_of(key) != map.group_of(keyframe.id) and _is_proven(
+            if map.group_of(key) != map.group_of(keyframe.id) and is_proven(
                 map, keyframe, map.keyframes[key]
             ):
                 _tie(map, keyframe, map.keyframes[key])
@@ -88,7 +88,7 @@ def doubt_presumed_frame(map: Map, keyframe: MapKeyFrame) -> None:
             )
 
 
-def _is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
+def is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
     """Where both have depth, the matches must fit one motion, which the rest must bear out."""
     link = keyframe.links[earlier.id]
     if not (spots := shared_spots(keyframe, earlier, link)):
@@ -125,7 +125,7 @@ def _bridges(map: Map, keyframes: Iterable[MapKeyFrame]) -> dict[tuple[int, int]
             new, old = (ours, theirs) if ours.id > theirs.id else (theirs, ours)
             link = new.links[old.id]
             spots = shared_spots(new, old, link)
-            if spots and map.group_of(new.id) == map.group_of(old.id) and _is_proven(map, new, old):
+            if spots and map.group_of(new.id) == map.group_of(old.id) and is_proven(map, new, old):
                 here, there = spots[:2] if new is ours else spots[1::-1]
                 placed = transform(ours.pose, here), transform(theirs.pose, there)
                 found[ours.piece, theirs.piece].append(
