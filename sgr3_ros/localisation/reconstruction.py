@@ -31,6 +31,9 @@ class Shot:
     """x and y in the image, from 0 to 1, and depth."""
     lines: list[tuple[float, float, float, float]]
     """The ends of its long straight edges, from 0 to 1."""
+    ties: int | None = None
+    """The fewest points that carry the scale over any picture since the last key frame. None if
+    the scale is measured."""
 
 
 Model = dict[int, Shot]

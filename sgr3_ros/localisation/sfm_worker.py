@@ -6,9 +6,11 @@ a line of models, the largest first. Its argument is a scratch folder.
 
 from __future__ import annotations
 
+import heapq
 import os
 import shutil
 import sys
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,13 +18,18 @@ from typing import Any
 import cv2
 import numpy as np
 import pycolmap
+from numpy.typing import NDArray
 
 from sgr3_ros.core.frame import Floats, Intrinsics
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.localisation.features import find_features, find_lines, match_features, read_grey
 from sgr3_ros.localisation.reconstruction import MODELS, PICTURE, SOLVE, Model, Picture, Shot
 
 _SEQUENTIAL = (1, 2, 3, 5)
 """Each picture is matched with those this many before it."""
+_A_LOOP, _AROUND_LOOPS = 20, 4
+"""Pictures this many apart close a loop. One such pair is too weak to hold the scale over a turn on
+the spot, so each picture is also tried with this many that lie beside a pair that fitted."""
 _MIN_INLIERS = 15
 """To verify a pair, and to place a picture. COLMAP's 30 loses blurred frames and bare walls."""
 _EPIPOLAR_PX, _MIN_SHARE = 2.0, 0.25
@@ -54,6 +61,9 @@ class Reconstructor:
         self._cameras: dict[tuple[float, ...], Any] = {}
         self._views: dict[int, _View] = {}
         self._of_keyframe: dict[int, int] = {}
+        self._inliers: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        """By picture, for each earlier one that it was tried with."""
+        self._widened: Counter[int] = Counter()
 
     def add(self, picture: Picture) -> None:
         if (grey := read_grey(picture.file)) is None:
@@ -73,6 +83,7 @@ class Reconstructor:
             ({number - step for step in _SEQUENTIAL} | partners) & self._views.keys()
         ):
             self._verify(other, number)
+        self._widen_loops(number)
         if picture.keyframe:
             self._of_keyframe[picture.keyframe] = number
 
@@ -132,8 +143,30 @@ class Reconstructor:
             self._cameras[key] = camera
         return self._cameras[key]
 
+    def _widen_loops(self, number: int) -> None:
+        """Outward from the strongest pairs of this picture and the one before."""
+        queue = [
+            (-count, first, second)
+            for second in (number - 1, number)
+            for first, count in self._inliers[second].items()
+            if count and second - first >= _A_LOOP
+        ]
+        heapq.heapify(queue)
+        while queue:
+            _, a, b = heapq.heappop(queue)
+            for first, second in ((a, b + 1), (a + 1, b), (a - 1, b), (a, b - 1)):
+                is_open = (
+                    first not in self._inliers[second] and self._widened[second] < _AROUND_LOOPS
+                )
+                if is_open and 0 < first <= second - _A_LOOP and second <= number:
+                    self._widened[second] += 1
+                    self._verify(first, second)
+                    if count := self._inliers[second][first]:
+                        heapq.heappush(queue, (-count, first, second))
+
     def _verify(self, first: int, second: int) -> None:
         a, b = self._views[first], self._views[second]
+        self._inliers[second][first] = 0
         matches = match_features(a.descriptors, b.descriptors)
         if len(matches) < _MIN_INLIERS:
             return
@@ -146,10 +179,11 @@ class Reconstructor:
                 inlier_matches=matches[fitting.ravel() > 0],
             )
             self._database.write_two_view_geometry(first, second, geometry)
+            self._inliers[second][first] = int(fitting.sum())
 
     def _model(self, reconstruction: Any) -> Model:
-        model = {}
-        for number in reconstruction.reg_image_ids():
+        model, ties, last = {}, _ties(reconstruction), 0
+        for number in sorted(reconstruction.reg_image_ids()):
             if not (view := self._views[number]).keyframe:
                 continue
             image = reconstruction.images[number]
@@ -171,8 +205,24 @@ class Reconstructor:
                     )
                 ),
                 lines=view.lines,
+                ties=int(ties[last : number + 1].min()),
             )
+            last = number
         return model
+
+
+def _ties(reconstruction: Any) -> NDArray[np.int_]:
+    """By picture: the points that have parallax both up to it and from it on."""
+    numbers = reconstruction.reg_image_ids()
+    centres = {number: reconstruction.images[number].projection_center() for number in numbers}
+    ties, least = np.zeros(max(numbers) + 1, int), np.cos(np.radians(_MIN_PARALLAX_DEGREES))
+    for point in reconstruction.points3D.values():
+        if len(seen := sorted({element.image_id for element in point.track.elements})) > 2:
+            rays = unit(np.array([centres[number] for number in seen]) - point.xyz)
+            after, before = (np.flatnonzero(rays @ rays[end] < least) for end in (0, -1))
+            if len(after) and len(before):
+                ties[seen[after[0]] : seen[before[-1]] + 1] += 1
+    return ties
 
 
 def _is_sound(reconstruction: Any) -> bool:

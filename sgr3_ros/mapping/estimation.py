@@ -22,7 +22,9 @@ log = logging.getLogger(__name__)
 
 _STRETCH = 400
 """Pictures: a large room. Solving grows faster than their number, so longer walks are joined."""
-_PARTNERS = 5
+_LINKED, _ALIKE, _LONG_BEFORE = 5, 4, 7
+"""A key frame is tried with this many of each kind of partner. The last key frames, which would
+crowd out every loop, are left out of the second kind."""
 _REST = 2.0
 """Live, it rests this many times as long as it solved, which leaves the cores to the models."""
 _MIN_KEYFRAMES = 3
@@ -103,14 +105,21 @@ class Estimator:
             if keyframe.session != waiting[0].session or tracker.pictures >= _STRETCH:
                 return True
             lens = None if keyframe.focal_is_estimated else keyframe.intrinsics
-            alike = sorted(keyframe.links, key=lambda key: -len(keyframe.links[key].here))
-            partners = tuple(key for key in alike if key < keyframe.id - 1)[:_PARTNERS]
+            partners = self._partners(map, keyframe)
             for text in json.loads(map.blob("lead_in", keyframe.id) or b"[]"):
                 tracker.add(base64.b64decode(text), Picture(file="", intrinsics=lens))
             picture = Picture(file="", keyframe=keyframe.id, intrinsics=lens, partners=partners)
             tracker.add(self._read_image(keyframe.id), picture)
             self._fed.append(keyframe.id)
         return False
+
+    def _partners(self, map: Map, keyframe: MapKeyFrame) -> tuple[int, ...]:
+        """Those that its patches are linked to, and those from long before that look most alike."""
+        linked = sorted(keyframe.links, key=lambda key: -len(keyframe.links[key].here))
+        older = [map.keyframes[key] for key in self._fed[:-_LONG_BEFORE] if key in map.keyframes]
+        older.sort(key=lambda other: -float(other.summary @ keyframe.summary.astype(float)))
+        near = [key for key in linked if key < keyframe.id - 1][:_LINKED]
+        return tuple(sorted({*near, *(other.id for other in older[:_ALIKE])}))
 
     def _solve(self, errands: Iterator[object], *, wait: bool, live: bool) -> list[Model] | None:
         tracker, models = self._tracker, None

@@ -19,7 +19,7 @@ from sgr3_ros.core.geometry import (
 )
 from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.localisation.given import SharedView, best_fit, is_sound
-from sgr3_ros.localisation.reconstruction import Model
+from sgr3_ros.localisation.reconstruction import Model, Shot
 from sgr3_ros.localisation.scale import Measured, Scale, find_scale
 from sgr3_ros.localisation.up import find_up
 from sgr3_ros.mapping.alignment.chaining import chain_on, chains
@@ -41,6 +41,11 @@ _MIN_KEYFRAMES = 3
 _MIN_POINTS = 30
 _TOP = 0.95
 """The quantile of a thing's heights that is its top, but for strays."""
+_OFF_SCALE = 0.25
+"""Five times the usual difference between a key frame's corners and its depth."""
+_MIN_TIES, _LOOSE_SCALE = 20, 0.3
+"""Reconstructions of real footage whose scale jumped had 9 to 17 ties there, and sound ones over
+30. With fewer, `scale_error` is at least this."""
 _PROOF = 6
 """Key frames that a reconstruction needs before it may overrule given poses."""
 
@@ -113,13 +118,12 @@ def _as_a_piece(map: Map, model: Model, free: set[int], height_m: float) -> set[
     if len(free & model.keys()) < _MIN_KEYFRAMES:
         return set()
     poses = {key: np.array(shot.pose) for key, shot in model.items()}
-    for key in misplaced(map, poses):
+    for key in {*misplaced(map, poses), *_off_scale(map, model)}:
         del poses[key]
     keyframes = [map.keyframes[key] for key in sorted(poses.keys() & free)]
     if len(keyframes) < max(_MIN_KEYFRAMES, len(model.keys() & free) / 2):
         return set()
-    sparse = {k.id: np.reshape(model[k.id].points, (-1, 3)) for k in keyframes}
-    sparse = {key: points[points[:, 2] > 0] for key, points in sparse.items()}
+    sparse = {k.id: _corners(model[k.id]) for k in keyframes}
     known = {k.id: known_points(map, k, poses, sparse[k.id]) for k in keyframes}
     level = np.eye(4)
     up = find_up([model[k.id] for k in keyframes], triangulated(map, keyframes, poses, known)[0])
@@ -133,7 +137,8 @@ def _as_a_piece(map: Map, model: Model, free: set[int], height_m: float) -> set[
         float(np.median(np.concatenate(list(sparse.values()))[:, 2])),
         height_m,
     )
-    piece = Piece(id=map.next_id("piece"), up=(0.0, 0.0, 1.0), scale_error=scale.error or None)
+    error = scale.error and max(scale.error, _LOOSE_SCALE * _is_loosely_tied(model))
+    piece = Piece(id=map.next_id("piece"), up=(0.0, 0.0, 1.0), scale_error=error or None)
     map.pieces.put(piece.id, piece)
     origin = _from_start(poses[keyframes[0].id], floor)
     for keyframe in keyframes:
@@ -163,6 +168,28 @@ def _scale_by_depth(keyframes: Sequence[MapKeyFrame], sparse: Mapping[int, Point
     return (
         Scale(float(np.nanmedian(ratios)), 0) if np.isfinite(ratios).sum() >= _MIN_POINTS else None
     )
+
+
+def _corners(shot: Shot) -> Points:
+    points = np.reshape(shot.points, (-1, 3))
+    return np.asarray(points[points[:, 2] > 0])
+
+
+def _off_scale(map: Map, model: Model) -> list[int]:
+    """The key frames where a depth camera shows that the model's scale is not that of the rest."""
+    scales = {
+        key: scale.metres
+        for key, shot in model.items()
+        if (scale := _scale_by_depth([map.keyframes[key]], {key: _corners(shot)}))
+    }
+    usual = np.median(list(scales.values()) or [1])
+    return [key for key, metres in scales.items() if abs(np.log(metres / usual)) > _OFF_SCALE]
+
+
+def _is_loosely_tied(model: Model) -> bool:
+    """A turn on the spot, in a place that is seen only once, lets the scale jump."""
+    inner = [model[key].ties for key in sorted(model)[_MIN_KEYFRAMES : 1 - _MIN_KEYFRAMES]]
+    return any(ties is not None and ties < _MIN_TIES for ties in inner)
 
 
 def _poses(keyframes: Sequence[MapKeyFrame]) -> dict[int, Pose]:
