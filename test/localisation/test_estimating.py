@@ -1,5 +1,8 @@
 """Up, scale and depth on made-up geometry; and the worker, on real footage and under faults."""
 
+from dataclasses import replace
+from math import dist
+
 import cv2
 import numpy as np
 import pytest
@@ -122,3 +125,20 @@ def test_mapping_goes_on_without_the_library(tmp_path, monkeypatch, caplog, name
     graph = map_recording([world.frame(step) for step in range(4)], settings, tmp_path, world)
     assert labels(graph) == ["chair", "chair", "cup", "table"]
     assert graph.frame_id is None and cause in caplog.text
+
+
+def test_a_depth_camera_is_placed_where_structure_from_motion_finds_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(tracker.Tracker, "solve", lambda self: answers.append([]))
+    monkeypatch.setattr(
+        tracker.Tracker, "models", lambda *_, wait: answers.pop() if answers else None
+    )
+    answers = []
+    world = World(things := dining_room(), depth=True)
+    frames = [replace(world.frame(step), world_from_camera=None, up=None) for step in range(4)]
+    graph = map_recording(frames, world_settings(geometry__estimate=True), tmp_path, world)
+    assert labels(graph) == ["chair", "chair", "cup", "table"]
+    assert graph.geometry.poses == "estimated" and graph.geometry.scale_error is None
+    path = [keyframe.pose.position for keyframe in graph.keyframes.values()]
+    assert dist(path[0], path[-1]) == pytest.approx(0.75, abs=0.05)
+    chairs = [item.position for item in graph.objects.values() if item.label == "chair"]
+    assert dist(*chairs) == pytest.approx(dist(*map(world.position, things[2:])), abs=0.1)

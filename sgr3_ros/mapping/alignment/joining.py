@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -29,6 +29,9 @@ SAME_PLACE = 0.9
 """The `same_place` that proves a link by itself. Rooms that are furnished alike stay below it."""
 _LIKELY = 0.5
 """The `same_place` that proves a link together with depth."""
+_TYING_SHARE = 0.1
+"""The share of a key frame's patches that its proven links need to tie two sessions. The same chair
+on the same flooring in another room gave up to 0.08."""
 _SAME_FRAME = 2.0
 """Two frames are one if no transform is needed to within this many tolerances: a robot's
 localisation is about that good, and the pictures know no better."""
@@ -56,11 +59,13 @@ class _Bridge(NamedTuple):
 def join(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
     """Use these key frames' links to other sessions and pieces."""
     for keyframe in keyframes:
-        for key in keyframe.links:
-            if map.group_of(key) != map.group_of(keyframe.id) and is_proven(
-                map, keyframe, map.keyframes[key]
-            ):
-                _tie(map, keyframe, map.keyframes[key])
+        matches: Counter[int] = Counter()
+        for key, link in keyframe.links.items():
+            group, earlier = map.group_of(key), map.keyframes[key]
+            if group != map.group_of(keyframe.id) and is_proven(map, keyframe, earlier):
+                matches[group] += len(link.here)
+                if matches[group] >= _TYING_SHARE * np.prod(keyframe.shape):
+                    _tie(map, keyframe, earlier)
     failed: set[tuple[int, int]] = set()
     while found := {pair: b for pair, b in _bridges(map, keyframes).items() if pair not in failed}:
         pair = max(found, key=lambda pair: len(found[pair]))

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from sgr3_ros.core.boxes import area, intersection
+from sgr3_ros.core.ontology import kind_of
 from sgr3_ros.mapping.association.affinity import LEVELS, Group, affinity, coincide
 from sgr3_ros.mapping.association.assignment import candidates
+from sgr3_ros.mapping.derivation.objects import perceived
 from sgr3_ros.mapping.evidence import Detection, Track, boxes_of
 from sgr3_ros.mapping.map import Map
 
@@ -111,6 +113,9 @@ def _corrected_apart(a: Track, b: Track) -> bool:
 
 
 def merge(map: Map, track: Track, into: Track) -> None:
+    kinds = {kind_of(word) for t in (track, into) for word, _ in perceived(map, t)[:1]}
+    if len(kinds) > 1 and 2 * len(track.detections) >= len(into.detections):
+        into.second_look, into.looked_at = (), 0  # that was a look at something else
     for detection in map.detections_of(track):
         map.put_detection(detection, into)
     into.misses = tuple(sorted({*into.misses, *track.misses} - {*map.keyframes_of(into)}))

@@ -78,10 +78,11 @@ def test_more_labels_join_the_built_in_ones(find, tmp_path):
 def test_what_a_picture_shows_or_a_person_wears_is_no_thing():
     things = {
         "picture": (0, 0, 0.4, 0.5), "dog": (0.1, 0.1, 0.3, 0.5), "cup": (0.3, 0.4, 0.4, 0.6),
-        "person": (0.6, 0, 0.9, 1), "hat": (0.7, 0, 0.8, 0.1), "chair": (0.6, 0.5, 0.9, 1),
+        "person": (0.6, 0, 0.9, 0.9), "hat": (0.7, 0, 0.8, 0.1), "chair": (0.6, 0.5, 0.9, 1),
+        "shoes": (0.7, 0.85, 0.8, 0.95),
     }  # fmt: skip
     apparent = is_apparent(np.float32([*things.values()]), [*things], np.ones(len(things)))
-    assert list(np.compress(apparent, [*things])) == ["dog", "hat"]
+    assert list(np.compress(apparent, [*things])) == ["dog", "hat", "shoes"]
 
 
 def test_a_detectors_own_classes_join_the_labels():
