@@ -52,7 +52,7 @@ _KITCHEN = {
     "Chairs within 0.35 m": "≥ 4",
     "Cups within 0.35 m": "≥ 2",
 }
-_LOUNGE = {kitchen.RECALL: "≥ 0.85", kitchen.REDUNDANCY: "≤ 1.35", "Objects of absent kinds": "≤ 0"}
+_LOUNGE = {kitchen.RECALL: "≥ 0.9", kitchen.REDUNDANCY: "≤ 1.2", "Objects of absent kinds": "≤ 0"}
 
 FLOORS: Mapping[str, tuple[Callable[[Bench], Iterable[Figure]], Mapping[str, str]]] = {
     "kitchen colour": (partial(real.figures, scene="kitchen", mode="colour"), _PATH | _KITCHEN),
@@ -63,8 +63,8 @@ FLOORS: Mapping[str, tuple[Callable[[Bench], Iterable[Figure]], Mapping[str, str
     ),
     "living colour": (partial(_rooms, mode="colour", count=1), _of_rooms(0.75, 0.8, 1.2, 0.65)),
     "living depth": (partial(_rooms, mode="depth", count=1), _of_rooms(0.75, 0.8, 1.1, 0.65)),
-    "rooms colour": (partial(_rooms, mode="colour", count=4), _of_rooms(0.85, 0.9, 1.12, 0.77)),
-    "rooms depth": (partial(_rooms, mode="depth", count=4), _of_rooms(0.86, 0.9, 1.05, 0.8)),
+    "rooms colour": (partial(_rooms, mode="colour", count=4), _of_rooms(0.87, 0.91, 1.06, 0.73)),
+    "rooms depth": (partial(_rooms, mode="depth", count=4), _of_rooms(0.86, 0.92, 1.04, 0.8)),
     "lounge colour": (partial(real.figures, scene="lounge", mode="colour"), _PATH | _LOUNGE),
     "lounge depth": (partial(real.figures, scene="lounge", mode="depth"), _LOUNGE),
 }

@@ -20,7 +20,8 @@ _NESTED = 0.5
 _DESPITE_TWO_BOXES = 1.5
 """The log-odds against merging two tracks that one key frame shows both of."""
 _RARELY = 0.125
-"""Neighbours are seen side by side more often than this. Two ends of one table are not."""
+"""Neighbours are side by side in more than this share of the better seen one's views. A thing and
+a stray box on a part of it are not."""
 _SPLIT = -1.5
 """Well under the 0 at which tracks merge, so that no track goes back and forth."""
 _PULL = 0.05
@@ -83,7 +84,7 @@ def _merge_score(a: Group, b: Group) -> float:
         return -np.inf
     if 2 * len(together) > len(a.keyframes | b.keyframes):
         return -np.inf
-    is_rare = len(together) < _RARELY * min(len(a.keyframes), len(b.keyframes))
+    is_rare = len(together) < _RARELY * max(len(a.keyframes), len(b.keyframes))
     for key in () if is_rare and a.extents_with(b) else together:
         ours, theirs = (boxes_of([d for d in g.detections if d.keyframe == key]) for g in (a, b))
         smaller = np.minimum(area(ours)[:, None], area(theirs))
