@@ -21,7 +21,6 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.nodes import LATCHED, Rig, image_message
 
 VIDEO = Path(__file__).resolve().parents[2] / "shared/data/kitchen-30hz.mp4"
-FEWER_VIEWS = {"keyframes.threshold": 0.8, "nodes.max_rate_hz": 3}
 _STILL_S = 20
 Row = tuple[str, str, str, str]
 
@@ -32,19 +31,19 @@ def measure() -> list[Row]:
         rig.interrupt()
     with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
         start_s = _start(rig)
-        nodes = psutil.Process(rig.online.pid).children()
         rows = [_row("Warm start to ready", start_s, 15, "s"), *_play(rig, "Kitchen live")]
+        nodes = psutil.Process(rig.online.pid).children(recursive=True)
         resident_gb = sum(node.memory_info().rss for node in nodes) / 1e9
         rows += [
             _row("A camera that stands still, all nodes", _still(rig, nodes), 15, "% of a core"),
-            _row("Resident memory, all nodes, after the kitchen", resident_gb, 3, "GB"),
+            _row("Resident memory, all nodes, after the kitchen", resident_gb, 2.5, "GB"),
         ]
     with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
-        _start(rig, **FEWER_VIEWS)
-        return rows + _play(rig, "Kitchen live with fewer views")
+        _start(rig, **{"geometry.estimate": "false"})
+        return rows + _play(rig, "Kitchen live without geometry")
 
 
-def _start(rig: Any, **settings: float) -> float:
+def _start(rig: Any, **settings: str) -> float:
     started_s = time.monotonic()
     rig.start(**settings)
     rig.until_ready()
@@ -54,8 +53,14 @@ def _start(rig: Any, **settings: float) -> float:
 def _play(rig: Any, title: str) -> list[Row]:
     """`sgr3 play` stamps an image when it publishes it, and a revision names its key frames."""
     arrived_ns: dict[int, int] = {}
+    named_ns: dict[int, int] = {}
+    placed_ns: dict[int, int] = {}
 
     def note(message: Any) -> None:
+        for item in message.objects:
+            named_ns.setdefault(item.id, time.time_ns())
+            if item.has_position:
+                placed_ns.setdefault(item.id, time.time_ns())
         for extra in message.attributes:
             if extra.key == "keyframes":
                 arrived_ns.update(dict.fromkeys(map(int, extra.value.split()), time.time_ns()))
@@ -70,8 +75,14 @@ def _play(rig: Any, title: str) -> list[Row]:
     delays_s = [(arrived_ns[id_] - stamp_ns) / 1e9 for id_, stamp_ns in stamps_ns.items()]
     late = sum(when_ns > ended_ns + 5e9 for when_ns in arrived_ns.values())
     what = f"{title}: a new view to /scene_graph, 95th percentile of {len(delays_s)}"
+    rows = [_row(what, float(np.percentile(delays_s, 95)), 3, "s")]
+    if waits_s := [(when_ns - named_ns[id_]) / 1e9 for id_, when_ns in placed_ns.items()]:
+        what = f"{title}: from an object to its position, 95th percentile of {len(waits_s)}"
+        rows.append(_row(what, float(np.percentile(waits_s, 95)), 5, "s"))
+    objects, shed = len(read_graph(rig.map_dir).objects), rig.value("keyframes", "shed_views")
     return [
-        _row(what, float(np.percentile(delays_s, 95)), 5, "s"),
+        *rows,
+        (f"{title}: the result", "", f"{objects} objects", f"{shed:.0f} frames shed"),
         (
             f"{title}: backlog 5 s after the last frame",
             "",

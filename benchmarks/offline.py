@@ -6,9 +6,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import psutil
 
 from benchmarks.footage import DATA, seconds
+from benchmarks.quality.repeated import altered
+from sgr3_ros.core.frame import Frame, Image
 from sgr3_ros.core.settings import load_settings
+from sgr3_ros.models.network import Network
 from sgr3_ros.runtime.offline import Pipeline
 from sgr3_ros.sources import open_recording
 
@@ -19,39 +29,98 @@ PLAIN = {
     "keyframes.shortlist": 0,
     "retrieval.exact": True,
     "generation.known": "whole_graph",
+    "generation.second_look": False,
+    "geometry.estimate": False,
 }
-"""Every frame is embedded in float32 and compared with the whole buffer."""
+"""Every frame is embedded in float32 and compared with the whole buffer, and nothing is added."""
+_LAP_NS = 34 * 10**9
+_OTHER_LAP = (0.03, 0.02, 0.98, 0.97), 0.9
+"""No robot repeats a lap to the pixel: the part of the picture that is kept, and the gain."""
+Row = tuple[str, str, str, str]
 
 
-def measure() -> list[tuple[str, str, str, str]]:
-    (ours_s, kept), (plain_s, plain_kept) = _map({}), _map(PLAIN)
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    keyframes: int
+
+
+def measure() -> list[Row]:
+    with _pipeline(PLAIN) as pipeline:
+        plain = _lap(pipeline, _video())
+    with _pipeline({"geometry.estimate": False}) as pipeline:
+        rows = [_against(plain, pipeline, "without geometry", 10)[0]]
+    with _pipeline({}) as pipeline:
+        row, first = _against(plain, pipeline, "with poses, depth and rooms estimated", 6)
+        rows.append(row)
+        for title, session in (("A second lap", ""), ("A lap in a new session", "next day")):
+            lap = _lap(pipeline, (_again(frame, session) for frame in _video()))
+            rows.append((
+                f"{title}, in CPU time",
+                f"{first.cpu_s:.0f} s for the first",
+                f"{lap.cpu_s:.0f} s, {lap.keyframes} key frames",
+                f"{lap.cpu_s / first.cpu_s:.2f} of it (target: a third)",
+            ))  # fmt: skip
     command = [sys.executable, "-m", "sgr3_ros", "--help"]
     help_s = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
-    return [
-        (
-            "The 33 s kitchen video to its finished graph, models loaded",
-            f"{plain_s:.0f} s, {plain_kept} key frames",
-            f"{ours_s:.0f} s, {kept} key frames",
-            f"{plain_s / ours_s:.1f}× faster (target: 5×)",
-        ),
-        (
-            "`sgr3 --help`",
-            "",
-            f"{help_s:.2f} s",
-            f"{'met' if help_s < 0.5 else 'missed'} (target: 0.5 s)",
-        ),
-    ]
+    verdict = f"{'met' if help_s < 0.5 else 'missed'} (target: 0.5 s)"
+    return [*rows, ("`sgr3 --help`", "", f"{help_s:.2f} s", verdict)]
 
 
-def _map(overrides: dict[str, object]) -> tuple[float, int]:
+def _against(plain: Cost, pipeline: Pipeline, how: str, target: int) -> tuple[Row, Cost]:
+    """The limit is what the lap's model calls would take with nothing else to do."""
+    calls: dict[Network, list[Image]] = {}
+    run = Network.__call__
+
+    def counting(network: Network, images: Sequence[Image]) -> Any:
+        calls.setdefault(network, []).extend(images[:1] * len(images))
+        return run(network, images)
+
+    with patch.object(Network, "__call__", counting):
+        ours = _lap(pipeline, _video())
+    limit_s = sum(
+        len(images) * seconds(lambda: network(images[:1]), 3)  # noqa: B023
+        for network, images in calls.items()
+    )
+    return (
+        f"The 33 s kitchen video, {how}",
+        f"{plain.wall_s:.0f} s, {plain.keyframes} key frames",
+        f"{ours.wall_s:.0f} s, {ours.keyframes} key frames; model calls {limit_s:.0f} s",
+        f"{plain.wall_s / ours.wall_s:.1f}× faster (target: {target}×)",
+    ), ours
+
+
+@contextmanager
+def _pipeline(overrides: dict[str, object]) -> Iterator[Pipeline]:
+    """With its models loaded."""
     settings = load_settings(overrides=overrides)
-    recording = open_recording(str(DATA / "kitchen-30hz.mp4"), settings)
     with tempfile.TemporaryDirectory() as folder, Pipeline(settings, folder) as pipeline:
-        started = time.perf_counter()
-        for frame in recording:
-            pipeline.add(frame)
-        pipeline.flush()
-        return time.perf_counter() - started, pipeline.filter.counts["kept"]
+        assert pipeline.filter
+        yield pipeline
+
+
+def _video() -> Iterable[Frame]:
+    return open_recording(str(DATA / "kitchen-30hz.mp4"), load_settings())
+
+
+def _again(frame: Frame, session: str) -> Frame:
+    later = {"stamp_ns": frame.stamp_ns + _LAP_NS, "index": (frame.index or 0) + 1000}
+    return replace(altered(frame, *_OTHER_LAP), session=session, **later)  # type: ignore[arg-type]
+
+
+def _lap(pipeline: Pipeline, frames: Iterable[Frame]) -> Cost:
+    before = Cost(time.perf_counter(), _cpu_s(), pipeline.filter.counts["kept"])
+    for frame in frames:
+        pipeline.add(frame)
+    pipeline.flush()
+    kept = pipeline.filter.counts["kept"] - before.keyframes
+    return Cost(time.perf_counter() - before.wall_s, _cpu_s() - before.cpu_s, kept)
+
+
+def _cpu_s() -> float:
+    """With that of structure from motion, which is a process of its own."""
+    own = psutil.Process()
+    return float(sum(sum(process.cpu_times()[:4]) for process in (own, *own.children())))
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ class KeyFrameFilter:
         self._encoder = None if self._settings.threshold == 1 else encoder or load_encoder(settings)
         self._gate = MotionGate(settings)
         self._estimates = settings.geometry.estimate
-        self._counts = Counter(dict.fromkeys(("frames", "encoded", "kept", "readmitted"), 0))
+        self._counts = Counter(frames=0, encoded=0, kept=0, readmitted=0, shed_views=0)
         self.reset()
 
     def reset(self, run: str = "") -> None:

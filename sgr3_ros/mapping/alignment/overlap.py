@@ -52,9 +52,15 @@ def shared_spots(keyframe: MapKeyFrame, earlier: MapKeyFrame, link: Link) -> Spo
     if known.sum() < MIN_POINTS:
         return None
     here, there = here[known], there[known]
-    return Spots(
-        here, there, np.maximum(tolerance(keyframe, here[:, 2]), tolerance(earlier, there[:, 2]))
-    )
+    ours, theirs = _of_a_match(keyframe, here[:, 2]), _of_a_match(earlier, there[:, 2])
+    return Spots(here, there, np.maximum(ours, theirs))
+
+
+def _of_a_match(keyframe: MapKeyFrame, distances: Points) -> Points:
+    """A match is only as exact as a patch is wide, and a wide lens has wide patches."""
+    assert keyframe.intrinsics
+    patch = keyframe.intrinsics.width / keyframe.intrinsics.fx / keyframe.shape[1]
+    return np.maximum(tolerance(keyframe, distances), _GIVEN_M + patch * distances)
 
 
 def agrees(spots: Spots, there_from_here: Pose, slack: float = 1.0) -> bool:
