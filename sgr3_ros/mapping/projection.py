@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from sgr3_ros.core.boxes import area, is_cut
-from sgr3_ros.core.geometry import project, transform
+from sgr3_ros.core.geometry import Points, project, transform
 from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.mapping.alignment.overlap import depth_past
 from sgr3_ros.mapping.association.affinity import Group
 from sgr3_ros.mapping.association.regrouping import split_off
@@ -22,6 +23,9 @@ _LIKE, _UNLIKE = 0.8, 0.6
 """The best cosine between a thing's looks and the patches at its place: there, or not there."""
 _NOTHING_LIKE = 0.45
 """No view of a thing that is there scores this low, so for a large one a single view is enough."""
+_KNOWN_SIDE = np.radians(60)
+"""How far round from any sighting a view may be. Beyond, a thing looks unlike itself, or the wall
+that it hangs on is in between, which estimated depth cannot tell."""
 _MIN_PATCHES = 3
 _SMALLEST = 0.3
 """A view must show at least this share of the size at which the thing was found."""
@@ -55,6 +59,8 @@ def _is_empty(map: Map, track: Track, keyframe: MapKeyFrame) -> float:
         return 0.0
     box = np.concatenate(np.quantile(project(keyframe.intrinsics, points), [0.05, 0.95], axis=0))
     patches, group = map.patches(keyframe.id), Group.of(map, track)
+    if not _is_from_a_known_side(map, group, keyframe, extent.centre):
+        return 0.0
     if is_cut(box) or area(box) < _SMALLEST * np.median(area(boxes_of(group.detections))):
         return 0.0
     there = patches.tokens[patches.within(box, _SLACK_PATCHES)]
@@ -73,6 +79,13 @@ def _is_empty(map: Map, track: Track, keyframe: MapKeyFrame) -> float:
     covered = any(2 * np.isin(place, d.patches).sum() > len(place) for d in in_the_way)
     is_plain = likeness < _NOTHING_LIKE and extent.diagonal > LARGE_M
     return 0.0 if covered else 1.0 if is_plain else _WEIGHT
+
+
+def _is_from_a_known_side(map: Map, group: Group, keyframe: MapKeyFrame, centre: Points) -> bool:
+    views = (keyframe, *(map.keyframes[key] for key in group.keyframes))
+    poses = [map.space.level_from_camera(view) for view in views if view.piece == keyframe.piece]
+    ours, *theirs = unit(np.array(poses)[:, :3, 3] - centre)
+    return any(ours @ other > np.cos(_KNOWN_SIDE) for other in theirs)
 
 
 def _was_there(map: Map, detection: Detection, missing: Group) -> bool:

@@ -39,6 +39,8 @@ _SLACK_M = 0.12
 """For the error of poses and of a sensor's depth."""
 _OUTVOTED = 3
 """A thing is gone, or was noise, once this many times more views saw through it than hit it."""
+_VIEWS_WITHOUT_A_SENSOR = 2
+"""One view's estimated depth may reach metres through a bare wall."""
 _SPECK_M2 = 0.05
 """No wall is smaller, nor anything that estimated depth can show."""
 _TRACK_M = 0.3
@@ -75,9 +77,11 @@ def survey(storey: Storey, depth_error: float = 0.0) -> Survey:
     track = _track(storey, blank, is_wall)
     if depth_error:
         occupied = _without_specks(occupied & ~track, blank.cell_m)
-    free = (_closed(clear > 0) | track) & ~occupied
+    least = _VIEWS_WITHOUT_A_SENSOR if depth_error else 1
+    seen = seen >= least
+    free = (_closed((clear > 0) & seen) | track) & ~occupied
     grid = Grid(free=free, occupied=occupied, cell_m=blank.cell_m, origin=blank.origin)
-    return Survey(grid, is_wall, _closed(seen > 0) | track)
+    return Survey(grid, is_wall, _closed(seen) | track)
 
 
 def _blank(storey: Storey) -> Grid:

@@ -49,6 +49,7 @@ def test_the_map_shows_both_rooms(demo):
     }
     assert {("cup", "standing on", "table"), ("chair", "standing on", "floor")} <= said
     assert all(keyframe.references for keyframe in graph.keyframes.values())
+    assert not [e for e in graph.events if e.kind in ("gone", "moved") and not e.detail]
 
 
 @pytest.mark.slow
