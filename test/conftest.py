@@ -25,7 +25,10 @@ def pytest_collection_modifyitems(config, items):
     left_out |= {"slow", "gpu"} if config.getoption("--fast") else set()
     unwanted = {item for item in items if left_out & {mark.name for mark in item.iter_markers()}}
     config.hook.pytest_deselected(items=list(unwanted))
-    items[:] = [item for item in items if item not in unwanted]
+    # The longest files first, so that the two workers end together.
+    long = {item.path for item in items if item.get_closest_marker("heavy")}
+    wanted = (item for item in items if item not in unwanted)
+    items[:] = sorted(wanted, key=lambda i: (i.path not in long, i.path.parent.name != "ros"))
 
 
 def pytest_runtest_setup(item):

@@ -63,7 +63,7 @@ FLOORS: Mapping[str, tuple[Callable[[Bench], Iterable[Figure]], Mapping[str, str
     ),
     "living colour": (partial(_rooms, mode="colour", count=1), _of_rooms(0.75, 0.8, 1.2, 0.65)),
     "living depth": (partial(_rooms, mode="depth", count=1), _of_rooms(0.75, 0.8, 1.1, 0.65)),
-    "rooms colour": (partial(_rooms, mode="colour", count=4), _of_rooms(0.87, 0.91, 1.06, 0.73)),
+    "rooms colour": (partial(_rooms, mode="colour", count=4), _of_rooms(0.87, 0.91, 1.06, 0.79)),
     "rooms depth": (partial(_rooms, mode="depth", count=4), _of_rooms(0.86, 0.92, 1.04, 0.8)),
     "lounge colour": (partial(real.figures, scene="lounge", mode="colour"), _PATH | _LOUNGE),
     "lounge depth": (partial(real.figures, scene="lounge", mode="depth"), _LOUNGE),

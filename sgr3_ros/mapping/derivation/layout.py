@@ -6,6 +6,7 @@ import numpy as np
 
 from sgr3_ros.core.geometry import Extent
 from sgr3_ros.core.ontology import RESTING, SUPPORTS
+from sgr3_ros.localisation.consensus import brought_together
 
 _TOUCH_M = 0.12
 """The error of a box's face, from depth and pose together."""
@@ -20,6 +21,18 @@ _OVERHANG = 1.5
 
 def verdict(subject: Extent, predicate: str, target: Extent, target_label: str) -> int:
     """1 if the geometry confirms the relation, -1 if it rules it out, 0 if it cannot tell."""
+    found = _by_the_boxes(subject, predicate, target, target_label)
+    if found >= 0 or predicate not in SUPPORTS or target.doubt is None:
+        return found
+    # Estimated depth rules a support out only beyond its own doubt, and a bare wall's never does.
+    if target_label in ("wall", "ceiling"):
+        return 0
+    moved = brought_together(subject, target)
+    moved = moved if subject.diagonal <= target.diagonal else moved[::-1]
+    return min(_by_the_boxes(moved[0], predicate, moved[1], target_label), 0)
+
+
+def _by_the_boxes(subject: Extent, predicate: str, target: Extent, target_label: str) -> int:
     if predicate in SUPPORTS and target_label == "floor":
         lift = subject.bottom - float(np.median(target.points[:, 2]))
         return 1 if lift < 2 * _TOUCH_M else -1 if lift > _LEGS_M + subject.diagonal / 2 else 0
