@@ -87,8 +87,10 @@ class Method:
         revise(map)
         return True
 
-    def name(self, map: Map, objects: Iterable[int]) -> None:
-        """A second look at objects, over their best views."""
-        if not self._as_published:
-            name_objects(map, objects, self._namer.name, self._read_image)
-            revise(map)
+    def name(self, map: Map, objects: Iterable[int]) -> bool:
+        """A second look at objects, over their best views. True if a name has changed."""
+        if self._as_published:
+            return False
+        has_renamed = name_objects(map, objects, self._namer.name, self._read_image)
+        revise(map)
+        return has_renamed

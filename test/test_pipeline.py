@@ -1,12 +1,17 @@
 """The stages together, with scripted models."""
 
 import threading
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from support.world import World, dining_room, labels, world_settings
 
 from sgr3_ros.core.errors import Sgr3Error, UnavailableError
+from sgr3_ros.core.frame import Window
 from sgr3_ros.graph.graph_json import read_graph
+from sgr3_ros.perception.naming import Namer
+from sgr3_ros.runtime.mapper import Mapper
 from sgr3_ros.runtime.offline import Pipeline, map_recording
 
 
@@ -44,3 +49,28 @@ def test_a_server_that_stays_away_ends_the_run_with_the_map_saved(tmp_path):
     with pytest.raises(Sgr3Error, match="Gave up"):
         map_recording(frames, world_settings(generation__outage_s=0.2), tmp_path, world)
     assert len(read_graph(tmp_path).objects) == 4
+
+
+def test_live_a_thing_is_published_first_and_looked_at_again_later(tmp_path, monkeypatch):
+    def name(self, views, voted, *_):
+        return (("vase", 1.0),) if voted[0][0] == "cup" else voted
+
+    class Live(World):
+        """Its frames have no index, as a camera's."""
+
+        def observe(self, window, known):
+            numbered = (replace(k, index=k.key.seq) for k in window.keyframes)
+            return super().observe(replace(window, keyframes=tuple(numbered)), known)
+
+    monkeypatch.setattr(Namer, "name", name)
+    world = Live(dining_room())
+    with closing(Mapper(world_settings(), tmp_path, world, names_later=True)) as mapper:
+        mapper.process(
+            Window(keyframes=tuple(replace(world.keyframe(n), index=None) for n in (0, 1)))
+        )
+        assert "cup" in labels(mapper.graph)
+        revisions = []
+        while mapper.has_unnamed:
+            revisions += filter(None, [mapper.look_closer()])
+        assert len(revisions) == 1
+        assert labels(mapper.graph) == ["chair", "chair", "table", "vase"]

@@ -20,6 +20,11 @@ from sgr3_ros.keyframes.watch import ThresholdWatch
 
 log = logging.getLogger(__name__)
 
+_SHEDDING = (
+    "The map is behind the camera, so views that are barely new are shed, and small things may be "
+    "missed. Move more slowly, or set nodes.keep_pace=false to keep them at the cost of delay."
+)
+
 
 class KeyFrameFilter:
     """Loads its encoder when constructed, unless the threshold is 1 and it needs none."""
@@ -67,7 +72,8 @@ class KeyFrameFilter:
         if not self._headroom.covers(frame.image, now_ns):
             keyframe = self._judge(frame, tokens_of(self._encoder, frame.image), now_ns, hurry)
             self._counts["encoded"] += 1
-            self._headroom.note(frame.image, 1 if keyframe else self._buffer.best_score, now_ns)
+            score = 1 if keyframe else 1 - (1 - self._buffer.best_score) / (1 + hurry)
+            self._headroom.note(frame.image, score, now_ns)
         if keyframe is None and self._estimates and not _has_geometry(frame):
             self._lead_in.add(frame.image)
         self._watch.note(frame.image, is_new_view=keyframe is not None and not keyframe.replaces)
@@ -110,6 +116,8 @@ class KeyFrameFilter:
         if any(now_ns - view.admitted_ns < readmit_ns for view in matches):
             return None
         if hurry and 1 - self._buffer.best_score < (1 + hurry) * (1 - self._settings.threshold):
+            if not self._counts["shed_views"]:
+                log.warning(_SHEDDING)
             self._counts["shed_views"] += 1
             return None
         keyframe = self._accept(frame, matches[0].key if matches else None)

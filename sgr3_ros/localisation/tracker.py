@@ -19,6 +19,8 @@ from sgr3_ros.localisation.reconstruction import MODELS, PICTURE, SOLVE, Model, 
 
 _PATIENCE_S, _PATIENCE_S_A_PICTURE = 120.0, 5.0
 """Over ten times what it takes on two busy cores."""
+_NICER = 3
+"""Half the others' share of a busy core: an object comes before its position."""
 
 
 class TrackingError(Sgr3Error):
@@ -45,6 +47,8 @@ class Tracker:
             env=os.environ | one_thread | {"PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # Ctrl-C is for the mapper, which still wants an answer
         )
+        with suppress(OSError):  # it may have ended already
+            os.setpriority(os.PRIO_PROCESS, self._worker.pid, os.nice(0) + _NICER)
         self._pipe = ThreadPoolExecutor(1)
         self._answer: Future[bytes] | None = None
         self._deadline_s = 0.0

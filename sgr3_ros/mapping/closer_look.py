@@ -45,13 +45,15 @@ def store_vectors(
 
 def name_objects(
     map: Map, keys: Iterable[int], name: Naming, read_image: Callable[[int], bytes]
-) -> None:
+) -> bool:
+    """True if a name has changed."""
     renamed = []
     for track, ranking in second_looks(map, keys, name, read_image):
-        track.second_look, track.looked_at = ranking, len(track.detections)
-        if ranking:
+        if ranking or track.second_look:
             renamed.append(map.detections_of(track)[0].keyframe)
+        track.second_look, track.looked_at = ranking, len(track.detections)
     regroup_keyframes(map, renamed)  # it may be the twin of one that has that name
+    return bool(renamed)
 
 
 def second_looks(

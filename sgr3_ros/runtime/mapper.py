@@ -19,6 +19,7 @@ from sgr3_ros.interfaces import Generator
 from sgr3_ros.mapping.alignment.given_poses import check_given, follow_path
 from sgr3_ros.mapping.alignment.slam_path import CameraPath
 from sgr3_ros.mapping.derivation.revision import revise
+from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.sessions import finish_session, session_named
 from sgr3_ros.mapping.store.database import StoreError
 from sgr3_ros.pipeline import Method
@@ -29,6 +30,8 @@ from sgr3_ros.runtime.writer import MapWriter, summed
 log = logging.getLogger(__name__)
 
 _LASTING_SETTINGS = ("fusion.merge", "fusion.encoder", "generation.known", "retrieval.model")
+_LOOKS_A_TURN = 1
+"""A look takes up to a second, for which a new key frame may have to wait."""
 _NOT_THE_FRAMES_FAULT = (UnavailableError, InputError, StoreError, KeyboardInterrupt)
 
 
@@ -55,7 +58,9 @@ class Mapper(MapWriter):
         generator: Generator | None = None,
         *,
         retrieves: bool = False,
+        names_later: bool = False,
     ) -> None:
+        """With `names_later`, a live window's second looks are left to `look_closer`."""
         super().__init__(settings, map_dir)
         self._generator, self._retrieves = generator, retrieves
         self._method: Method | None = None
@@ -63,6 +68,8 @@ class Mapper(MapWriter):
         self._session = ""
         """That of the last window."""
         self._path: CameraPath | None = None
+        self._names_later = names_later
+        self._unnamed: set[int] = set()
 
     def load(self) -> Method:
         """Load the models now, and not at the first window."""
@@ -135,6 +142,16 @@ class Mapper(MapWriter):
         """Call it between windows. None if no new geometry has come."""
         return self._store() if self._localised() else None
 
+    @property
+    def has_unnamed(self) -> bool:
+        return bool(self._unnamed)
+
+    def look_closer(self) -> Changes | None:
+        """A short turn at the second looks that are due. None if it renamed nothing."""
+        with self._transaction() as map:
+            has_renamed = self._name_some(map, _LOOKS_A_TURN)
+        return self._store() if has_renamed else None
+
     def settle(self) -> Changes | None:
         """Catch up with all that is put off while frames keep coming. None if nothing was."""
         if not self._session:
@@ -184,6 +201,11 @@ class Mapper(MapWriter):
             self.load().estimator.give_up(self._map, f"{type(error).__name__}: {error}")
             return True
 
+    def _name_some(self, map: Map, count: int) -> bool:
+        keys = sorted(self._unnamed)[:count]
+        self._unnamed -= set(keys)
+        return self.load().name(map, keys)
+
     def _name_all(self) -> None:
         if self._method:
             self._method.name(self._map, self._map.objects)
@@ -228,7 +250,9 @@ class Mapper(MapWriter):
             if self._path and follow_path(map, session, self._path):  # it overtook these frames
                 revise(map)
             if map.keyframes[max(ids.values())].index is None:  # a recording's can wait for its end
-                self.load().name(map, map.tracks_in(ids.values()))
+                self._unnamed |= map.tracks_in(ids.values())
+                if not self._names_later:
+                    self._name_some(map, len(self._unnamed))
             map.header.made_with = {k: self._settings.flat()[k] for k in _LASTING_SETTINGS}
             map.header.windows += 1
             map.header.seconds += job.seconds + time.monotonic() - started

@@ -76,7 +76,9 @@ class GenerationNode(RelayNode):
     def load(self) -> None:
         """Only the map. The models wait for a sign of the other stages, so that showing a saved
         map needs none."""
-        self._mapper = Mapper(self.settings, self._map_dir)
+        self._mapper = Mapper(
+            self.settings, self._map_dir, names_later=self.settings.races_the_camera
+        )
         self._scheduler = Scheduler(self._mapper, self.settings.generation.in_flight, self.wake)
         log.info("The map is in %s.", self._map_dir)
         self._begin_map()
@@ -98,6 +100,9 @@ class GenerationNode(RelayNode):
         assert self._scheduler is not None
         worked = self._has_models and self._work(self._scheduler)
         self._publish(self.mapper.localise())
+        if self.mapper.has_unnamed and not len(self.inbox):
+            self._publish(self.mapper.look_closer())
+            worked = True
         self._follow_recording()
         self._publish(self.mapper.tick())
         if self.peers["keyframes"].status.flushing and self._is_behind():

@@ -25,9 +25,9 @@ from sgr3_ros.runtime.door import Door
 log = logging.getLogger(__name__)
 _LATER = ("windows", "retrieval", "generation")
 _RETRY_S = 5.0
-_HURRY, _MAX_HURRY = 0.25, 0.75
-"""For each key frame under way beyond the first. At the most, the default threshold falls to 0.7,
-at which a view still overlaps the last one."""
+_HURRY, _MAX_HURRY = 0.2, 0.5
+"""For each key frame under way beyond the first. At the most, the default threshold falls to 0.75.
+At 0.7, a third of a real kitchen's objects were missed."""
 
 
 class KeyFrameNode(StageNode):
