@@ -104,7 +104,6 @@ def largest_plane(points: Points, thickness_m: float, trials: int = 48) -> NDArr
     return np.asarray(on[on.sum(axis=1).argmax()] if on.any() else np.ones(len(points), bool))
 
 
-@lru_cache(maxsize=8)
 @lru_cache(maxsize=256)
 def level_axes(up: Vector | None) -> Pose:
     """(3, 3), read-only: the world from a frame whose z axis points up."""

@@ -13,8 +13,8 @@ from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import fit_transform, transform
 from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.localisation.reconstruction import Model, Shot
-from sgr3_ros.mapping.alignment.joining import is_proven
-from sgr3_ros.mapping.alignment.overlap import MIN_POINTS, MOST, shared_spots
+from sgr3_ros.mapping.alignment.joining import proven_spots
+from sgr3_ros.mapping.alignment.overlap import MIN_POINTS, MOST
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.map import Map
 
@@ -61,10 +61,8 @@ def _fitted(map: Map, keyframe: MapKeyFrame, poses: Mapping[int, Pose]) -> tuple
     """How many of its matches with all those key frames one pose explains, and that pose."""
     parts = []
     for key in sorted(map.keyframes.linked[keyframe.id] & poses.keys()):
-        old, new = (map.keyframes[k] for k in sorted((key, keyframe.id)))
-        if (spots := shared_spots(new, old, new.links[old.id])) and is_proven(map, new, old):
-            ours, theirs = spots[:2] if new is keyframe else spots[1::-1]
-            parts.append((ours, transform(poses[key], theirs), spots.tolerances))
+        if spots := proven_spots(map, keyframe, map.keyframes[key]):
+            parts.append((spots.here, transform(poses[key], spots.there), spots.tolerances))
     if not parts:
         return 0, np.eye(4)
     pose, fitting = fit_transform(*(np.concatenate(part) for part in zip(*parts, strict=True)))

@@ -42,7 +42,7 @@ _MIN_POINTS = 30
 _TOP = 0.95
 """The quantile of a thing's heights that is its top, but for strays."""
 _OFF_SCALE = 0.25
-"""Five times the usual difference between a key frame's corners and its depth."""
+"""As a logarithm. It is not fitted: the jumps seen on real footage were of twice and more."""
 _MIN_TIES, _LOOSE_SCALE = 20, 0.3
 """Reconstructions of real footage whose scale jumped had 9 to 17 ties there, and sound ones over
 30. With fewer, `scale_error` is at least this."""

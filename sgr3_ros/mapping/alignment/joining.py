@@ -14,6 +14,7 @@ from sgr3_ros.core.geometry import Points, fit_transform, moved, scale_of, trans
 from sgr3_ros.mapping.alignment.overlap import (
     MIN_POINTS,
     MOST,
+    Spots,
     confirms,
     contradiction,
     shared_spots,
@@ -62,7 +63,7 @@ def join(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
         matches: Counter[int] = Counter()
         for key, link in keyframe.links.items():
             group, earlier = map.group_of(key), map.keyframes[key]
-            if group != map.group_of(keyframe.id) and is_proven(map, keyframe, earlier):
+            if group != map.group_of(keyframe.id) and _is_proven(map, keyframe, earlier):
                 matches[group] += len(link.here)
                 if matches[group] >= _TYING_SHARE * np.prod(keyframe.shape):
                     _tie(map, keyframe, earlier)
@@ -93,7 +94,7 @@ def doubt_presumed_frame(map: Map, keyframe: MapKeyFrame) -> None:
             )
 
 
-def is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
+def _is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
     """Where both have depth, the matches must fit one motion, which the rest must bear out."""
     link = keyframe.links[earlier.id]
     if not (spots := shared_spots(keyframe, earlier, link)):
@@ -105,6 +106,15 @@ def is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
     if link.same_place >= SAME_PLACE:
         return contradiction(keyframe, earlier, pose) <= _CONTRADICTED
     return link.same_place >= _LIKELY and confirms(map, keyframe, earlier, pose)
+
+
+def proven_spots(map: Map, ours: MapKeyFrame, theirs: MapKeyFrame) -> Spots | None:
+    """Of two linked key frames, in either order. `here` is in the camera of `ours`."""
+    new, old = (ours, theirs) if ours.id > theirs.id else (theirs, ours)
+    spots = shared_spots(new, old, new.links[old.id])
+    if not (spots and _is_proven(map, new, old)):
+        return None
+    return spots if new is ours else Spots(spots.there, spots.here, spots.tolerances)
 
 
 def _tie(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> None:
@@ -127,12 +137,9 @@ def _bridges(map: Map, keyframes: Iterable[MapKeyFrame]) -> dict[tuple[int, int]
         for theirs in (map.keyframes[key] for key in sorted(map.keyframes.linked[ours.id])):
             if ours.pose is None or theirs.pose is None or ours.piece == theirs.piece:
                 continue
-            new, old = (ours, theirs) if ours.id > theirs.id else (theirs, ours)
-            link = new.links[old.id]
-            spots = shared_spots(new, old, link)
-            if spots and map.group_of(new.id) == map.group_of(old.id) and is_proven(map, new, old):
-                here, there = spots[:2] if new is ours else spots[1::-1]
-                placed = transform(ours.pose, here), transform(theirs.pose, there)
+            is_tied = map.group_of(ours.id) == map.group_of(theirs.id)
+            if is_tied and (spots := proven_spots(map, ours, theirs)):
+                placed = transform(ours.pose, spots.here), transform(theirs.pose, spots.there)
                 found[ours.piece, theirs.piece].append(
                     _Bridge(ours, theirs, *placed, spots.tolerances)
                 )
