@@ -39,7 +39,7 @@ def _run(arguments: list[str] | None) -> int:
         app(arguments, prog_name="sgr3")
     except SystemExit as stop:
         return int(stop.code or 0)
-    except (Sgr3Error, OSError) as error:
-        err.print(f"Error: {error}", style="red")
+    except (Sgr3Error, OSError, MemoryError) as error:
+        err.print(f"Error: {str(error) or 'The memory ran out.'}", style="red")
         return 2 if isinstance(error, InputError) else 1
     return 0

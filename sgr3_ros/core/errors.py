@@ -11,3 +11,7 @@ class InputError(Sgr3Error):
 
 class UnavailableError(Sgr3Error):
     """A server is away. The work is sound: try it again later, and use up no attempt."""
+
+
+class StoreError(Sgr3Error):
+    """A file cannot be written, or one of ours is damaged. No frame is to blame."""

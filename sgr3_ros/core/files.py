@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.errors import InputError, StoreError
 
 
 def read_text(path: Path, max_bytes: int = 1 << 20) -> str:
@@ -22,12 +25,40 @@ def read_text(path: Path, max_bytes: int = 1 << 20) -> str:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace `path`, so that a reader or a crash finds the old content or the new, whole."""
+    with staged(path, content):
+        pass
+
+
+@contextmanager
+def staged(path: Path, content: bytes) -> Iterator[None]:
+    """The content is on the disk before the block runs, and replaces `path` if that ends well."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        with writing(path), partial.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        yield
+        with writing(path):
+            partial.replace(path)
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)  # or a power cut could lose the name of a file that a map lists
+            finally:
+                os.close(folder)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # the first failure is the one to tell
+            partial.unlink()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """The system's error for a failed write names no file."""
+    try:
+        yield
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = "Make free space there" if is_full else "Check the folder and its permissions"
+        raise StoreError(
+            f"Cannot write {path}: {error.strerror or error}. {advice}, and try again."
+        ) from error

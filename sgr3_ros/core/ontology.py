@@ -12,9 +12,9 @@ from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.files import read_text
+from sgr3_ros.core.text import MAX_WORD_LENGTH, checked_word
 
 MAX_WORDS = 2000
-MAX_WORD_LENGTH = 80
 
 PREDICATES = (
     "supported by", "left", "right", "front", "behind", "close by", "inside", "bigger than",
@@ -183,7 +183,7 @@ def read_words(path: Path | str) -> tuple[str, ...]:
             f"{path}: {longest[:30]!r}… is over {MAX_WORD_LENGTH} characters. Give one word or "
             "short phrase a line."
         )
-    return words
+    return tuple(checked_word(word, f"{path}: {word!r}") for word in words)
 
 
 def _cells(row: str, rows: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -63,7 +64,8 @@ def write_report(
     text = "\n\n".join(parts)
     write_atomically(out / "tables.md", f"{text}\n".encode())
     write_atomically(out / "figures.json", json.dumps(document, indent=1).encode())
-    _plot(tallies, stated).savefig(out / "ablations.png", dpi=130)
+    _plot(tallies, stated).savefig(picture := io.BytesIO(), format="png", dpi=130)
+    write_atomically(out / "ablations.png", picture.getvalue())
     return text
 
 

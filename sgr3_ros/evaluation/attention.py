@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.files import write_atomically
 from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.mapping.store.database import read_records
@@ -31,7 +33,10 @@ def draw_attention(folder: Path, keyframe: int | None, model: str, device: str, 
     files = [folder / graph.keyframes[n].image if n in graph.keyframes else None for n in keyframes]
     attention = predicate_attention(model, record, [_image(file) for file in files], device)
     title = f"{model}, last layer, key frames {', '.join(map(str, keyframes))}"
-    _figure(attention, title).savefig(file, dpi=130)
+    _figure(attention, title).savefig(
+        picture := io.BytesIO(), format=file.suffix[1:] or None, dpi=130
+    )
+    write_atomically(file, picture.getvalue())
     first, end = attention.reference_span
     return (
         f"The references are {(end - first) / len(attention.tokens):.1%} of the prompt's tokens, "

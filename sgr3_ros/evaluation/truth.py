@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter
 from scipy.spatial.transform import Rotation
 
-from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.errors import InputError, StoreError
 from sgr3_ros.core.files import write_atomically
 from sgr3_ros.core.frame import Frame, Pose
 from sgr3_ros.core.settings import Settings
@@ -57,7 +57,7 @@ class Truth:
         }
         if not views:
             raise InputError(f"No frame of {folder} has a pose, so it has no true boxes.")
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, StoreError):
             cached.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(cached, _VIEWS.dump_json(views))
         return views

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from sgr3_ros.core.ontology import UNNAMED, kind_of
+from sgr3_ros.core.text import one_line
 from sgr3_ros.graph.model import SceneObject
-from sgr3_ros.graph.names import one_line
 
 _SURE = 0.75
 """Below this, one object in four is expected to be no real thing."""

@@ -9,10 +9,11 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.ontology import MAX_WORD_LENGTH, normalise
+from sgr3_ros.core.ontology import normalise
+from sgr3_ros.core.text import checked_word, one_line
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation
-from sgr3_ros.graph.names import listed, name_of, one_line, sentence_of
+from sgr3_ros.graph.names import listed, name_of, sentence_of
 
 ACTIONS = {
     "object": ("rename", "merge", "delete", "confirm", "split", "add", "relate", "undo"),
@@ -166,7 +167,4 @@ def _relation(graph: SceneGraph, id_: int) -> SceneRelation:
 
 
 def word_of(label: str) -> str:
-    word = normalise(one_line(label))
-    if not 0 < len(word) <= MAX_WORD_LENGTH:
-        raise InputError(f"Give a new name of 1 to {MAX_WORD_LENGTH} characters.")
-    return word
+    return checked_word(normalise(one_line(label)), "The new name")

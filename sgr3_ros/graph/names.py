@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
+from sgr3_ros.core.text import one_line
 from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation, SceneRoom
-
-_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
-
-
-def one_line(text: str) -> str:
-    """Without the line breaks and control codes with which a label could redraw a terminal."""
-    return _BLANKS.sub(" ", text).strip()
 
 
 def name_of(item: SceneObject) -> str:

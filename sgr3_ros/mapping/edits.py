@@ -8,7 +8,8 @@ from pathlib import Path
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import FrameKey, KeyFrame
 from sgr3_ros.core.observation import Observation, ObservedObject
-from sgr3_ros.core.ontology import MAX_WORD_LENGTH, SUPPORTS
+from sgr3_ros.core.ontology import SUPPORTS
+from sgr3_ros.core.text import checked_word
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.names import name_of
 from sgr3_ros.mapping.association.regrouping import merge, split_off
@@ -80,7 +81,7 @@ def _apply(
         return track, f"added in key frame {edit.keyframe}"
     track, was = tracks[0], map.objects[tracks[0].id]
     if isinstance(edit, edits.RenameObject):
-        track.label, entry.aspect = _word(edit.label, "label"), "name"
+        track.label, entry.aspect = checked_word(edit.label, "The label"), "name"
         return track, f"renamed from {was.label}"
     if isinstance(edit, edits.ConfirmObject):
         track.label, track.confirmed, entry.aspect = was.label, True, "name"
@@ -129,7 +130,7 @@ def _weigh_relations_again(map: Map, ids: set[int]) -> None:
 
 def _add(map: Map, edit: edits.AddObject, folder: Path) -> Track:
     """It gets a detection like any other, so that later views of the thing join it."""
-    keyframe, label = map.keyframes.get(edit.keyframe), _word(edit.label, "label")
+    keyframe, label = map.keyframes.get(edit.keyframe), checked_word(edit.label, "The label")
     if keyframe is None:
         raise InputError(f"The map has no key frame {edit.keyframe}. `sgr3 view` shows them.")
     try:
@@ -159,7 +160,7 @@ def _correct_relation(map: Map, edit: edits.Edit, track: Track, target: Track) -
         new.append(RelationEdit(object=target.id, predicate=old.predicate, holds=False))
         detail, views = f"{old.predicate} {other}: deleted", old.keyframes
     if isinstance(edit, edits.RenameRelation | edits.AddRelation):
-        predicate = _word(edit.predicate, "predicate").lower()
+        predicate = checked_word(edit.predicate, "The predicate").lower()
         if predicate in SUPPORTS and support_path(map, target.id, track.id):
             raise InputError(
                 f"Object {target.id} already rests on object {track.id}, and the two cannot hold "
@@ -189,10 +190,3 @@ def _track(map: Map, object_id: int) -> Track:
     if track is None or track.id not in map.objects:
         raise InputError(f"The map has no object {object_id}. `sgr3 query` shows the ids.")
     return track
-
-
-def _word(text: str, what: str) -> str:
-    word = " ".join(text.split())
-    if not 0 < len(word) <= MAX_WORD_LENGTH or not word.isprintable():
-        raise InputError(f"A {what} takes 1 to {MAX_WORD_LENGTH} printable characters.")
-    return word

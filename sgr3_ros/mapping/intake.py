@@ -12,8 +12,9 @@ from sgr3_ros.core.boxes import overlap
 from sgr3_ros.core.frame import KeyFrame
 from sgr3_ros.core.geometry import as_vector
 from sgr3_ros.core.observation import Observation
-from sgr3_ros.core.ontology import MAX_WORD_LENGTH, STRUCTURE
+from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.patches import Patches
+from sgr3_ros.core.text import MAX_WORD_LENGTH
 from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.mapping.evidence import Claim, Detection, boxes_of
 from sgr3_ros.mapping.map import Map

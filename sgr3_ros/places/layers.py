@@ -11,7 +11,8 @@ from pydantic import TypeAdapter
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.geometry import level_axes
-from sgr3_ros.core.ontology import MAX_WORD_LENGTH, STRUCTURE, normalise
+from sgr3_ros.core.ontology import STRUCTURE, normalise
+from sgr3_ros.core.text import checked_word
 from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.model import SceneGraph, SceneObject
 from sgr3_ros.places.clusters import steps
@@ -269,7 +270,5 @@ def _doorways(found: Draft) -> Iterator[tuple[int, int, Vector]]:
 
 
 def _checked(text: str) -> str:
-    words = " ".join(text.split())
-    if len(words) > MAX_WORD_LENGTH or not words.isprintable():
-        raise InputError(f"A room's name or type has up to {MAX_WORD_LENGTH} printable characters.")
-    return words
+    """Empty takes a name or type away."""
+    return text.strip() and checked_word(text, "A room's name or type")

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import datetime
 
-from sgr3_ros.graph.names import one_line
+from sgr3_ros.core.text import one_line
 from sgr3_ros.query.structured import (
     Filter,
     Order,

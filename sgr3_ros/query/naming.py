@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from sgr3_ros.core.ontology import is_transient
+from sgr3_ros.core.text import one_line
 from sgr3_ros.graph.model import SceneObject
-from sgr3_ros.graph.names import listed, one_line
+from sgr3_ros.graph.names import listed
 from sgr3_ros.query.index import Index
 from sgr3_ros.query.verdict import ANY, Fit, Verdict
 from sgr3_ros.query.vocabulary import key_of, known_nouns

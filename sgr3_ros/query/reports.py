@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+from sgr3_ros.core.text import one_line
 from sgr3_ros.graph.model import SceneEvent, SceneObject
-from sgr3_ros.graph.names import listed, name_of, one_line, room_name
+from sgr3_ros.graph.names import listed, name_of, room_name
 from sgr3_ros.query.answer import Match
 from sgr3_ros.query.describing import local_time
 from sgr3_ros.query.history import History

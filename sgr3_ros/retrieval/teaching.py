@@ -11,8 +11,9 @@ import numpy as np
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.examples import Example, ExampleFile, Specimen
 from sgr3_ros.core.frame import Image
-from sgr3_ros.core.ontology import MAX_WORD_LENGTH, STRUCTURE, normalise
+from sgr3_ros.core.ontology import STRUCTURE, normalise
 from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.text import checked_word
 from sgr3_ros.models.crops import CropEncoder, can_encode_crops
 from sgr3_ros.retrieval.base import BaseWriter, check_idle
 from sgr3_ros.retrieval.manifest import read_manifest
@@ -71,11 +72,7 @@ def _source(word: str) -> str:
 
 
 def _checked(label: str) -> str:
-    word = normalise(label)
-    if not word:
-        raise InputError("The label is empty. Say what the thing is called.")
-    if len(word) > MAX_WORD_LENGTH or not word.isprintable():
-        raise InputError(f"A label has up to {MAX_WORD_LENGTH} printable characters.")
+    word = checked_word(normalise(label), "The label")
     if Path(label).suffix and Path(label).is_file():
         raise InputError(f"{label} is a file. Give the label first, and then the pictures.")
     if word in STRUCTURE:

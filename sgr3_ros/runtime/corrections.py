@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.text import one_line
 from sgr3_ros.graph.edit_requests import EditRequest, check_map, plan_edit
 from sgr3_ros.graph.edits import Edit
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.graph.names import one_line, room_name
+from sgr3_ros.graph.names import room_name
 from sgr3_ros.places.edits import MergeRooms, NameRoom, RetypeRoom, RoomEdit
 
 

@@ -6,6 +6,7 @@ import hashlib
 from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.map_files import files_of_a_map
 
 _READ_BYTES = 256 << 20
 """A recording is read whole up to this size, and sampled beyond it: about a second's reading."""
@@ -35,11 +36,12 @@ def fingerprint(source: str | Path, *details: str) -> str:
     return digest.hexdigest()[:24]
 
 
-def _files(path: Path) -> list[Path]:
+def _files(path: Path, *, is_root: bool = True) -> list[Path]:
     """But for hidden ones, and for maps that are kept inside the recording's folder."""
     if not path.is_dir():
         return [path] if path.is_file() else []
-    if (path / "map.sqlite").exists():
-        return []
-    entries = (entry for entry in sorted(path.iterdir()) if not entry.name.startswith("."))
-    return [f for e in entries if not e.name.lower().endswith(_NOT_CONTENT) for f in _files(e)]
+    names = {entry.name for entry in path.iterdir() if not entry.name.startswith(".")}
+    if (of_a_map := files_of_a_map(names)) and not is_root:
+        return []  # also what users saved beside the map
+    kept = (name for name in sorted(names - of_a_map) if not name.lower().endswith(_NOT_CONTENT))
+    return [file for name in kept for file in _files(path / name, is_root=False)]

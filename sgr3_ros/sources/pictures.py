@@ -96,7 +96,7 @@ def _opened(data: bytes, name: str, limit: int) -> Iterator[PIL.Image.Image]:
             with PIL.Image.open(io.BytesIO(data), formats=formats) as picture:
                 check_size(*picture.size, name, limit)
                 yield picture
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except PIL.Image.DecompressionBombError as error:
         raise InputError(f"{name} is over the limit of {limit:,} pixels.") from error

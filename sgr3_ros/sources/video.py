@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import av
@@ -18,7 +18,7 @@ from sgr3_ros.core.frame import Frame
 from sgr3_ros.core.settings.camera import CameraSettings
 from sgr3_ros.sources.geometry import turned
 from sgr3_ros.sources.pictures import MAX_PIXELS, check_size
-from sgr3_ros.sources.recording import Recording
+from sgr3_ros.sources.recording import Recording, check_device
 from sgr3_ros.sources.report import LACKING, Part, Report
 
 # A playlist may name addresses, and a header any size.
@@ -53,16 +53,17 @@ class Video(Recording):
         for index, picture in self._decoded():
             time_s = index / self._camera.rate_hz if picture.pts is None else picture.time
             start_s = time_s if start_s is None else start_s
-            image = converter.reformat(picture, format="rgb24").to_ndarray()
-            degrees, is_mirrored = _orientation(picture)
-            image = cv2.flip(image, 1) if is_mirrored else image
-            frame = Frame(
-                image=np.ascontiguousarray(image, np.uint8),
-                stamp_ns=round((time_s - start_s) * 1e9),
-                source=self.name,
-                index=index,
-            )
-            yield turned(frame, (extra + degrees) % 360)
+            with self._decoding(index):
+                image = converter.reformat(picture, format="rgb24").to_ndarray()
+                degrees, is_mirrored = _orientation(picture)
+                image = cv2.flip(image, 1) if is_mirrored else image
+                frame = Frame(
+                    image=np.ascontiguousarray(image, np.uint8),
+                    stamp_ns=round((time_s - start_s) * 1e9),
+                    source=self.name,
+                    index=index,
+                )
+                yield turned(frame, (extra + degrees) % 360)
 
     def _open(self) -> InputContainer:
         try:
@@ -87,18 +88,17 @@ class Video(Recording):
                     if packet.stream is not stream:
                         continue
                     packets += packet.size > 0
-                    try:
+                    pictures = None
+                    with suppress(av.FFmpegError) if quiet else self._decoding(index):
+                        self._check_decodable(index)
                         pictures = stream.decode(packet)
-                    except av.FFmpegError as error:
-                        pictures, index = [], index + 1
-                        if not quiet:
-                            self._skip(f"Frame {index - 1} of {self.name}: {error.strerror}.")
-                    yield from enumerate(pictures, start=index)
-                    index += len(pictures)
+                    yield from enumerate(pictures or (), start=index)
+                    index += 1 if pictures is None else len(pictures)
                 whole = packets >= 0.9 * (self.length or 0)  # an edit list may hide a few
                 last_s = _SLACK_S + 1 / float(stream.average_rate or 1)
                 whole &= not end_s or end_s + last_s >= (container.duration or 0) / av.time_base
-            except av.FFmpegError:
+            except av.FFmpegError as error:
+                check_device(self._path, error)
                 whole = False
         if not whole and not quiet:
             told = f"{self._path} is cut short: it breaks off after {index} frames, which are read."

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime, timedelta, timezone
 
+from sgr3_ros.core.text import one_line
 from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.graph_json import event_json
 from sgr3_ros.graph.model import SceneObject
-from sgr3_ros.graph.names import name_of, one_line, room_name
+from sgr3_ros.graph.names import name_of, room_name
 from sgr3_ros.query.answer import Answer, Match
 from sgr3_ros.query.describing import local_time
 from sgr3_ros.query.index import moment_of

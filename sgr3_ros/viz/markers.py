@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.core.text import one_line
 from sgr3_ros.core.values import Quaternion, Vector
 from sgr3_ros.graph.model import ESTIMATED_FRAME, SceneGraph, SceneObject, SceneRoom
-from sgr3_ros.graph.names import counted, name_of, one_line
+from sgr3_ros.graph.names import counted, name_of
 from sgr3_ros.graph.support import is_support, support_forest
 from sgr3_ros.viz.colours import colour_of
 from sgr3_ros.viz.diagram import CELL_WIDTH, Diagram

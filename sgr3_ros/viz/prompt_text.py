@@ -11,9 +11,10 @@ from collections.abc import Iterator, Sequence
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.core.text import one_line
 from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRoom
-from sgr3_ros.graph.names import counted, one_line
+from sgr3_ros.graph.names import counted
 from sgr3_ros.graph.support import is_support
 
 MIN_TOKENS = 60

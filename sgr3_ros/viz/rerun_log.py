@@ -10,8 +10,9 @@ from typing import Any
 from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.core.text import one_line
 from sgr3_ros.graph.model import SceneGraph, SceneKeyFrame, SceneObject
-from sgr3_ros.graph.names import name_of, one_line, room_name
+from sgr3_ros.graph.names import name_of, room_name
 from sgr3_ros.graph.support import is_support
 from sgr3_ros.query.reports import event_sentence
 from sgr3_ros.viz.colours import colour_of

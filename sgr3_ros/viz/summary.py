@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from sgr3_ros.core.text import one_line
 from sgr3_ros.graph.model import Changes, SceneGraph
-from sgr3_ros.graph.names import counted, listed, name_of, one_line, totals_of
+from sgr3_ros.graph.names import counted, listed, name_of, totals_of
 from sgr3_ros.graph.support import support_tree
 
 MAX_TREE_LINES = 60

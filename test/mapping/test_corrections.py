@@ -65,8 +65,8 @@ def test_a_deleted_relation_does_not_come_back(corrected):
         (DeleteObject(99), "no object 99"),
         (DeleteRelation(99), "no relation 99"),
         (MergeObjects(CUP, CUP), "already the same"),
-        (RenameObject(CUP, "  "), "printable"),
-        (RenameObject(CUP, "x" * 500), "printable"),
+        (RenameObject(CUP, "  "), "80 characters"),
+        (RenameObject(CUP, "x" * 500), "80 characters"),
     ],
 )
 def test_a_senseless_edit_changes_nothing(open_mapper, edit, message):

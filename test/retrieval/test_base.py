@@ -110,7 +110,7 @@ def test_a_failed_write_leaves_the_last_good_state(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
-        with pytest.raises(Sgr3Error, match="Cannot write the knowledge base"):
+        with pytest.raises(Sgr3Error, match=r"Cannot write .*f16: File too large"):
             write_base(tmp_path, [1, 2], count=5)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -107,7 +107,7 @@ def _fields(action: str, text: str) -> dict[str, Any]:
 
 
 def _show_history(folder: Path) -> None:
-    from sgr3_ros.graph.names import one_line
+    from sgr3_ros.core.text import one_line
     from sgr3_ros.mapping.journal import read_journal
 
     entries = read_journal(folder)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sgr3_ros.cli.console import err, out
+from sgr3_ros.cli.saving import save_result
 from sgr3_ros.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ def rooms(
     floor: Annotated[int, typer.Option(min=0, help="The floor to draw.")] = 0,
 ) -> None:
     """Divide a Nav2 map into rooms, with no camera and no models; or list a map's rooms."""
-    from sgr3_ros.core.files import write_atomically
     from sgr3_ros.graph.graph_json import read_graph, to_json
     from sgr3_ros.mapping.store.database import read_places
     from sgr3_ros.places.grid import read_grid
@@ -51,7 +51,7 @@ def rooms(
     if draw:
         if floor >= len(plan.floors):
             raise InputError(f"Floor {floor} has no plan. The map has {len(plan.floors)} with one.")
-        write_atomically(draw, draw_floor(graph, plan, floor))
+        save_result(draw, draw_floor(graph, plan, floor), source)
     if as_json:
         document = to_json(graph)
         print(json.dumps({key: document[key] for key in ("rooms", "doorways")}, ensure_ascii=False))

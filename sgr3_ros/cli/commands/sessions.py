@@ -26,7 +26,8 @@ def sessions(
     from contextlib import closing
 
     from sgr3_ros.core.settings import load_settings
-    from sgr3_ros.graph.names import counted, one_line
+    from sgr3_ros.core.text import one_line
+    from sgr3_ros.graph.names import counted
     from sgr3_ros.mapping.store.database import FILE, Store
     from sgr3_ros.mapping.store.folder import read_map
     from sgr3_ros.runtime.writer import MapWriter

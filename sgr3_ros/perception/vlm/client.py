@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import contextlib
 import logging
-import os
 import re
 import threading
 import time
@@ -20,6 +19,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from sgr3_ros.core.errors import InputError, Sgr3Error, UnavailableError
 from sgr3_ros.core.settings.vlm import VlmSettings
+from sgr3_ros.perception.vlm.credentials import connect, key_for, key_variable
 
 log = logging.getLogger(__name__)
 
@@ -131,10 +131,8 @@ class VlmClient:
                 "http://127.0.0.1:8000/v1."
             )
         self._settings = settings
-        self._key = (os.getenv("VLLM_API_KEY") or os.getenv("OPENAI_API_KEY") or "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError("The API key holds a character that no key has. Copy it again.")
-        self._api = openai.OpenAI(base_url=settings.url, api_key=self._key or "-", max_retries=0)
+        self._key = key_for(settings.url)
+        self._api = connect(settings.url, self._key)
         self._served: Served | None = None
         self.counts = Counts()
 
@@ -246,7 +244,7 @@ class VlmClient:
         message = error.body.get("message", detail) if isinstance(error.body, dict) else detail
         said = f"{server} answered {status}: {self._excerpt(str(message))}."
         if status in (401, 403):
-            return InputError(f"{said} Put its key in VLLM_API_KEY or OPENAI_API_KEY.")
+            return InputError(f"{said} Put its key in {key_variable(self._settings.url)}.")
         if status in (404, 405):
             self._served = None
             return InputError(f"{said} Check vlm.model, and that vlm.url ends in /v1.")

@@ -148,7 +148,8 @@ class VlmGenerator:
         except Sgr3Error:
             self._counts.add(unusable_replies=1)
             raise
-        self._counts.add(**reading.repairs)
+        self._note(full_replies=len(reading.objects) == self._settings.max_objects)
+        self._note(**reading.repairs)
         return reading
 
     def _abstract(
@@ -170,7 +171,7 @@ class VlmGenerator:
     def _note(self, **amounts: int) -> None:
         """Count, and explain the first of each kind."""
         for kind, amount in amounts.items():
-            if amount and kind not in self.counts:
+            if amount and kind in _ADVICE and kind not in self.counts:
                 log.warning(_ADVICE[kind])
         self._counts.add(**amounts)
 
@@ -179,6 +180,13 @@ _ADVICE = {
     "fitted_requests": "A window was shrunk or split to fit the VLM's context or image limit.",
     "cut_off_replies": "A reply of the VLM was cut off; its complete items count. If that happens "
     "often, raise vlm.reply_tokens or lower vlm.max_objects.",
+    "full_replies": "A reply of the VLM listed as many objects as it may, so it may have left some "
+    "out. Raise vlm.max_objects, or lower windows.size.",
+    "bad_objects": "The VLM reported an object without a usable label or box. Such objects are "
+    "left out, and counted as bad_objects.",
+    "broken_lists": "A list in a reply of the VLM broke off. The items before that count.",
+    "objects_in_other_drafts": "A reply of the VLM held several answers. The fullest counts, and "
+    "what only the others name is counted as objects_in_other_drafts.",
 }
 
 

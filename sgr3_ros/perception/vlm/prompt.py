@@ -13,7 +13,7 @@ from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.files import read_text
 from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.core.observation import Known, KnownObject
-from sgr3_ros.perception.vlm.reply import one_line
+from sgr3_ros.perception.vlm.reply import bounded
 from sgr3_ros.perception.vlm.schema import ReplyForm
 
 BUILT_IN = Path(__file__).with_name("prompts")
@@ -73,7 +73,7 @@ def edge_line(edge: ReferenceEdge) -> str:
 
 def plain(text: str, most: int = 120) -> str:
     """Words from a user or a model, unable to start a line or to spell a control token."""
-    return one_line(text, most).translate(_NO_TAGS)
+    return bounded(text, most).translate(_NO_TAGS)
 
 
 def _object_line(thing: KnownObject) -> str:

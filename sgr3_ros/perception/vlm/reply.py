@@ -5,21 +5,23 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice, pairwise
 from typing import Any
 
 from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.observation import ObservedObject, ObservedRelation
-from sgr3_ros.core.ontology import MAX_WORD_LENGTH, categories_of, kind_of, normalise
+from sgr3_ros.core.ontology import categories_of, kind_of, normalise
+from sgr3_ros.core.text import MAX_WORD_LENGTH, one_line
 from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.perception.vlm.schema import BOX_SCALE, MAX_DESCRIPTION_LENGTH, ReplyForm
 
 SCORE = 0.8
 """A model's own confidence is not worth its tokens: every claim gets this, and fusion tallies."""
 MAX_ITEMS = 2000
-MAX_DRAFTS = 8
+MAX_LISTS = 16
+"""Twice the images of a request, since a model may write a list for each."""
 _REPEAT_TOLERANCE = 0.15
 """Boxes whose sides differ by less than this share of their size are one box, repeated."""
 _LOOP = 8
@@ -31,7 +33,26 @@ _BARE_LIST = re.compile(r'\[(?=\s*\{\s*"(bbox_2d|label)")')
 _RELATIONS = re.compile(r'"relations"\s*:\s*\[')
 _GAP = re.compile(r"[\s,]*")
 _RELATION = re.compile(r"#?([0-9]{1,9}) (.+) #?([0-9]{1,9})")
-_DECODER = json.JSONDecoder(strict=False)
+_AFTER_A_LIST = re.compile(r"\]\s*,\s*$")
+
+
+class _Several(list[dict[str, Any]]):
+    """Items that a model wrote as one JSON object, by repeating its keys."""
+
+
+def _unmerged(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _Several:
+    """JSON parsers keep only the last value of a key. Here a repeated key starts the next item."""
+    items = _Several([{}])
+    for key, value in pairs:
+        if key in items[-1]:
+            items.append({})
+        items[-1][key] = value
+    for before, item in pairwise(items):  # a label may be given once for several boxes
+        item.update({key: before[key] for key in ("label", "img") if key in before.keys() - item})
+    return items if items[1:] else items[0]
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_unmerged)
 
 
 @dataclass
@@ -47,12 +68,29 @@ def read_reply(text: str, form: ReplyForm, images: int, known_ids: Collection[in
     answer = without_reasoning(text)
     # Prose may quote the form or hold a draft, and a loop may start over: take the fullest.
     opening = _OBJECTS if _OBJECTS.search(answer) else _BARE_LIST
-    starts = [match.end() for match in islice(opening.finditer(answer), MAX_DRAFTS)]
-    readings = [_Reader(form, images, known_ids).read(answer, start) for start in starts]
+    drafts = _drafts(answer, opening)
+    readings = [_Reader(form, images, known_ids).read(answer, lists) for lists in drafts]
     best = max(reversed(readings), key=lambda r: len(r.objects) + len(r.relations), default=None)
     if best is None or (not best.objects and best.repairs):
         raise Sgr3Error(f"The VLM's reply holds no usable object. It begins {text[:200]!r}.")
+    others = (thing for reading in readings for thing in reading.objects)
+    best.repairs += Counter(
+        objects_in_other_drafts=sum(
+            not any(_repeats(thing.label, thing.boxes, kept) for kept in best.objects)
+            for thing in others
+        )
+    )
     return best
+
+
+def _drafts(text: str, opening: re.Pattern[str], start: int = 0) -> list[list[int]]:
+    """For each JSON object that has this list, where it opens: more than once if its key does."""
+    drafts: list[list[int]] = []
+    for match in islice(opening.finditer(text, start), MAX_LISTS):
+        if not (drafts and _AFTER_A_LIST.search(text[max(match.start() - 80, 0) : match.start()])):
+            drafts.append([])
+        drafts[-1].append(match.end())
+    return drafts
 
 
 def without_reasoning(text: str) -> str:
@@ -60,11 +98,10 @@ def without_reasoning(text: str) -> str:
     return text.rpartition("</think>")[2].partition("<think>")[0]
 
 
-def one_line(text: object, most: int) -> str:
+def bounded(text: object, most: int) -> str:
     if not isinstance(text, str):
         return ""
-    printable = "".join(c if c.isprintable() else " " for c in text[: 4 * most])
-    return " ".join(printable.split())[:most].rstrip()
+    return one_line(text[: 4 * most])[:most].rstrip()
 
 
 class _Reader:
@@ -78,8 +115,8 @@ class _Reader:
         self._latest: dict[int, dict[int, Box]] = {}
         """By place, the boxes of an object's last repeat: a loop may slide away from the first."""
 
-    def read(self, text: str, start: int) -> Reading:
-        items = self._items(text, start)
+    def read(self, text: str, lists: Sequence[int]) -> Reading:
+        items = [item for start in lists for item in self._items(text, start)]
         ran_out = "broken_lists" in self._repairs or len(items) >= self._settings.max_objects
         looped, latest = _looped(items, ran_out=ran_out), None
         for number, item in enumerate(items):
@@ -94,8 +131,8 @@ class _Reader:
         self._places.pop(None, None)
         for place, thing in enumerate(self._reading.objects):
             self._places.setdefault(thing.known_id, place)  # Models also relate by known id.
-        if relations := _RELATIONS.search(text, start) or _RELATIONS.search(text):
-            for item in self._items(text, relations.end()):
+        for start in (_drafts(text, _RELATIONS, lists[0]) or _drafts(text, _RELATIONS) or [[]])[0]:
+            for item in self._items(text, start):
                 self._add_relation(item)
         return self._reading
 
@@ -110,23 +147,29 @@ class _Reader:
                 item, at = _DECODER.raw_decode(text, at)
             except (ValueError, RecursionError):
                 break
-            items.append(item)
+            items += _apart([item])
         self._repairs["broken_lists"] += 1
         return items
 
     def _add_object(self, item: dict[str, Any]) -> int | None:
-        vlm, objects = self._settings, self._reading.objects
+        """Its place. A further box in one image is another thing of its kind."""
+        vlm = self._settings
         words = [item.get("label"), *_listed(item.get("also"))[: vlm.label_alternatives]]
         labels = _allowed(words, self._form.labels, vlm.open_labels)
-        boxes = self._boxes(item)
-        if not labels or not boxes:
+        first, *others = self._boxes(item)
+        if not labels or not first:
             self._repairs["bad_objects"] += 1
             return None
+        place = self._add(item, labels, first)
+        for boxes in others:
+            self._add(item | {"known": None}, labels, boxes)
+        return place
+
+    def _add(self, item: dict[str, Any], labels: list[str], boxes: dict[int, Box]) -> int | None:
+        vlm, objects = self._settings, self._reading.objects
         for place, other in enumerate(objects):
-            earlier = (*other.boxes.items(), *self._latest.get(place, {}).items())
-            if other.label == labels[0] and any(
-                _same(boxes[i], b) for i, b in earlier if i in boxes
-            ):
+            last = replace(other, boxes=self._latest.get(place, {}))
+            if _repeats(labels[0], boxes, other) or _repeats(labels[0], boxes, last):
                 self._repairs["repeats"] += 1
                 self._latest[place] = boxes
                 return place
@@ -143,23 +186,26 @@ class _Reader:
                 boxes=boxes,
                 score=SCORE,
                 alternatives=_ranked(labels[1:]),
-                description=one_line(item.get("desc"), 2 * MAX_DESCRIPTION_LENGTH),
+                description=bounded(item.get("desc"), 2 * MAX_DESCRIPTION_LENGTH),
                 known_id=known_id,
             )
         )
         return len(objects) - 1
 
-    def _boxes(self, item: dict[str, Any]) -> dict[int, Box]:
-        boxes: dict[int, Box] = {}
+    def _boxes(self, item: dict[str, Any]) -> list[dict[int, Box]]:
+        """By image: its own, and then each that comes second in an image."""
+        boxes: list[dict[int, Box]] = [{}]
         # Left to itself, Qwen3-VL puts `bbox_2d` in the object.
-        for entry in _listed(item.get("boxes"))[:MAX_ITEMS] or [item]:
+        for entry in _apart(_listed(item.get("boxes")))[:MAX_ITEMS] or [item]:
             fields = entry if isinstance(entry, dict) else {}
             number = 1 if self._images == 1 else _whole(fields.get("img"))
             box = self._box(_listed(fields.get("bbox_2d")))
-            if box and number and 1 <= number <= self._images:
-                boxes.setdefault(number - 1, box)
-            else:
+            if not (box and number and 1 <= number <= self._images):
                 self._repairs["bad_boxes"] += 1
+            elif number - 1 in boxes[0]:
+                boxes.append({number - 1: box})
+            else:
+                boxes[0][number - 1] = box
         return boxes
 
     def _box(self, corners: list[Any]) -> Box | None:
@@ -176,7 +222,7 @@ class _Reader:
 
     def _add_relation(self, item: Any) -> None:
         vlm, relations = self._settings, self._reading.relations
-        match = _RELATION.fullmatch(one_line(item, 1000))
+        match = _RELATION.fullmatch(bounded(item, 1000))
         if not match:
             self._repairs["bad_relations"] += 1
             return
@@ -205,7 +251,7 @@ class _Reader:
 
 def _allowed(words: Sequence[Any], vocabulary: Sequence[str], is_open: bool) -> list[str]:
     """The distinct words. A closed vocabulary takes a synonym or a narrower word as its own."""
-    cleaned = (normalise(one_line(word, MAX_WORD_LENGTH)) for word in words)
+    cleaned = (normalise(bounded(word, MAX_WORD_LENGTH)) for word in words)
     kept = (w if is_open or w in vocabulary else _synonym(w, vocabulary) for w in cleaned)
     return list(dict.fromkeys(filter(None, kept)))
 
@@ -253,6 +299,11 @@ def _ranked(words: Sequence[str]) -> Ranking:
     return tuple((word, (1 - SCORE) / 2**rank) for rank, word in enumerate(words, 1))
 
 
+def _repeats(label: str, boxes: Mapping[int, Box], other: ObservedObject) -> bool:
+    shared = boxes.keys() & other.boxes.keys()
+    return label == other.label and any(_same(boxes[i], other.boxes[i]) for i in shared)
+
+
 def _same(a: Box, b: Box) -> bool:
     sizes = (a[2] - a[0], a[3] - a[1]) * 2
     return all(abs(p - q) <= _REPEAT_TOLERANCE * s for p, q, s in zip(a, b, sizes, strict=True))
@@ -267,3 +318,7 @@ def _whole(value: Any) -> int | None:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def _apart(items: list[Any]) -> list[Any]:
+    return [one for item in items for one in (item if isinstance(item, _Several) else [item])]

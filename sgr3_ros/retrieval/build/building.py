@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.files import write_atomically
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.retrieval.base import BaseWriter
 from sgr3_ros.retrieval.build.folder_source import ANNOTATIONS, read_folder
@@ -88,7 +89,7 @@ def build_base(
                     tally.broken[scene.name], tally.frames = str(error), frames_before
                 else:
                     writer.add_examples(scene.id, scene.specimens)
-                    stamp.write_bytes(digest)
+                    write_atomically(stamp, digest)
                     tally.added += 1
             on_progress(tally)
         writer.finish()

@@ -15,7 +15,8 @@ from pathlib import Path, PurePosixPath
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.files import read_text
 from sgr3_ros.core.frame import ReferenceEdge
-from sgr3_ros.core.ontology import MAX_WORD_LENGTH, normalise
+from sgr3_ros.core.ontology import normalise
+from sgr3_ros.core.text import checked_word, one_line
 from sgr3_ros.retrieval.build.source import AnnotatedFrame, Scene, Source
 from sgr3_ros.sources.datasets.folders import read_colour
 
@@ -42,15 +43,16 @@ def read_table(table: Path) -> Iterator[tuple[str, str, ReferenceEdge]]:
     for line, row in _rows(table):
         if empty := [name for name in _COLUMNS if not row.get(name)]:
             raise InputError(f"{table}, line {line}: the {empty[0]} is missing.")
-        edge = ReferenceEdge(*(normalise(row[name]) for name in _COLUMNS[1:]))
-        if max(map(len, edge)) > MAX_WORD_LENGTH:
-            raise InputError(f"{table}, line {line}: a word is over {MAX_WORD_LENGTH} characters.")
+        where = f"{table}, line {line}: the"
+        edge = ReferenceEdge(
+            *(checked_word(normalise(row[name]), f"{where} {name}") for name in _COLUMNS[1:])
+        )
         image = PurePosixPath(row["image"].replace("\\", "/"))
         if image.is_absolute() or ".." in image.parts:
             raise InputError(
                 f"{table}, line {line}: give the image's path inside the folder, not {image}."
             )
-        yield row.get("scene", ""), str(image), edge
+        yield one_line(row.get("scene", "")), str(image), edge
 
 
 def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:

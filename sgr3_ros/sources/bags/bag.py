@@ -70,6 +70,8 @@ class Bag(Recording):
         time_ns = 0
         for time_ns, topic, data in self._files.messages(receivers):
             try:
+                if topic == topics.image:
+                    self._check_decodable(pairer.counts["images"])
                 message = self._decode(topic, data)
                 if self._has_own_clocks and topic in (topics.image, topics.depth):
                     message.header.stamp.sec, message.header.stamp.nanosec = divmod(time_ns, 10**9)

@@ -22,7 +22,7 @@ from sgr3_ros.sources.camera.messages import Message, with_header
 from sgr3_ros.sources.camera.topics import FFMPEG_PACKET, FOXGLOVE_TYPES, TF_MESSAGE
 from sgr3_ros.sources.compression import zstd
 from sgr3_ros.sources.datasets.stored_files import MAX_FILE_BYTES, MAX_LIST_BYTES
-from sgr3_ros.sources.recording import Faults
+from sgr3_ros.sources.recording import Faults, check_device
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MOST_GROWTH = 1000
@@ -93,7 +93,8 @@ class BagFiles:
     def _stream(self, file: Path, topics: Collection[str], since_ns: int) -> Iterator[Entry]:
         try:
             yield from self._storages[file].messages(topics, since_ns)
-        except Exception:  # rosbags lets the codecs' and struct's errors through
+        except Exception as error:  # rosbags lets the codecs' and struct's errors through
+            check_device(file, error)
             self._breaks_off(file)
 
     def _breaks_off(self, file: Path) -> None:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import io
 import json
 import re
+from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -121,19 +123,25 @@ def understood(file: File, kind: str) -> Iterator[None]:
 def pose_lines(tree: Tree, file: File) -> Stream[Pose | None]:
     """A matrix on each line, or on each four; or TUM's time, position and quaternion."""
     lines = stored.read_lines(file, stored.MAX_LIST_BYTES)
-    width = len(stored.words_of(lines[0][1])) if lines else 0
+    first = next(lines, (0, ""))
+    width = len(stored.words_of(first[1]))
     if width in (0, 8):
         return timed_poses(tree, file)
-    if width == 4:
-        rows = (lines[at : at + 4] for at in range(0, len(lines), 4))
-        lines = [(four[0][0], " ".join(line for _, line in four)) for four in rows]
-    numbers = [stored.parse_numbers(line, where, 16, 12) for where, line in lines]
-    return Stream(lambda i: stored.as_pose(numbers[i], lines[i][0]), len(lines))
+    lines, numbers, starts = chain([first], lines), array("d"), array("l")
+    while rows := list(islice(lines, 4 if width == 4 else 1)):
+        starts.append(rows[0][0])
+        text = " ".join(line for _, line in rows)
+        matrix = stored.parse_numbers(text, stored.line_of(file, starts[-1]), 16, 12)
+        numbers.extend([*matrix.tolist(), 0, 0, 0, 1][:16])
+    matrices = np.frombuffer(numbers).reshape(-1, 16)
+    return Stream(
+        lambda i: stored.as_pose(matrices[i], stored.line_of(file, starts[i])), len(starts)
+    )
 
 
 class _Entry(NamedTuple):
     time_ns: int
-    where: str
+    line: int
     rest: str
 
 
@@ -141,7 +149,7 @@ def timed_poses(tree: Tree, file: File) -> Stream[Pose | None]:
     entries = _timed_entries(file)
 
     def read(index: int) -> Pose | None:
-        _, where, rest = entries[index]
+        where, rest = stored.line_of(file, entries[index].line), entries[index].rest
         return quaternion_pose(where, *stored.parse_numbers(rest, f"{where} after its time,", 7))
 
     return Stream(read, len(entries), listed_ns=[entry.time_ns for entry in entries])
@@ -152,7 +160,9 @@ def timed_files(parse: Callable[[File], T]) -> Callable[[Tree, File], Stream[T]]
 
     def listed(tree: Tree, file: File) -> Stream[T]:
         entries = _timed_entries(file)
-        names = [listed_name(tree, entry.rest, entry.where) for entry in entries]
+        names = [
+            listed_name(tree, entry.rest, stored.line_of(file, entry.line)) for entry in entries
+        ]
         times = [entry.time_ns for entry in entries]
         return Stream(lambda i: parse(tree.file(names[i])), len(names), names, times)
 
@@ -171,11 +181,12 @@ def listed_name(tree: Tree, name: str, where: object) -> str:
 
 def _timed_entries(file: File) -> list[_Entry]:
     entries = []
-    for where, line in stored.read_lines(file, stored.MAX_LIST_BYTES):
+    for number, line in stored.read_lines(file, stored.MAX_LIST_BYTES):
         match = _TIMED_LINE.fullmatch(line)
         if not match or (seconds := Decimal(match[1])) >= LATEST_S:
+            where = stored.line_of(file, number)
             raise InputError(f"{where} should have a time in seconds, then a file name or a pose.")
-        entries.append(_Entry(int(seconds * 10**9), where, match[2]))
+        entries.append(_Entry(int(seconds * 10**9), number, match[2]))
     if not entries:
         raise InputError(f"{file} lists nothing. Unpack the recording again.")
     return sorted(entries, key=lambda entry: entry.time_ns)

@@ -105,10 +105,9 @@ class StoredRecording(Recording):
 
     def __iter__(self) -> Iterator[Frame]:
         for index in range(len(self.shots)):
-            try:
+            with self._decoding(index):
+                self._check_decodable(index)
                 yield self.frame(index)
-            except InputError as error:
-                self._skip(error)
 
     def frame(self, index: int) -> Frame:
         """One frame. Raises InputError if its colour image is corrupt."""

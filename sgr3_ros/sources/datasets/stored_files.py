@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
@@ -13,10 +15,14 @@ from numpy.typing import NDArray
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Intrinsics, Pose
+from sgr3_ros.sources.recording import check_device
 
 File = Path | zipfile.Path
 MAX_FILE_BYTES = 256 << 20
 MAX_LIST_BYTES = 64 << 20
+MAX_LINES = 1_000_000
+"""Nine hours of frames at 30 Hz. Each line that is kept costs more memory than its bytes."""
+_MAX_LINE = 1 << 20
 _WORD = re.compile(r"[^\s,;\[\]\"]+")
 # A fraction counts only after a Unix time: in `scan.2.jpg` and `scan.10.jpg` it is a number.
 _NUMBER = re.compile(r"([0-9]{9,10}\.[0-9]+|[0-9]+)")
@@ -39,6 +45,7 @@ def read_bytes(file: File, max_bytes: int = MAX_FILE_BYTES) -> bytes:
         with file.open("rb") as stream:
             return stream.read(size)
     except OSError as error:
+        check_device(file, error)
         raise InputError(f"Cannot read {file}: {error.strerror}.") from error
     except KeyError as error:
         raise InputError(f"{file} is not in the archive.") from error
@@ -50,14 +57,24 @@ def _unpacked_size(file: zipfile.Path) -> int:
     return file.root.getinfo(file.at).file_size
 
 
-def read_lines(file: File, max_bytes: int = 1 << 20) -> list[tuple[str, str]]:
-    """Each line that is neither blank nor a comment, after its place as an error would name it."""
+def read_lines(file: File, max_bytes: int = 1 << 20) -> Iterator[tuple[int, str]]:
+    """Each line that is neither blank nor a comment, after its number."""
+    data = read_bytes(file, max_bytes)
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise InputError(f"{file} is over the limit of {MAX_LINES:,} lines.")
     try:
-        text = read_bytes(file, max_bytes).decode("utf-8-sig")
+        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig"), start=1):
+            if len(line) > _MAX_LINE:
+                raise InputError(f"{line_of(file, number)} is over {_MAX_LINE:,} characters.")
+            if line.strip().strip(",; \t")[:1] not in "#":
+                yield number, line.strip()
     except UnicodeDecodeError as error:
         raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
-    lines = enumerate(map(str.strip, text.splitlines()), start=1)
-    return [(f"{file}, line {n},", line) for n, line in lines if line.strip(",; \t")[:1] not in "#"]
+
+
+def line_of(file: File, number: int) -> str:
+    """As an error names it."""
+    return f"{file}, line {number},"
 
 
 def read_numbers(file: File, *counts: int) -> NDArray[np.float64]:

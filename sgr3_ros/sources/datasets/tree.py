@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.map_files import files_of_a_map
 from sgr3_ros.sources.datasets.stored_files import File, natural_order, parent_of
 from sgr3_ros.sources.pictures import SUFFIXES
 
@@ -124,9 +125,12 @@ class Tree:
             at = folder.at.rstrip("/") if isinstance(folder, zipfile.Path) else None
             return listing if at is None else self._zipped.get(at, listing)
         try:
-            with os.scandir(str(folder)) as entries:
-                for entry in entries:
-                    _add(listing, entry.name, is_folder=entry.is_dir())
+            with os.scandir(str(folder)) as scanned:
+                entries = {entry.name: entry.is_dir() for entry in scanned}
+            of_a_map = files_of_a_map(entries)
+            for name, is_folder in entries.items():
+                if name not in of_a_map:
+                    _add(listing, name, is_folder=is_folder)
         except (FileNotFoundError, PermissionError):
             if folder == self.root:
                 raise

@@ -161,3 +161,43 @@ def test_whatever_is_read_is_sound(objects, relations, cut):
     for relation in reading.relations if reading else ():
         assert relation.subject != relation.object
         assert max(relation.subject, relation.object) < len(reading.objects)
+
+
+def labels_in(text, images=1):
+    reading = read_reply(text, FORM, images, ())
+    return [item.label for item in reading.objects], reading
+
+
+def test_objects_that_are_run_together_by_repeated_keys_are_all_kept():
+    run_together = ", ".join(json.dumps(item)[1:-1] for item in (TABLE, CUP))
+    found, reading = labels_in(
+        f'{{"objects": [{{{run_together}}}], "relations": ["2 standing on 1"]}}'
+    )
+    assert (found, len(reading.relations), reading.repairs) == (["table", "cup"], 1, {})
+
+
+def test_a_list_that_is_given_twice_is_read_twice():
+    table, cup = json.dumps(TABLE), json.dumps(CUP)
+    found, reading = labels_in(
+        f'{{"objects": [{table}], "relations": [], "objects": [{cup}], '
+        '"relations": ["2 standing on 1"]}'
+    )
+    assert (found, len(reading.relations)) == (["table", "cup"], 1)
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        '"label": "cup", "bbox_2d": [0, 0, 99, 99], "bbox_2d": [500, 0, 600, 99]',
+        '"label": "cup", "boxes": [{"bbox_2d": [0, 0, 99, 99]}, {"bbox_2d": [500, 0, 600, 99]}]',
+        '"label": "cup", "boxes": [{"bbox_2d": [0, 0, 99, 99], "bbox_2d": [500, 0, 600, 99]}]',
+    ],
+)
+def test_two_boxes_in_one_image_are_two_things(item):
+    assert labels_in(f'{{"objects": [{{{item}}}]}}')[0] == ["cup", "cup"]
+
+
+def test_what_only_another_draft_names_is_counted():
+    lamp = json.dumps({"objects": [TABLE, thing(2, "lamp", (0, 0, 99, 99))]})
+    found, reading = labels_in(f"First: {lamp} Second: {GOOD}")
+    assert (found, reading.repairs) == (["table", "cup"], {"objects_in_other_drafts": 1})

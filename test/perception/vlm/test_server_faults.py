@@ -91,8 +91,8 @@ def test_a_wrong_or_ambiguous_model_is_reported_at_once(models, model):
         VlmGenerator(settings_for(server, model=model))
 
 
-@pytest.mark.parametrize("variable", ["VLLM_API_KEY", "OPENAI_API_KEY"])
-def test_the_key_comes_from_the_environment_and_is_never_shown(variable, monkeypatch):
+def test_the_key_comes_from_the_environment_and_is_never_shown(monkeypatch):
+    variable = "VLLM_API_KEY"
     with ScriptedVlm(key="right-key") as server:
         monkeypatch.setenv(variable, "wrong-key")
         with pytest.raises(InputError, match="VLLM_API_KEY") as caught:
