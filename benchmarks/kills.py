@@ -93,4 +93,4 @@ def _run(path: Path, kill_after_s: float | None) -> tuple[bool, int]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print(kill_at_random(Path(scratch), kills=200, seed=0))
+        print(kill_at_random(Path(scratch), kills=1000, seed=0))

@@ -79,10 +79,10 @@ def _play(rig: Any, title: str) -> list[Row]:
     if waits_s := [(when_ns - named_ns[id_]) / 1e9 for id_, when_ns in placed_ns.items()]:
         what = f"{title}: from an object to its position, 95th percentile of {len(waits_s)}"
         rows.append(_row(what, float(np.percentile(waits_s, 95)), 5, "s"))
-    objects, shed = len(read_graph(rig.map_dir).objects), rig.value("keyframes", "shed_views")
+    objects = len(read_graph(rig.map_dir).objects)
     return [
         *rows,
-        (f"{title}: the result", "", f"{objects} objects", f"{shed:.0f} frames shed"),
+        (f"{title}: the result", "", f"{objects} objects", ""),
         (
             f"{title}: backlog 5 s after the last frame",
             "",

@@ -36,7 +36,7 @@ def start(context):
             respawn=process.is_stage,
             respawn_delay=description.RESPAWN_DELAY_S,
             on_exit=partial(end_if_final, finished) if process.is_stage else None,
-            sigterm_timeout="15",
+            sigterm_timeout=str(description.STOPPING_S),
         )
         for process in description.describe(given)
     ]

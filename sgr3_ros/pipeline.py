@@ -17,6 +17,7 @@ from sgr3_ros.mapping import recall
 from sgr3_ros.mapping.closer_look import name_objects, second_looks, store_vectors
 from sgr3_ros.mapping.derivation.revision import revise
 from sgr3_ros.mapping.estimation import Estimator, await_geometry
+from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.fuser import EvidenceFuser
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.paper import PaperFuser
@@ -31,24 +32,28 @@ class Method:
         self,
         settings: Settings,
         generator: Generator | None,
-        read_image: Callable[[int], bytes],
+        read_image: Callable[[MapKeyFrame], bytes],
         *,
         retrieves: bool,
     ) -> None:
-        """Loads the models. Without `retrieves`, windows come with their references."""
+        """Loads the models. Without `retrieves`, most windows come with their references."""
         self._settings = settings
         self.perception = Perception(settings, generator)
         self._retrieval = RetrievalStage(settings) if retrieves else None
         self._as_published = settings.fusion.merge == "model_ids"
-        self._fuser = (PaperFuser if self._as_published else EvidenceFuser)(settings)
-        self._estimates = settings.geometry.estimate and not self._as_published
+        self.fuser = (PaperFuser if self._as_published else EvidenceFuser)(settings)
+        self.estimates = settings.geometry.estimate and not self._as_published
         self._namer, self._read_image = Namer(settings), read_image
         self.estimator = Estimator(settings, read_image)
 
-    def encode(self, window: Window, new: Sequence[int]) -> tuple[Window, dict[int, Encoded]]:
+    def encode(
+        self, window: Window, new: Sequence[int], *, retrieve: bool
+    ) -> tuple[Window, dict[int, Encoded]]:
         """Each key frame's features, once, and the relations of rooms that look alike."""
         window = self.perception.features.encode(window)
-        window = self._retrieval.process(window) if self._retrieval else window
+        if retrieve:
+            self._retrieval = self._retrieval or RetrievalStage(self._settings)
+            window = self._retrieval.process(window)
         return window, self.perception.encode(window, new)
 
     def recall(self, map: Map, frames: Mapping[int, Encoded]) -> Known:
@@ -66,10 +71,8 @@ class Method:
         self, map: Map, window: Window, frames: Mapping[int, Encoded], observation: Observation
     ) -> dict[int, int]:
         """Keep the evidence, and derive the graph from it. Gives the key frames' ids by place."""
-        ids = dict(
-            zip(frames, self._fuser.fuse(map, frames, observation, window.references), strict=True)
-        )
-        for place, key in ids.items() if self._estimates else ():
+        ids = dict(zip(frames, self.fuser.fuse(map, frames, observation, window), strict=True))
+        for place, key in ids.items() if self.estimates else ():
             await_geometry(map, map.keyframes[key], frames[place].keyframe)
         if not self._as_published:
             prune(map, self._settings.fusion.max_sightings, set(ids.values()))
@@ -81,7 +84,7 @@ class Method:
         """Estimate the poses and depth that are lacking. True if the map has changed."""
         # The namer remembers its crops, so looks that are taken while waiting are free later.
         looks = second_looks(map, map.objects, self._namer.name, self._read_image)
-        if not (self._estimates and self.estimator.step(map, looks, settle=settle, close=close)):
+        if not (self.estimates and self.estimator.step(map, looks, settle=settle, close=close)):
             return False
         prune(map, self._settings.fusion.max_sightings, set(map.header.latest_keyframes))
         revise(map)

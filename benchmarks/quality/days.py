@@ -115,7 +115,7 @@ def measure_thirty(bench: Bench) -> list[Section]:
     room = layouts.furnish(scan.kind, scan.seed, 1 + (bench.split == "reporting"))
     folder, graph = emptied(bench.folder("thirty", "depth")), SceneGraph()
     followed, lost, sizes, frames = [], [], [], list(_film(room))
-    origin = np.eye(4)
+    origin, disk = np.eye(4), []
     for day in range(_SESSIONS):
         change = None
         if day % _CHANGE_EVERY == _CHANGE_EVERY - 1:
@@ -124,6 +124,7 @@ def measure_thirty(bench: Bench) -> list[Section]:
         seen, origin = from_origin(frames, day)
         graph = fill(Pipeline(settings, folder), seen)
         sizes.append(len(graph.keyframes))
+        disk.append(sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6)
         if change:
             followed.append([*change, False])
         for event in graph.events:
@@ -141,6 +142,12 @@ def measure_thirty(bench: Bench) -> list[Section]:
             max(sizes) / sizes[0],
             "< 2",
             f"{sizes[0]} to {sizes[-1]}",
+        ),
+        Figure(
+            "Most disk, as a multiple of the first session's",
+            max(disk) / disk[0],
+            "≤ 2",
+            f"{disk[0]:.1f} to {disk[-1]:.1f} MB",
         ),
     ]
     note = (

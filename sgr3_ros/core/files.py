@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sgr3_ros.core.errors import InputError, StoreError
@@ -41,11 +41,7 @@ def staged(path: Path, content: bytes) -> Iterator[None]:
         yield
         with writing(path):
             partial.replace(path)
-            folder = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)  # or a power cut could lose the name of a file that a map lists
-            finally:
-                os.close(folder)
+        _sync_folder(path.parent)
     finally:
         with suppress(OSError):  # the first failure is the one to tell
             partial.unlink()
@@ -62,3 +58,10 @@ def writing(path: Path) -> Iterator[None]:
         raise StoreError(
             f"Cannot write {path}: {error.strerror or error}. {advice}, and try again."
         ) from error
+
+
+def _sync_folder(path: Path) -> None:
+    """Or a power cut could lose the name of a file that a map lists."""
+    with suppress(OSError), ExitStack() as stack:  # network file systems refuse it
+        stack.callback(os.close, folder := os.open(path, os.O_RDONLY))
+        os.fsync(folder)

@@ -94,6 +94,11 @@ class KeyFrame(Capture):
     lead_in: tuple[bytes, ...] = ()
     """Small JPEGs of frames since the last key frame, oldest first, for tracking the camera."""
 
+    @property
+    def session_key(self) -> str:
+        """Frames that name no session are of their filter run's."""
+        return self.session or self.key.run
+
     @cached_property
     def image(self) -> Image:
         if (image := decode_jpeg(self.jpeg)) is None:
@@ -134,6 +139,8 @@ class Window:
     them in, with or without a base, so that no later stage encodes the frames again."""
     grids: tuple[Floats, ...] = ()
     """DINOv2's patches for each key frame, (rows, columns, channels) with unit vectors."""
+    failure: str = ""
+    """Why an earlier stage gave up on it. It is then only passed on, to be kept with the map."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,6 +39,7 @@ VIEW_DEPENDENT = frozenset({"left", "right", "front", "behind"})
 
 STRUCTURE = frozenset({"floor", "wall", "ceiling"})
 """Surfaces that no view shows whole."""
+LEVELS = ("floor", "ceiling")
 
 _SYNONYMS = (
     ("chair", "dining chair", "office chair", "armchair", "sofa chair", "rocking chair"),

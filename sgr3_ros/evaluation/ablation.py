@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sgr3_ros.core.errors import InputError, Sgr3Error, UnavailableError
+from sgr3_ros.core.errors import InputError, Sgr3Error, StoreError, UnavailableError
 from sgr3_ros.core.files import write_atomically
 from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.evaluation.ablation_report import write_report
@@ -30,7 +30,6 @@ from sgr3_ros.evaluation.tally import Tally, pool
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.evaluation.variants import VARIANTS
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.mapping.store.database import StoreError
 from sgr3_ros.retrieval.manifest import read_manifest
 from sgr3_ros.runtime.offline import Pipeline
 from sgr3_ros.sources import open_recording

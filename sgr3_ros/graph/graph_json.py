@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.files import write_atomically
+from sgr3_ros.core.map_files import GRAPH, STORE
 from sgr3_ros.graph.model import SceneEvent, SceneGraph, ViewPose
 
 FORMAT = "sgr3-graph"
@@ -37,8 +39,12 @@ def event_json(event: SceneEvent) -> dict[str, Any]:
     return {_EVENT_KEYS.get(key, key): value for key, value in asdict(event).items()}
 
 
+def graph_bytes(graph: SceneGraph) -> bytes:
+    return json.dumps(to_json(graph), ensure_ascii=False).encode()
+
+
 def write_graph(graph: SceneGraph, path: Path) -> None:
-    write_atomically(path, json.dumps(to_json(graph), ensure_ascii=False).encode())
+    write_atomically(path, graph_bytes(graph))
 
 
 def read_graph(path: Path) -> SceneGraph:
@@ -52,7 +58,9 @@ def read_graph(path: Path) -> SceneGraph:
             "nodes wrote, or its graph.json."
         ) from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{file} is not valid JSON: {error}.") from error
+        is_derived = file.name == GRAPH and file.with_name(STORE).exists()
+        fix = f" `sgr3 repair {shlex.quote(str(file.parent))}` writes it anew." * is_derived
+        raise InputError(f"{file} is not valid JSON: {error}.{fix}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'{file} is not a scene graph: it lacks "format": "{FORMAT}".')
     if document.get("version") != VERSION:

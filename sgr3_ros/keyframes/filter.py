@@ -20,11 +20,6 @@ from sgr3_ros.keyframes.watch import ThresholdWatch
 
 log = logging.getLogger(__name__)
 
-_SHEDDING = (
-    "The map is behind the camera, so views that are barely new are shed, and small things may be "
-    "missed. Move more slowly, or set nodes.keep_pace=false to keep them at the cost of delay."
-)
-
 
 class KeyFrameFilter:
     """Loads its encoder when constructed, unless the threshold is 1 and it needs none."""
@@ -34,7 +29,7 @@ class KeyFrameFilter:
         self._encoder = None if self._settings.threshold == 1 else encoder or load_encoder(settings)
         self._gate = MotionGate(settings)
         self._estimates = settings.geometry.estimate
-        self._counts = Counter(frames=0, encoded=0, kept=0, readmitted=0, shed_views=0)
+        self._counts = Counter(frames=0, encoded=0, kept=0, readmitted=0)
         self.reset()
 
     def reset(self, run: str = "") -> None:
@@ -49,6 +44,7 @@ class KeyFrameFilter:
         self._has_warned = False
         self._next_key = FrameKey(run or uuid.uuid4().hex[:12], 0)
         self._frame_number = -1
+        self._offered: Frame | None = None
         self._lead_in = LeadIn()
         self._session: str | None = None
         self._last_index = -1
@@ -58,21 +54,23 @@ class KeyFrameFilter:
     def counts(self) -> dict[str, int]:
         return {**self._counts, **self._gate.counts, "buffered": len(self._buffer)}
 
-    def offer(self, frame: Frame, *, gated: bool = False, hurry: float = 0) -> KeyFrame | None:
-        """`gated` says that the frame has passed a `MotionGate` already. With `hurry`, a new view
-        must differ by that share more than the threshold asks, or it is shed."""
-        self._counts["frames"] += 1
-        self._frame_number += 1
+    def offer(self, frame: Frame, *, gated: bool = False) -> KeyFrame | None:
+        """`gated` says that the frame has passed a `MotionGate` already. After an exception, the
+        same frame may be offered again."""
         now_ns = self._advance(frame)
+        if frame is not self._offered:
+            self._counts["frames"] += 1
+            self._frame_number += 1
+            if self._encoder and not (gated or self._gate.passes(frame.image, frame.stamp_ns)):
+                return None
         if self._encoder is None:
-            return self._accept(frame)
-        if not (gated or self._gate.passes(frame.image, frame.stamp_ns)):
-            return None
+            return self.accept(frame)
+        self._offered = frame
         keyframe = None
         if not self._headroom.covers(frame.image, now_ns):
-            keyframe = self._judge(frame, tokens_of(self._encoder, frame.image), now_ns, hurry)
+            keyframe = self._judge(frame, tokens_of(self._encoder, frame.image), now_ns)
             self._counts["encoded"] += 1
-            score = 1 if keyframe else 1 - (1 - self._buffer.best_score) / (1 + hurry)
+            score = 1 if keyframe else self._buffer.best_score
             self._headroom.note(frame.image, score, now_ns)
         if keyframe is None and self._estimates and not _has_geometry(frame):
             self._lead_in.add(frame.image)
@@ -80,22 +78,31 @@ class KeyFrameFilter:
         if not self._has_warned and self._watch.complaint:
             log.warning("%s", self._watch.complaint)
             self._has_warned = True
+        self._offered = None
         return keyframe
 
-    def remember(self, frame: Frame) -> None:
-        """For a recording that is resumed: this frame is in the map already."""
-        now_ns = self._advance(frame)
-        if self._encoder:
-            key = FrameKey(frame.session, frame.index or 0)
-            self._buffer.add(key, tokens_of(self._encoder, frame.image), now_ns)
+    def replay(self, frame: Frame) -> None:
+        """For a recording that is resumed: this frame has been judged before. Later ones are then
+        judged as they would have been."""
+        self._frame_number += 1
+        self._advance(frame)
         self._last_index = frame.index or 0
+        if self._encoder:
+            self._gate.passes(frame.image, frame.stamp_ns)
+
+    def remember(self, frame: Frame) -> None:
+        """After `replay`: this frame was kept."""
+        if self._encoder:
+            key, now_ns = FrameKey(frame.session, self._last_index), self._advance(frame)
+            self._buffer.add(key, tokens_of(self._encoder, frame.image), now_ns)
+            self._headroom.note(frame.image, 1, now_ns)
 
     def hint(self) -> str:
         """Why key frames may be too few or too many at present; empty if all is well."""
         return self._gate.hint() or self._watch.complaint
 
     def forget(self, key: FrameKey) -> None:
-        """This key frame never reached the map, so its view may be admitted again."""
+        """This key frame could not be kept, so its view may be admitted again."""
         self._buffer.remove(key)
 
     def _advance(self, frame: Frame) -> int:
@@ -110,24 +117,20 @@ class KeyFrameFilter:
         self._had_geometry |= has_geometry
         return self._clock.advance(frame.stamp_ns)
 
-    def _judge(self, frame: Frame, tokens: Floats, now_ns: int, hurry: float) -> KeyFrame | None:
+    def _judge(self, frame: Frame, tokens: Floats, now_ns: int) -> KeyFrame | None:
         matches = self._buffer.matches(tokens, self._settings.threshold)
         readmit_ns = self._settings.readmit_s * 1e9 or float("inf")
         if any(now_ns - view.admitted_ns < readmit_ns for view in matches):
             return None
-        if hurry and 1 - self._buffer.best_score < (1 + hurry) * (1 - self._settings.threshold):
-            if not self._counts["shed_views"]:
-                log.warning(_SHEDDING)
-            self._counts["shed_views"] += 1
-            return None
-        keyframe = self._accept(frame, matches[0].key if matches else None)
+        keyframe = self.accept(frame, matches[0].key if matches else None)
         if keyframe.replaces:
             self._buffer.remove(keyframe.replaces)
             self._counts["readmitted"] += 1
         self._buffer.add(keyframe.key, tokens, now_ns)
         return keyframe
 
-    def _accept(self, frame: Frame, replaces: FrameKey | None = None) -> KeyFrame:
+    def accept(self, frame: Frame, replaces: FrameKey | None = None) -> KeyFrame:
+        """Make it a key frame, unjudged."""
         key, skipped = self._next_key, 0
         self._next_key = FrameKey(key.run, key.seq + 1)
         if frame.session and frame.index is not None:

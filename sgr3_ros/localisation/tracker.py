@@ -19,22 +19,24 @@ from sgr3_ros.localisation.reconstruction import MODELS, PICTURE, SOLVE, Model, 
 
 _PATIENCE_S, _PATIENCE_S_A_PICTURE = 120.0, 5.0
 """Over ten times what it takes on two busy cores."""
+_LAST_BYTES = 300
 _NICER = 3
 """Half the others' share of a busy core: an object comes before its position."""
 
 
 class TrackingError(Sgr3Error):
-    """Structure from motion crashed, hung or is not installed."""
+    """Structure from motion crashed or hung, or its files could not be written."""
+
+
+def is_installed() -> bool:
+    return find_spec("pycolmap") is not None
 
 
 class Tracker:
     """For one stretch of pictures. The work goes on in the background from the first one."""
 
     def __init__(self) -> None:
-        if not find_spec("pycolmap"):
-            raise TrackingError(
-                "pycolmap is not installed, and may have no wheel for this platform"
-            )
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._folder = tempfile.TemporaryDirectory(
             prefix="sgr3-tracking-", ignore_cleanup_errors=True
         )
@@ -43,7 +45,7 @@ class Tracker:
             [sys.executable, "-m", "sgr3_ros.localisation.sfm_worker", self._folder.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=self._errors,
             env=os.environ | one_thread | {"PYTHONPATH": os.pathsep.join(sys.path)},
             start_new_session=True,  # Ctrl-C is for the mapper, which still wants an answer
         )
@@ -66,8 +68,10 @@ class Tracker:
     def add(self, jpeg: bytes, picture: Picture) -> None:
         self.pictures += 1
         file = Path(self._folder.name) / f"{self.pictures}.jpg"
-        with suppress(OSError):  # the worker passes over a picture that it cannot read
+        try:
             file.write_bytes(jpeg)
+        except OSError as error:
+            raise TrackingError(f"cannot write {file}: {error.strerror}; see TMPDIR") from error
         self._pipe.submit(self._send, PICTURE.dump_json(replace(picture, file=str(file))))
 
     def solve(self) -> None:
@@ -88,7 +92,7 @@ class Tracker:
                 return None
             raise TrackingError("structure from motion did not finish in time") from None
         if not line.endswith(b"\n"):
-            raise TrackingError(f"structure from motion ended with status {self._worker.wait()}")
+            raise TrackingError(self._last_words())
         self._answer = None
         return MODELS.validate_json(line)
 
@@ -98,6 +102,14 @@ class Tracker:
         with suppress(OSError), self._worker:
             pass
         self._folder.cleanup()
+        self._errors.close()
+
+    def _last_words(self) -> str:
+        status = self._worker.wait()
+        how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+        self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - _LAST_BYTES, 0))
+        said = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return f"structure from motion {how}{said and f': {said}'}"
 
     def _send(self, line: bytes) -> None:
         assert self._worker.stdin

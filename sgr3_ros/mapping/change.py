@@ -115,8 +115,8 @@ def can_change(
     map: Map, track: Track, detections: list[Detection], keyframe: MapKeyFrame, after_s: float
 ) -> bool:
     """What a user has deleted stays where it is, to keep that spot deleted."""
-    last = map.keyframes[detections[-1].keyframe]
-    if track.gone or track.deleted or last.id >= keyframe.id or keyframe.is_within(after_s, last):
+    last = max((map.keyframes[detection.keyframe] for detection in detections), key=map.moment)
+    if track.gone or track.deleted or not _is_well_after(map, keyframe, last, after_s):
         return False
     label = perceived(map, track)[0][0]
     return label not in STRUCTURE and not is_transient(label)
@@ -129,8 +129,12 @@ def is_anchored(map: Map, keyframe: MapKeyFrame, after_s: float) -> bool:
         (pose := relative_pose(keyframe, earlier)) is not None
         and confirms(map, keyframe, earlier, pose)
         for earlier in alike
-        if earlier.id < keyframe.id and not keyframe.is_within(after_s, earlier)
+        if _is_well_after(map, keyframe, earlier, after_s)
     )
+
+
+def _is_well_after(map: Map, keyframe: MapKeyFrame, other: MapKeyFrame, seconds: float) -> bool:
+    return map.is_later(keyframe, other) and not keyframe.is_within(seconds, other)
 
 
 def within_sight(map: Map, keyframe: MapKeyFrame) -> set[int]:
@@ -150,6 +154,7 @@ def _start_afresh(map: Map, track: Track, outdated: list[Detection]) -> None:
         map.history.moves[track.id] = item.position if item else map.history.last_position(track.id)
         map.history.tell(f"{track.label or perceived(map, track)[0][0]} {track.id} has moved")
     for detection in outdated:
+        map.keyframes[detection.keyframe].vacated += (detection.box,)
         map.drop_detection(detection)
     track.gone, track.moved, track.misses = False, track.was_published, ()
 
@@ -223,7 +228,7 @@ def reunite(map: Map) -> None:
     for old in [map.tracks[key] for key in header.gone]:
         gone, found = Group.of(map, old), []
         for track in (map.tracks[young] for young in header.young if young in map.tracks):
-            if track.gone or track.corrected or track.detections[0] < old.detections[-1]:
+            if track.gone or track.corrected or not _came_after(map, track, old):
                 continue
             group = Group.of(map, track)
             if (group.kind, group.sessions) == (gone.kind, gone.sessions):
@@ -235,3 +240,9 @@ def reunite(map: Map) -> None:
     for key in [key for key in header.gone if not map.tracks[key].corrected][:-_REMEMBERED]:
         map.drop_track(map.tracks[key])
         header.gone.remove(key)
+
+
+def _came_after(map: Map, track: Track, other: Track) -> bool:
+    first, last = map.keyframes_of(track)[0], map.keyframes_of(other)[-1]
+    is_newer = track.detections[0] > max(other.detections[-1], other.last_detection)
+    return is_newer and not map.is_later(map.keyframes[last], map.keyframes[first])

@@ -10,7 +10,7 @@ from sgr3_ros.core.ontology import SUPPORTS, is_transient
 from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.mapping.association.regrouping import regroup_keyframes
 from sgr3_ros.mapping.derivation.labels import vote
-from sgr3_ros.mapping.evidence import Track
+from sgr3_ros.mapping.evidence import MapKeyFrame, Track
 from sgr3_ros.mapping.map import Map
 
 Naming = Callable[[Sequence[tuple[Image, Box]], Ranking, float | None, str], Ranking]
@@ -44,7 +44,7 @@ def store_vectors(
 
 
 def name_objects(
-    map: Map, keys: Iterable[int], name: Naming, read_image: Callable[[int], bytes]
+    map: Map, keys: Iterable[int], name: Naming, read_image: Callable[[MapKeyFrame], bytes]
 ) -> bool:
     """True if a name has changed."""
     renamed = []
@@ -57,14 +57,14 @@ def name_objects(
 
 
 def second_looks(
-    map: Map, keys: Iterable[int], name: Naming, read_image: Callable[[int], bytes]
+    map: Map, keys: Iterable[int], name: Naming, read_image: Callable[[MapKeyFrame], bytes]
 ) -> Iterator[tuple[Track, Ranking]]:
     """For those of these objects that have had none, or have many more views now. The ranking is
     empty if the name stays. It changes nothing."""
-    image = lru_cache(_CACHED_IMAGES)(lambda key: decode_jpeg(read_image(key)))
+    image = lru_cache(_CACHED_IMAGES)(lambda key: decode_jpeg(read_image(map.keyframes[key])))
     for key in sorted(map.objects.keys() & keys):
         track, item = map.tracks[key], map.objects[key]
-        voted = vote(detection.labels for detection in map.detections_of(track))
+        voted = vote(detection.labels for detection in map.sightings_of(track))
         is_due = len(track.detections) > _MORE_VIEWS * track.looked_at
         if track.label or is_transient(voted[0][0]) or not is_due:
             continue

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import FrameKey, KeyFrame
@@ -13,38 +12,38 @@ from sgr3_ros.core.text import checked_word
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.names import name_of
 from sgr3_ros.mapping.association.regrouping import merge, split_off
-from sgr3_ros.mapping.derivation.relations import as_claimed, coherent, slot
+from sgr3_ros.mapping.derivation.relations import OPPOSITES, as_claimed, coherent, slot
 from sgr3_ros.mapping.derivation.revision import revise_after_edit
 from sgr3_ros.mapping.derivation.statements import state_relations, support_path
 from sgr3_ros.mapping.evidence import RelationEdit, Track
 from sgr3_ros.mapping.intake import make_detections
-from sgr3_ros.mapping.journal import WHOLE, Entry, new_entry, refuse_if_stale
+from sgr3_ros.mapping.journal import WHOLE, Entry, enter, new_entry, refuse_if_stale
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.store.folder import image_name
+from sgr3_ros.mapping.store.pictures import Pictures
 from sgr3_ros.mapping.surfaces import surface_points
 
 
-def correct(map: Map, edit: edits.Edit, folder: Path) -> None:
-    """Also brings the graph up to date. After an `InputError`, read the map again."""
+def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
+    """Also brings the graph up to date. One that is refused has changed nothing."""
     tracks = _named(map, edit)
     refuse_if_stale(map, edit.revision, [track.id for track in tracks])
     before = dict(map.relations)
     entry = new_entry(
-        map,
-        kind=type(edit).__name__,
-        summary="",
+        edit,
         aspect=WHOLE,
         objects=tuple(track.id for track in tracks),
         tracks={track.id: replace(track) for track in tracks},
     )
     was = name_of(map.objects[tracks[0].id]) if tracks else ""
-    subject, detail = _apply(map, edit, tracks, entry, folder)
+    vector = map.blob("vector", tracks[0].id) if tracks else None
+    subject, detail = _apply(map, edit, tracks, entry, pictures)
+    enter(map, entry)
+    if isinstance(edit, edits.MergeObjects):
+        map.blobs["merged_vector", entry.number] = vector
     label = map.objects[subject.id].label if subject.id in map.objects else ""
     revise_after_edit(map)
     if isinstance(edit, edits.SplitObject):
         _weigh_relations_again(map, {tracks[0].id, subject.id})
-    if isinstance(edit, edits.AddRelation | edits.RenameRelation):
-        _check_that_it_holds(map, tracks[0])
     item = map.objects.get(subject.id)
     map.history.record("corrected", subject.id, item.label if item else label, detail=detail)
     entry.summary = f"{name_of(item) if item else was}: {detail}"
@@ -72,11 +71,11 @@ def _named(map: Map, edit: edits.Edit) -> list[Track]:
 
 
 def _apply(
-    map: Map, edit: edits.Edit, tracks: list[Track], entry: Entry, folder: Path
+    map: Map, edit: edits.Edit, tracks: list[Track], entry: Entry, pictures: Pictures
 ) -> tuple[Track, str]:
     """Returns the track that the edit is told of, and what was done to it."""
     if isinstance(edit, edits.AddObject):
-        track = _add(map, edit, folder)
+        track = _add(map, edit, pictures)
         entry.objects = (track.id,)
         return track, f"added in key frame {edit.keyframe}"
     track, was = tracks[0], map.objects[tracks[0].id]
@@ -93,7 +92,6 @@ def _apply(
         into = tracks[1]
         into.joined, into.label = True, map.objects[into.id].label
         entry.aliases = tuple(sorted(map.merged_into.get(track.id, ())))
-        map.blobs["merged_vector", entry.number] = map.blob("vector", track.id)
         merge(map, track, into)
         return into, f"merged with {name_of(was)}"
     if isinstance(edit, edits.SplitObject):
@@ -128,15 +126,13 @@ def _weigh_relations_again(map: Map, ids: set[int]) -> None:
         state_relations(map, key, derived)
 
 
-def _add(map: Map, edit: edits.AddObject, folder: Path) -> Track:
+def _add(map: Map, edit: edits.AddObject, pictures: Pictures) -> Track:
     """It gets a detection like any other, so that later views of the thing join it."""
     keyframe, label = map.keyframes.get(edit.keyframe), checked_word(edit.label, "The label")
     if keyframe is None:
         raise InputError(f"The map has no key frame {edit.keyframe}. `sgr3 view` shows them.")
-    try:
-        jpeg = (folder / image_name(keyframe.id)).read_bytes()
-    except OSError as error:
-        raise InputError(f"Key frame {keyframe.id} cannot be read. Choose another.") from error
+    if not (jpeg := pictures.read(keyframe)):
+        raise InputError(f"Key frame {keyframe.id} has lost its picture. Choose another.")
     seen = Observation(objects=(ObservedObject(label=label, boxes={0: edit.box}),))
     frame = KeyFrame(key=FrameKey(keyframe.run, keyframe.seq), jpeg=jpeg, stamp_ns=0)
     patches = map.patches(keyframe.id)
@@ -161,11 +157,7 @@ def _correct_relation(map: Map, edit: edits.Edit, track: Track, target: Track) -
         detail, views = f"{old.predicate} {other}: deleted", old.keyframes
     if isinstance(edit, edits.RenameRelation | edits.AddRelation):
         predicate = checked_word(edit.predicate, "The predicate").lower()
-        if predicate in SUPPORTS and support_path(map, target.id, track.id):
-            raise InputError(
-                f"Object {target.id} already rests on object {track.id}, and the two cannot hold "
-                "each other up. Delete that relation first."
-            )
+        _check_that_it_can_hold(map, track.id, predicate, target.id)
         renamed = f"{new[0].predicate} {other}: renamed to {predicate}" if new else ""
         detail = renamed or f"{predicate} {other}: added"
         new.append(RelationEdit(object=target.id, predicate=predicate, holds=True, keyframes=views))
@@ -175,13 +167,19 @@ def _correct_relation(map: Map, edit: edits.Edit, track: Track, target: Track) -
     return detail
 
 
-def _check_that_it_holds(map: Map, track: Track) -> None:
-    wanted = track.relation_edits[-1]
-    stated = {(r.predicate, r.object_id) for r in map.relations.outgoing(track.id)}
-    if (wanted.predicate, wanted.object) not in stated:
+def _check_that_it_can_hold(map: Map, subject: int, predicate: str, target: int) -> None:
+    if predicate in SUPPORTS and support_path(map, target, subject):
         raise InputError(
-            f'The map has that object {wanted.object} is "{wanted.predicate}" object {track.id}, '
-            "and both cannot be true. Delete that relation first."
+            f"Object {target} already rests on object {subject}, and the two cannot hold each "
+            "other up. Delete that relation first."
+        )
+    stated = {
+        (r.predicate, r.object_id) for r in map.relations.outgoing(target) if r.confidence == 1
+    }
+    if map.header.checked and predicate in OPPOSITES and (predicate, subject) in stated:
+        raise InputError(
+            f'The map has that object {target} is "{predicate}" object {subject}, and both cannot '
+            "be true. Delete that relation first."
         )
 
 

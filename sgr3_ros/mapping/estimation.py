@@ -12,7 +12,7 @@ from sgr3_ros.core.frame import KeyFrame
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.names import counted
 from sgr3_ros.localisation.reconstruction import Model, Picture
-from sgr3_ros.localisation.tracker import Tracker, TrackingError
+from sgr3_ros.localisation.tracker import Tracker, TrackingError, is_installed
 from sgr3_ros.mapping.alignment.estimated import take_models
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.map import Map
@@ -28,6 +28,11 @@ crowd out every loop, are left out of the second kind."""
 _REST = 2.0
 """Live, it rests this many times as long as it solved, which leaves the cores to the models."""
 _MIN_KEYFRAMES = 3
+_TRIES = 2
+"""A worker that the kernel killed for memory often gets through at once the second time."""
+_NOT_INSTALLED = (
+    "No geometry is estimated: pycolmap is not installed, and may have no wheel for this platform."
+)
 _UNPLACED = (
     "the camera may have stood still or only turned, or the pictures may be bare, blurred or "
     "unrelated. Move it sideways past things"
@@ -43,13 +48,16 @@ def await_geometry(map: Map, keyframe: MapKeyFrame, captured: KeyFrame) -> None:
 
 
 class Estimator:
-    def __init__(self, settings: Settings, read_image: Callable[[int], bytes]) -> None:
+    def __init__(self, settings: Settings, read_image: Callable[[MapKeyFrame], bytes]) -> None:
         self._settings, self._read_image = settings, read_image
         self._tracker: Tracker | None = None
         self._fed: list[int] = []
         self._asked = self._solved = 0
         self._asked_s = self._rested_s = 0.0
         self._said = ""
+        self._tries = 0
+        self.failed: dict[int, str] = {}
+        """The key frames that this run has given up on, and why. They wait for the next."""
 
     def step(
         self, map: Map, meanwhile: Iterable[object], *, settle: bool = False, close: bool = False
@@ -62,14 +70,19 @@ class Estimator:
         through `meanwhile`, for the other cores to have work.
         """
         changed, errands = False, iter(meanwhile)
-        while waiting := [map.keyframes[key] for key in sorted(map.keyframes.awaiting)]:
+        if not is_installed():
+            self._say(logging.WARNING, _NOT_INSTALLED)
+            self._end_stretch(map, list(map.keyframes.awaiting))
+            return True
+        while waiting := [
+            map.keyframes[key] for key in sorted(map.keyframes.awaiting - self.failed.keys())
+        ]:
             try:
                 is_full = self._feed(map, waiting)
                 wait, live = settle or close or is_full, waiting[0].index is None
                 models = self._solve(errands, wait=wait, live=live)
             except TrackingError as error:
-                self.give_up(map, str(error))
-                changed = True
+                self.fail(map, str(error))
                 continue
             solved = [
                 map.keyframes[key] for key in self._fed[: self._solved] if key in map.keyframes
@@ -85,10 +98,17 @@ class Estimator:
             changed = True
         return changed
 
-    def give_up(self, map: Map, why: str) -> None:
-        """The key frames that wait go on as they are. Later ones get a new try."""
-        self._say(logging.WARNING, f"No geometry is estimated ({why}). Mapping goes on without.")
-        self._end_stretch(map, list(map.keyframes.awaiting))
+    def fail(self, map: Map, why: str) -> None:
+        """The stretch is tried once more, and then left to the next run. Later ones go on."""
+        stretch = self._fed or sorted(map.keyframes.awaiting - self.failed.keys())[:_STRETCH]
+        self._tries += 1
+        self.close()
+        if self._tries < _TRIES:
+            log.warning("Estimating positions failed (%s). Trying again.", why)
+            return
+        log.error("Estimating positions failed again (%s). The next run tries again.", why)
+        self.failed |= dict.fromkeys(stretch, why)
+        self._tries = 0
 
     def close(self) -> None:
         """What was being tracked is fed again at the next step."""
@@ -109,7 +129,7 @@ class Estimator:
             for text in json.loads(map.blob("lead_in", keyframe.id) or b"[]"):
                 tracker.add(base64.b64decode(text), Picture(file="", intrinsics=lens))
             picture = Picture(file="", keyframe=keyframe.id, intrinsics=lens, partners=partners)
-            tracker.add(self._read_image(keyframe.id), picture)
+            tracker.add(self._read_image(keyframe), picture)
             self._fed.append(keyframe.id)
         return False
 
@@ -162,6 +182,7 @@ class Estimator:
         for key in map.keyframes.keys() & keys:
             map.keyframes.set_awaiting(map.keyframes[key], False)
             map.blobs["lead_in", key] = None
+        self._tries = 0
         self.close()
 
     def _say(self, level: int, sentence: str) -> None:

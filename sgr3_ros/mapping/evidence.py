@@ -43,7 +43,13 @@ class Header:
     """It is stored with every revision."""
 
     map_id: str
+    follows: str = ""
+    """The map that was in this folder before a reset."""
     revision: int = 0
+    receipts: list[str] = field(default_factory=list)
+    """The last edits that other processes handed over, by which they know that those are stored."""
+    session: int = 0
+    """The one that was last mapped."""
     published_pieces: tuple[int, ...] = ()
     """The piece whose frame the graph is in, and then those that are presumed to share it."""
     counters: dict[str, int] = field(default_factory=dict)
@@ -77,6 +83,26 @@ class Session(Row):
     source: str
     started: str
     finished: bool = False
+    """It has ended, and nothing of it is owed."""
+    ended: bool = False
+    """Its recording has been read to the end."""
+    unread: str = ""
+    """What could not be read of that, if it was too much to pass over."""
+    is_live: bool = False
+    settings: str = ""
+    """A digest of those that it was begun with."""
+    progress: int = 0
+    """It rises whenever the session adds to the map."""
+    span: tuple[int, int] = (0, 0)
+    """The ids of its first and its last key frame, though those may have gone."""
+    stands_as: int = 0
+    """If its recording was mapped before: the first such session, whose place in time it has."""
+    replaced: tuple[int, ...] = ()
+    """The sessions of its recording that went when it was finished."""
+    seen: tuple[int, ...] = ()
+    """The tracks whose detections it has given up, since other sessions have enough."""
+    stand_ins: tuple[int, ...] = ()
+    """Other sessions' key frames, which show what those that it has given up showed."""
     group: int
     """The oldest of the sessions that pictures tie it to. Objects merge only within a group."""
     piece: int = 0
@@ -89,6 +115,16 @@ class Session(Row):
     """A SLAM system corrects its poses, so nothing else does."""
     surfaces: Mapping[str, int] = field(default_factory=dict)
     """The floor and the ceiling that it saw last."""
+
+    @property
+    def recording(self) -> str:
+        """Its fingerprint."""
+        return self.key.partition("+")[0]
+
+    @property
+    def day(self) -> int:
+        """Orders sessions by when their pictures were taken, as far as the map knows."""
+        return self.stands_as or self.id
 
 
 @dataclass(eq=False, kw_only=True)
@@ -129,6 +165,10 @@ class MapKeyFrame(Row):
     stamp_ns: int
     time: str = ""
     """When it was mapped, by the wall clock."""
+    crc: int = 0
+    """Of its picture; 0 before format 3."""
+    has_picture: bool = True
+    """False once that was damaged, and the user went on without it."""
     summary: Array
     """The mean of its patches, unit length."""
     shape: tuple[int, int] = (0, 0)
@@ -152,14 +192,16 @@ class MapKeyFrame(Row):
     revisits: Mapping[int, float] = field(default_factory=dict)
     """How surely it shows the very place that each of these earlier key frames does."""
     seen_again: Array | None = None
-    """For each patch, whether a later visit has shown that spot."""
+    """For each patch, whether a later visit of its session has shown that spot."""
     rooms: Ranking = ()
     references: tuple[tuple[str, str, str], ...] = ()
     reference_scenes: tuple[str, ...] = ()
     recorded: bool = False
     """A generator's record refers to it."""
     superseded: bool = False
-    """A later key frame shows its view, so it stays only while an object needs it."""
+    """A later one of its session shows its view, so it stays only while an object needs it."""
+    vacated: tuple[Box, ...] = ()
+    """Where it shows things that have moved since."""
 
     @property
     def points(self) -> Floats | None:
@@ -240,6 +282,9 @@ class Track(Row):
     first_seen_ns: int = 0
     last_seen_ns: int = 0
     """The least and the greatest stamp that it was seen at, since a clock may start again."""
+    last_seen: str = ""
+    last_detection: int = 0
+    """These two are of its latest detection that was given up as a repeat."""
     misses: tuple[int, ...] = ()
     """Key frames that showed the same spot, where the generator reported nothing."""
     absences: tuple[tuple[int, float], ...] = ()

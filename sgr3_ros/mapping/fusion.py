@@ -21,6 +21,7 @@ from sgr3_ros.mapping.change import note_absences, note_absences_in_hindsight, n
 from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.pruning import note_seen_again
+from sgr3_ros.mapping.remapping import take_repeats
 
 _RECENT = 2
 """The last key frames are always compared, since a turning camera soon looks unlike itself."""
@@ -76,8 +77,8 @@ def associate(
         old = map.detections_in(key)
         link_detections(found[key], detections, old, in_a_row=in_a_row, familiar=familiar)
     nearby = map.tracks_in(found)
-    assign(map, map.sessions[keyframe.session], detections, nearby)
-    regroup(map, map.tracks_in([keyframe.id]), nearby)
+    assign(map, map.sessions[keyframe.session], take_repeats(map, keyframe, detections), nearby)
+    regroup(map, {key for key in map.tracks_in([keyframe.id]) if not map.tracks[key].gone}, nearby)
 
 
 def note_changes(
@@ -92,8 +93,10 @@ def note_changes(
     group = map.group_of(keyframe.id)
     pairs = {k: pair for k, pair in found.items() if pair.trust > 0 and map.group_of(k) == group}
     for key, pair in pairs.items():
-        _note_misses(map, key, keyframe.id, pair.reversed(), excused, None)
-        if keyframe.is_within(_STILL_S, map.keyframes[key]):
+        earlier = map.keyframes[key]
+        if earlier.session == keyframe.session or map.is_later(keyframe, earlier):
+            _note_misses(map, key, keyframe.id, pair.reversed(), excused, None)
+        if keyframe.is_within(_STILL_S, earlier):
             _note_misses(map, keyframe.id, key, pair, excused, settings.max_sightings)
     if after_s := settings.change_after_s:
         note_moves(map, keyframe, pairs, after_s)

@@ -43,13 +43,11 @@ class History:
         target: Vector | None = None,
         detail: str = "",
     ) -> None:
-        keyframes = self._map.keyframes
-        latest = keyframes[next(reversed(keyframes))].session if keyframes else None
         event = SceneEvent(
             kind=kind,
             object_id=object_id,
             label=label,
-            session=None if kind == "corrected" else latest,
+            session=None if kind == "corrected" else self._map.current_session or None,
             time=self.now(),
             origin=origin,
             target=target,

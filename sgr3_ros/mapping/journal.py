@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.map_files import STORE
 from sgr3_ros.graph.model import SceneRelation
 from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.store.database import read_rows
+from sgr3_ros.mapping.store.database import parsing, read_rows
 from sgr3_ros.mapping.store.table import Row, Table
 
 _KIND = "edit"
@@ -33,6 +34,8 @@ class Entry(Row):
     objects: tuple[int, ...] = ()
     rooms: tuple[int, ...] = ()
     undone: bool = False
+    asked: Mapping[str, Any] = field(default_factory=dict)
+    """The edit's own fields, with which it is made again on an earlier state of the map."""
     tracks: Mapping[int, Track] = field(default_factory=dict)
     """As they were before."""
     aliases: tuple[int, ...] = ()
@@ -51,16 +54,23 @@ def journal_of(map: Map) -> Table[Entry]:
     return map.table(_KIND, Entry)
 
 
-def new_entry(map: Map, **fields: Any) -> Entry:
-    entry = Entry(number=map.next_id(_KIND), revision=map.header.revision + 1, **fields)
+def new_entry(edit: Any, **fields: Any) -> Entry:
+    """It has no number yet, and changes nothing."""
+    asked = {name: value for name, value in asdict(edit).items() if name != "revision"}
+    return Entry(number=0, revision=0, kind=type(edit).__name__, summary="", asked=asked, **fields)
+
+
+def enter(map: Map, entry: Entry) -> None:
+    """Once its edit has passed every check."""
+    entry.number, entry.revision = map.next_id(_KIND), map.header.revision + 1
     journal_of(map).put(entry.number, entry)
-    return entry
 
 
 def read_journal(folder: Path) -> list[Entry]:
     """Oldest first."""
     entries = map(TypeAdapter(Entry).validate_json, read_rows(folder, _KIND).values())
-    return sorted(entries, key=lambda entry: entry.number)
+    with parsing(folder / STORE):
+        return sorted(entries, key=lambda entry: entry.number)
 
 
 def refuse_if_stale(

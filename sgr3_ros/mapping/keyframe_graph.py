@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import insort
 from collections import defaultdict
 
 from sgr3_ros.core.frame import FrameKey, Pose
@@ -54,6 +55,11 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.in_piece[keyframe.piece].discard(keyframe.id)
         keyframe.piece, keyframe.pose = piece, pose
         self.in_piece[piece].add(keyframe.id)
+
+    def hand_over(self, keyframe: MapKeyFrame, session: int) -> None:
+        self.in_session[keyframe.session].remove(keyframe.id)
+        keyframe.session = session
+        insort(self.in_session[session], keyframe.id)
 
     def set_awaiting(self, keyframe: MapKeyFrame, awaits: bool) -> None:
         keyframe.awaits_geometry = awaits

@@ -11,13 +11,14 @@ from pydantic import TypeAdapter
 
 from sgr3_ros.core import low_rank
 from sgr3_ros.core.frame import FrameKey
+from sgr3_ros.core.ontology import LEVELS
 from sgr3_ros.core.patches import Patches
 from sgr3_ros.graph.model import SceneKeyFrame, SceneObject
 from sgr3_ros.mapping.evidence import Detection, Header, MapKeyFrame, Piece, Session, Track
 from sgr3_ros.mapping.history import History
 from sgr3_ros.mapping.keyframe_graph import KeyFrameGraph
 from sgr3_ros.mapping.space import Space
-from sgr3_ros.mapping.store.database import Rows, Store
+from sgr3_ros.mapping.store.database import Rows, Store, parsing
 from sgr3_ros.mapping.store.packing import packed
 from sgr3_ros.mapping.store.relation_table import RelationTable
 from sgr3_ros.mapping.store.table import Table
@@ -28,8 +29,8 @@ _CACHED_PATCHES = 48
 """A few windows' neighbours, at 1.2 MB each."""
 
 
-def new_map_rows() -> Rows:
-    return {("header", 0): _HEADER.dump_json(Header(map_id=str(uuid.uuid4())))}
+def new_map_rows(follows: str = "") -> Rows:
+    return {("header", 0): _HEADER.dump_json(Header(map_id=str(uuid.uuid4()), follows=follows))}
 
 
 class Map:
@@ -57,6 +58,8 @@ class Map:
 
         self.blobs: dict[tuple[str, int | str], bytes | None] = {}
         """Rows that wait for the next commit and are not held in memory after it."""
+        self.reserved_ids: dict[str, int] = {}
+        """By kind, the id to give next: an edit that is made again keeps those that it had."""
         self.history = History(self)
         self.space = Space(self)
         self.track_of: dict[int, int] = {}
@@ -74,7 +77,8 @@ class Map:
     def table(self, kind: str, row_type: type[Value]) -> Table[Value]:
         """The rows of one kind, read at first use and stored with every revision."""
         if kind not in self._tables:
-            self._tables[kind] = Table(self.store, kind, row_type)
+            with parsing(self.store.path):
+                self._tables[kind] = Table(self.store, kind, row_type)
         return self._tables[kind]
 
     @property
@@ -89,10 +93,12 @@ class Map:
         return {**rows, ("header", 0): _HEADER.dump_json(self.header)}
 
     def next_id(self, kind: str) -> int:
+        if kind in self.reserved_ids:
+            return self.reserved_ids.pop(kind)
         self.header.counters[kind] = self.header.counters.get(kind, 0) + 1
         return self.header.counters[kind]
 
-    def blob(self, kind: str, key: int) -> bytes | None:
+    def blob(self, kind: str, key: int | str) -> bytes | None:
         return self.blobs[kind, key] if (kind, key) in self.blobs else self.store.get(kind, key)
 
     # Key frames
@@ -115,9 +121,10 @@ class Map:
 
     def patches(self, keyframe_id: int) -> Patches:
         """As they are stored, or will be once migrated, so that a restart changes nothing."""
-        patches = self._patches.pop(keyframe_id, None) or Patches(
-            low_rank.unpack(packed("patches", self.blob("patches", keyframe_id) or b""))
-        )
+        with parsing(self.store.path):
+            patches = self._patches.pop(keyframe_id, None) or Patches(
+                low_rank.unpack(packed("patches", self.blob("patches", keyframe_id) or b""))
+            )
         self._patches[keyframe_id] = patches
         if len(self._patches) > _CACHED_PATCHES:
             del self._patches[next(iter(self._patches))]
@@ -125,6 +132,23 @@ class Map:
 
     def group_of(self, keyframe_id: int) -> int:
         return self.sessions[self.keyframes[keyframe_id].session].group
+
+    def moment(self, keyframe: MapKeyFrame) -> tuple[int, int]:
+        """Orders key frames by when they were taken. They may be mapped in another order, if one
+        was owed or a recording is mapped again."""
+        within = keyframe.stamp_ns if keyframe.index is None else keyframe.seq
+        return self.sessions[keyframe.session].day, within
+
+    def is_later(self, keyframe: MapKeyFrame, other: MapKeyFrame) -> bool:
+        """Two mappings of one recording show the same time, so neither is."""
+        ours, theirs = self.moment(keyframe), self.moment(other)
+        return ours > theirs if keyframe.session == other.session else ours[0] > theirs[0]
+
+    @property
+    def current_session(self) -> int:
+        """The one that was last mapped; 0 in an empty map."""
+        is_there = self.header.session in self.sessions
+        return self.header.session if is_there else max(self.sessions, default=0)
 
     # Tracks and their detections
 
@@ -185,6 +209,16 @@ class Map:
     def detections_of(self, track: Track) -> list[Detection]:
         """Oldest first."""
         return [self.detections[key] for key in track.detections]
+
+    def sightings_of(self, track: Track) -> list[Detection]:
+        """The surest detection in each key frame, for what must count a view once. All the parts
+        of a floor, or of what a user has merged, count."""
+        detections = self.detections_of(track)
+        is_level = any(detection.label in LEVELS for detection in detections[:1])
+        if is_level or track.joined or not self.header.checked:
+            return detections
+        best = {d.keyframe: d for d in sorted(detections, key=lambda d: d.score)}
+        return [detection for detection in detections if best[detection.keyframe] is detection]
 
     def detections_in(self, keyframe_id: int) -> list[Detection]:
         return [self.detections[key] for key in sorted(self._shown_in.get(keyframe_id, ()))]

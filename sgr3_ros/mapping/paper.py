@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from sgr3_ros.core.frame import Encoded, References
 from sgr3_ros.core.observation import Observation
+from sgr3_ros.mapping.evidence import Detection, MapKeyFrame
 from sgr3_ros.mapping.fuser import Fuser, Seen, detections_of
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.sessions import admit
@@ -13,6 +14,15 @@ from sgr3_ros.mapping.sessions import admit
 
 class PaperFuser(Fuser):
     """An object is whichever known one the generator says it is."""
+
+    def _add_late(self, map: Map, keyframe: MapKeyFrame, detection: Detection) -> Detection:
+        if not (track := map.resolve(detection.known_id)):
+            map.new_track(detection)
+        elif known := [d for d in map.detections_of(track) if d.keyframe == keyframe.id]:
+            return known[0]
+        else:
+            map.put_detection(detection, track)
+        return detection
 
     def _take_in(
         self,

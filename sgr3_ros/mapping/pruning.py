@@ -1,11 +1,14 @@
-"""Keeps the evidence in proportion to the building, however long and often the robot runs."""
+"""Keeps a session's evidence in proportion to the building, however long the robot runs."""
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 
 from sgr3_ros.core.geometry import turn_between
@@ -16,11 +19,11 @@ from sgr3_ros.mapping.derivation.objects import confidence, view_quality
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 from sgr3_ros.mapping.map import Map
 
-_ENOUGH_SIGHTINGS = 2
-"""An object with this many in other key frames does not need a superseded one."""
+ENOUGH_SIGHTINGS = 2
+"""An object with this many in other key frames does not need one whose view is known."""
 _REFUTING_MISSES = 5
 """For each detection of a track that is not in the graph. By then it never will be."""
-_SEEN_AGAIN = 0.7
+SEEN_AGAIN = 0.7
 """A key frame is superseded once later visits have shown this share of it."""
 _ONE_VISIT_S = 240.0
 """Views of one spot within this time add to each other. A later one takes the earlier's place. It
@@ -34,41 +37,52 @@ _REPEATS = 2.0
 
 
 def note_seen_again(map: Map, keyframe: MapKeyFrame, pairs: Mapping[int, Correspondence]) -> None:
-    """Mark what this key frame shows of those from earlier visits."""
-    group = map.group_of(keyframe.id)
-    for earlier in (map.keyframes[key] for key in pairs):
-        if keyframe.is_within(_ONE_VISIT_S, earlier) or map.group_of(earlier.id) != group:
-            continue
-        shown, pair = shown_by(earlier, keyframe), pairs[earlier.id]
-        if shown is not None and (points := earlier.points) is not None:
-            shown |= np.isnan(points[:, 2]) & (pair.same_place >= SAME_PLACE)
-        elif pair.same_place >= SAME_PLACE:
-            matched = np.isin(np.arange(len(pair.there.tokens)), pair.there_patches)
-            shown = binary_dilation(
-                matched.reshape(pair.there.shape), iterations=_AROUND_A_MATCH
-            ).ravel()
-        if shown is not None:
+    """Mark what this key frame shows of those from its session's earlier visits."""
+    for key, pair in pairs.items():
+        earlier = map.keyframes[key]
+        if earlier.session == keyframe.session and not keyframe.is_within(_ONE_VISIT_S, earlier):
+            shown = shown_again(earlier, keyframe, pair.there_patches, pair.same_place)
             earlier.seen_again = shown if earlier.seen_again is None else shown | earlier.seen_again
-            earlier.superseded |= bool(earlier.seen_again.mean() >= _SEEN_AGAIN)
-        if (pose := relative_pose(keyframe, earlier)) is not None:
-            is_near = np.linalg.norm(pose[:3, 3]) < _SAME_STAND_M
-            earlier.superseded |= bool(is_near and turn_between(pose, np.eye(4)) < _SAME_HEADING)
+            earlier.superseded |= bool(earlier.seen_again.mean() >= SEEN_AGAIN)
+
+
+def shown_again(
+    keyframe: MapKeyFrame, viewer: MapKeyFrame, matched: NDArray[Any], same_place: float
+) -> NDArray[np.bool_]:
+    """Which of a key frame's patches another shows too. `matched` are those that it has matched."""
+    count, is_same_place = math.prod(keyframe.shape), same_place >= SAME_PLACE
+    if (pose := relative_pose(viewer, keyframe)) is not None:
+        is_near = np.linalg.norm(pose[:3, 3]) < _SAME_STAND_M
+        if is_near and turn_between(pose, np.eye(4)) < _SAME_HEADING:
+            return np.ones(count, bool)
+    if (shown := shown_by(keyframe, viewer)) is not None and (
+        points := keyframe.points
+    ) is not None:
+        return np.asarray(shown | (np.isnan(points[:, 2]) & is_same_place))
+    spots = np.isin(np.arange(count), matched).reshape(keyframe.shape) & is_same_place
+    return np.asarray(binary_dilation(spots, iterations=_AROUND_A_MATCH).ravel())
 
 
 def prune(map: Map, max_detections: int, in_use: set[int]) -> None:
-    """Cap each changed track, and delete the key frames that are not needed, but those `in_use`."""
+    """Cap each changed track, and delete the key frames that are not needed, but those `in_use`.
+
+    What other sessions have seen is left to `compaction`.
+    """
     shown_in = {key for track in map.tracks.touched() for key in map.keyframes_of(track)}
     for key in sorted((shown_in | map.keyframes.changed.keys()) - in_use):
         if (keyframe := map.keyframes.get(key)) and keyframe.superseded:
             _release(map, keyframe)
     for track in map.tracks.touched():
-        while len(track.detections) > max_detections:
-            map.drop_detection(_most_redundant(map, track))
+        detections = map.detections_of(track)
+        own = [d for d in detections if map.keyframes[d.keyframe].session == map.current_session]
+        for detection in surplus(own, max_detections):
+            map.drop_detection(detection)
             track.misses = track.misses[1:]
-        track.misses = tuple(key for key in track.misses if key in map.keyframes)[-max_detections:]
-        if not _is_wanted(map, track) and len(track.misses) >= _REFUTING_MISSES * len(
-            track.detections
-        ):
+        is_refuted = track.was_published and track.id not in map.objects  # and must stay so
+        track.misses = tuple(k for k in track.misses if is_refuted or k in map.keyframes)
+        track.misses = track.misses[-max_detections:]
+        refuting = _REFUTING_MISSES * len(track.detections)
+        if not _is_wanted(map, track) and len(track.misses) >= refuting:
             map.drop_track(track)
     for keyframe in map.keyframes.touched():
         is_needed = keyframe.id in in_use or keyframe.recorded or keyframe.awaits_geometry
@@ -86,7 +100,7 @@ def _release(map: Map, keyframe: MapKeyFrame) -> None:
     for detection in map.detections_in(keyframe.id):
         track = map.tracks[map.track_of[detection.id]]
         later = sum(key > keyframe.id for key in map.keyframes_of(track))
-        if later >= (1 if track.gone else _ENOUGH_SIGHTINGS) or not _is_wanted(map, track):
+        if later >= (1 if track.gone else ENOUGH_SIGHTINGS) or not _is_wanted(map, track):
             map.drop_detection(detection)
         if not track.detections:
             map.drop_track(track)
@@ -99,11 +113,12 @@ def _is_wanted(map: Map, track: Track) -> bool:
     return bool(track.detections) and confidence(map, track) >= map.header.min_confidence
 
 
-def _most_redundant(map: Map, track: Track) -> Detection:
-    """The one that its fellows repeat most, or else the oldest. Never the best or the newest."""
-    detections = map.detections_of(track)
-    repeated: Counter[int] = Counter()
-    for detection in detections:
-        repeated.update(key for key, (odds, _) in detection.links.items() if odds > _REPEATS)
-    best = max(detections, key=view_quality)
-    return max((d for d in detections[:-1] if d is not best), key=lambda d: repeated[d.id])
+def surplus(detections: Sequence[Detection], most: int) -> list[Detection]:
+    """Those that their fellows repeat most, or else the oldest. Never the best or the newest."""
+    kept, going = list(detections), []
+    while len(kept) > most:
+        repeated = Counter(k for d in kept for k, (odds, _) in d.links.items() if odds > _REPEATS)
+        best = max(kept, key=view_quality)
+        going.append(max((d for d in kept[:-1] if d is not best), key=lambda d: repeated[d.id]))
+        kept.remove(going[-1])
+    return going

@@ -1,19 +1,19 @@
-"""Opens a session for each run of a camera, takes in its key frames, and drops a bad one."""
+"""Opens a session for each run of a camera, and takes in its key frames."""
 
 from __future__ import annotations
 
 import logging
+import zlib
 from dataclasses import replace
 
 import numpy as np
 
-from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Encoded, KeyFrame, References
 from sgr3_ros.core.geometry import depth_at
 from sgr3_ros.core.patches import Patches
 from sgr3_ros.localisation.given import Reading
 from sgr3_ros.mapping.alignment.given_poses import place_as_given
-from sgr3_ros.mapping.evidence import MapKeyFrame, Session, Track
+from sgr3_ros.mapping.evidence import MapKeyFrame, Session
 from sgr3_ros.mapping.intake import plain_text
 from sgr3_ros.mapping.map import Map
 
@@ -30,22 +30,17 @@ def session_named(map: Map, key: str) -> Session | None:
 
 
 def sessions_of_recording(map: Map, fingerprint: str) -> list[Session]:
-    """Oldest first. There are two only while it is being mapped again."""
-    return [s for s in map.sessions.values() if s.key.partition("+")[0] == fingerprint]
-
-
-def finish_session(map: Map, session: Session) -> None:
-    """Its recording has ended. It takes the place of any earlier session of that recording."""
-    session.finished = True
-    for earlier in sessions_of_recording(map, session.key.partition("+")[0]):
-        if earlier.id < session.id:
-            drop_session(map, earlier.id, keep_corrected=True)
+    """Oldest first. There are several only while it is being mapped again."""
+    return [session for session in map.sessions.values() if session.recording == fingerprint]
 
 
 def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -> MapKeyFrame:
     """Store a key frame, at its given pose."""
     captured, patches = frame.keyframe, Patches(frame.grid)
     session = _session_of(map, captured)
+    session.progress += 1
+    session.finished = session.finished and not session.is_live  # a node may start again
+    map.header.session = session.id
     captured = as_read(session, captured)
     depth, pose = None, captured.world_from_camera
     if captured.intrinsics and captured.depth_m is not None:
@@ -61,6 +56,7 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
         index=captured.index,
         stamp_ns=int(captured.stamp_ns),
         time=map.history.now(),
+        crc=zlib.crc32(captured.jpeg),
         summary=patches.mean().astype(np.float16),
         shape=patches.shape,
         intrinsics=captured.intrinsics,
@@ -74,6 +70,7 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
         recorded=recorded,
     )
     map.add_keyframe(keyframe, patches)
+    session.span = session.span[0] or keyframe.id, keyframe.id
     place_as_given(map, keyframe, captured.up)
     return keyframe
 
@@ -87,7 +84,7 @@ def as_read(session: Session, keyframe: KeyFrame) -> KeyFrame:
 
 
 def _session_of(map: Map, keyframe: KeyFrame) -> Session:
-    key = keyframe.session or keyframe.key.run
+    key = keyframe.session_key
     if session := session_named(map, key):
         return session
     number, source = map.next_id("session"), plain_text(keyframe.source, _MAX_SOURCE)
@@ -98,38 +95,9 @@ def _session_of(map: Map, keyframe: KeyFrame) -> Session:
             number,
         )
     session = Session(id=number, key=key, source=source, started=map.history.now(), group=number)
+    session.is_live = keyframe.index is None
+    session.stands_as = min(
+        (s.day for s in sessions_of_recording(map, session.recording)), default=0
+    )
     map.sessions.put(number, session)
     return session
-
-
-def drop_session(map: Map, number: int, *, keep_corrected: bool = False) -> None:
-    """With all that rests on it alone. What it alone had found gone is back."""
-    if number not in map.sessions:
-        raise InputError(f"The map has no session {number}. `sgr3 sessions` lists them.")
-    keyframes = map.keyframes.of_session(number)
-    ids = {keyframe.id for keyframe in keyframes}
-    for track in list(map.tracks.values()):
-        _forget(map, track, ids, keep_corrected)
-    for keyframe in keyframes:
-        if not map.detections_in(keyframe.id):
-            map.drop_keyframe(keyframe)
-            map.blobs["record", keyframe.id] = None
-    if not map.keyframes.in_session[number]:
-        map.sessions.drop(number)
-    map.header.latest_keyframes = [key for key in map.header.latest_keyframes if key not in ids]
-
-
-def _forget(map: Map, track: Track, keyframes: set[int], keep_corrected: bool) -> None:
-    theirs = [d for d in map.detections_of(track) if d.keyframe in keyframes]
-    if len(theirs) == len(track.detections):
-        if not (keep_corrected and track.corrected):
-            map.drop_track(track)
-        return
-    for detection in theirs:
-        map.drop_detection(detection)
-    if keyframes & {*track.misses, *dict(track.absences)}:
-        track.misses = tuple(key for key in track.misses if key not in keyframes)
-        track.absences = tuple(entry for entry in track.absences if entry[0] not in keyframes)
-        if track.gone and sum(weight for _, weight in track.absences) < 1:
-            track.gone = False
-            map.header.gone.remove(track.id)

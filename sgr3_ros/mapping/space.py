@@ -79,12 +79,12 @@ class Space:
     def extent(self, track: Track, piece: int) -> Extent | None:
         known = self._extents[track.id]
         if piece not in known:
-            known[piece] = self.extent_of(self._map.detections_of(track), piece)
+            known[piece] = self.extent_of(self._map.sightings_of(track), piece)
         return known[piece]
 
     def published_extent(self, track: Track, piece: int) -> Extent | None:
         """Without the neighbours' bits. Association keeps those: they tie views of one thing."""
-        extent, detections = self.extent(track, piece), self._map.detections_of(track)
+        extent, detections = self.extent(track, piece), self._map.sightings_of(track)
         if extent is None or detections[0].label in STRUCTURE:  # one box may hold several walls
             return extent
         outlines = [

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.mapping.association.affinity import Group, affinity
 from sgr3_ros.mapping.association.regrouping import merge
@@ -24,7 +26,7 @@ _FIELDS = {
 
 
 def undo(map: Map, entry: Entry) -> None:
-    """Also brings the graph up to date. After an `InputError`, read the map again."""
+    """Also brings the graph up to date. One that is refused has changed nothing."""
     first = entry.objects[0]
     track = map.resolve(first)
     if track is None:
@@ -93,5 +95,8 @@ def _restore_relations(map: Map, entry: Entry) -> None:
     for key in entry.relations_after:
         map.relations.drop(key)
     for relation in entry.relations_before:
-        map.relations.put(relation.id, relation)
-        map.tracks.mark(relation.subject_id)
+        if subject := map.resolve(relation.subject_id):
+            views = tuple(key for key in relation.keyframes if key in map.keyframes)
+            views = views or (map.keyframes_of(subject)[-1],)
+            map.relations.put(relation.id, replace(relation, keyframes=views))
+            map.tracks.mark(subject.id)

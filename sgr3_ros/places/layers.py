@@ -91,6 +91,13 @@ class Layers:
             room_aliases=dict(self._register.aliases),
         )
 
+    def follow(self, later: Layers) -> None:
+        """These have been taken back in time. The ids given out since are not given again."""
+        ours, theirs = self._register, later._register
+        ours.last_room = max(ours.last_room, theirs.last_room)
+        ours.last_doorway = max(ours.last_doorway, theirs.last_doorway)
+        self._save_register()
+
     def room_shown(self, keyframe_id: int) -> int | None:
         """The room that fills most of a key frame, as of the last `apply`."""
         return self._views.get(keyframe_id) or None

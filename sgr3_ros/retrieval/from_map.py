@@ -37,8 +37,8 @@ class MapScene:
     def frames(self) -> Iterator[tuple[str, Image, list[ReferenceEdge]]]:
         """The key frames that show a relation."""
         for keyframe_id, edges in sorted(self._edges.items()):
-            name = self._graph.keyframes[keyframe_id].image
-            yield name, self._image(name), edges
+            if name := self._graph.keyframes[keyframe_id].image:
+                yield name, self._image(name), edges
 
     def specimens(self) -> list[Specimen]:
         """The best views of each thing, and more of those that a user has named."""
@@ -48,7 +48,9 @@ class MapScene:
             if support := supports.get(item.id):
                 holder = graph.objects[support.object_id].label
                 example = example._replace(predicate=support.predicate, holder=holder)
-            views = [s for s in item.sightings if s.keyframe in graph.keyframes]
+            views = [
+                s for s in item.sightings if (k := graph.keyframes.get(s.keyframe)) and k.image
+            ]
             found += [
                 Specimen(example, crop(self._image(graph.keyframes[view.keyframe].image), view.box))
                 for view in views[: _VIEWS[example.origin]]

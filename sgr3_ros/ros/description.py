@@ -58,6 +58,9 @@ EXECUTABLES = {
 _TYPO = 0.9
 """How alike a name must be to count as a slip: about one letter in ten."""
 RESPAWN_DELAY_S = 1.0
+FINISHING_S = 20.0
+"""After Ctrl-C, for the views that wait and their positions: about six key frames on two cores."""
+STOPPING_S = FINISHING_S + 5
 FINISHED = 3
 """The exit status of a camera node whose recording is all in the map."""
 FINISHED_VARIABLE = "_SGR3_FINISHED_FILE"
@@ -98,6 +101,7 @@ def describe(given: Mapping[str, str]) -> list[Process]:
         name: value for name, value in values.items() if value or "." in name
     }
     parameters["launch_id"] = new_launch_id()
+    parameters["launch_has_map"] = "generation" in stages
     # Only the last stage stamps output, and each listener to a fast /clock costs.
     own = {"generation": parameters | clock}
     processes = [

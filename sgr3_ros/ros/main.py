@@ -9,11 +9,12 @@ import pkgutil
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
-from sgr3_ros.ros.description import CRASHED, FINISHED, FINISHED_VARIABLE
+from sgr3_ros.ros.description import CRASHED, FINISHED, FINISHED_VARIABLE, FINISHING_S
 from sgr3_ros.ros.environment import check_writable, dds_defaults, why_no_ros
 
 if TYPE_CHECKING:
@@ -89,13 +90,26 @@ def _run_node(name: str, stop: threading.Event, asked: list[int]) -> int:
     parent = os.environ.get(PARENT_VARIABLE)
     while not (stop.wait(0.25) or asked or parent not in (None, str(os.getppid()))):
         pass
+    node.is_interrupted = set(asked) == {signal.SIGINT}
     node.stop()
+    stopped_s = time.monotonic()
     for thread in threads:
-        thread.join(_FINISH_WORK_S if node.ready else 0.5)
+        while thread.is_alive() and time.monotonic() - stopped_s < _patience_s(node, asked):
+            thread.join(0.1)
     status = max(statuses, default=0)
+    if not status and asked and (undone := node.left_undone()):
+        log.error("%s", undone)
+        status = 1
     logging.disable()  # a thread that is still at work will find the node gone
     node.destroy_node()  # tells the other nodes at once, and frees the shared memory
     return status
+
+
+def _patience_s(node: StageNode, asked: list[int]) -> float:
+    """For its work to end. What is cut off is taken up by the next run."""
+    if not node.ready:
+        return 0.5
+    return FINISHING_S if set(asked) == {signal.SIGINT} else _FINISH_WORK_S
 
 
 def _explain(error: Exception, *, started: bool) -> int:

@@ -8,7 +8,14 @@ from typing import Any
 from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.ros.description import ARGUMENTS
 
-_OWN = {"profile", "params_file", "launch_id", "use_sim_time", "start_type_description_service"}
+_OWN = {
+    "profile",
+    "params_file",
+    "launch_id",
+    "launch_has_map",
+    "use_sim_time",
+    "start_type_description_service",
+}
 
 
 def settings_from_parameters(parameters: Mapping[str, Any]) -> Settings:

@@ -17,18 +17,18 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
-from sgr3_ros.ros.description import FINAL, RESPAWN_DELAY_S, Process, describe
+from sgr3_ros.ros.description import FINAL, RESPAWN_DELAY_S, STOPPING_S, Process, describe
 from sgr3_ros.ros.environment import check_writable
 from sgr3_ros.ros.main import PARENT_VARIABLE
 from sgr3_ros.ros.parameters import settings_from_parameters
 from sgr3_ros.ros.session import require_ros, temporary_node
 
 if TYPE_CHECKING:
+    from sgr3_ros.core.settings import Settings
     from sgr3_ros.graph.model import Changes, SceneGraph
 
 log = logging.getLogger(__name__)
 _POLL_S = 0.25
-_STOP_S = 15.0
 
 
 class Supervisor:
@@ -39,13 +39,15 @@ class Supervisor:
         self.processes = {process.executable: process for process in describe(arguments)}
         logging.disable(logging.INFO)  # the nodes will say the same
         try:
-            _check(list(self.processes.values()))
+            self.settings = _check(list(self.processes.values()))
         finally:
             logging.disable(logging.NOTSET)
         check_writable(state=True)
         self.children: dict[str, subprocess.Popen[bytes]] = {}
         self._output = output or sys.stderr
         self._respawn_s: dict[str, float] = {}
+        self.stop_with = signal.SIGTERM
+        """SIGINT leaves the nodes time to map the views that wait."""
 
     def __enter__(self) -> Supervisor:
         self._folder = tempfile.TemporaryDirectory(prefix="sgr3-")
@@ -55,8 +57,8 @@ class Supervisor:
 
     def __exit__(self, *_: object) -> None:
         for child in self.children.values():
-            child.terminate()
-        deadline_s = time.monotonic() + _STOP_S
+            child.send_signal(self.stop_with)
+        deadline_s = time.monotonic() + STOPPING_S
         try:
             for child in self.children.values():
                 with contextlib.suppress(subprocess.TimeoutExpired):
@@ -109,7 +111,7 @@ class Supervisor:
         )
 
 
-def _check(processes: list[Process]) -> None:
+def _check(processes: list[Process]) -> Settings:
     settings = settings_from_parameters(processes[0].parameters)
     names = {process.executable for process in processes}
     if "rviz2" in names and not shutil.which("rviz2"):
@@ -124,13 +126,19 @@ def _check(processes: list[Process]) -> None:
         from sgr3_ros.retrieval import check_base
 
         check_base(settings)
+    return settings
 
 
 @contextlib.contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
+def _interrupting(supervisor: Supervisor) -> Iterator[None]:
     """Also where SIGINT is ignored, as it is in a script's background job."""
+
+    def interrupt(number: int, _: object) -> None:
+        supervisor.stop_with = signal.Signals(number)
+        raise KeyboardInterrupt
+
     numbers = (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    before = [signal.signal(number, interrupt) for number in numbers]
     try:
         yield
     finally:
@@ -141,9 +149,14 @@ def _terminate_as_interrupt() -> Iterator[None]:
 def run_nodes(arguments: Mapping[str, str]) -> None:
     """Until Ctrl-C or, with exit_at_end, until the recording is mapped."""
     supervisor = Supervisor(arguments)
-    with _terminate_as_interrupt(), contextlib.suppress(KeyboardInterrupt), supervisor:
+    with _interrupting(supervisor), contextlib.suppress(KeyboardInterrupt), supervisor:
         while not supervisor.is_finished():
             time.sleep(_POLL_S)
+        return
+    if (generation := supervisor.children.get("generation_node")) and generation.returncode:
+        raise Sgr3Error("The nodes stopped before their work was done. The next run takes it up.")
+    if supervisor.settings.nodes.exit_at_end:
+        raise Sgr3Error("The recording is not mapped to its end. The same command goes on.")
 
 
 def map_with_nodes(

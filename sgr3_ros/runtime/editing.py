@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph.edits import Undo
@@ -12,6 +11,7 @@ from sgr3_ros.graph.names import room_name
 from sgr3_ros.mapping import journal
 from sgr3_ros.mapping.edits import correct
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.store.pictures import Pictures
 from sgr3_ros.mapping.undo import undo
 from sgr3_ros.places.edits import MergeRooms, NameRoom, RetypeRoom, RoomEdit
 from sgr3_ros.places.layers import Layers
@@ -20,8 +20,10 @@ from sgr3_ros.runtime.corrections import AnyEdit, RoomCorrection
 _ROWS = "places"
 
 
-def make_edit(map: Map, layers: Layers, graph: SceneGraph, edit: AnyEdit, folder: Path) -> Layers:
-    """Returns the layers to go on with. After an `InputError`, read the map again."""
+def make_edit(
+    map: Map, layers: Layers, graph: SceneGraph, edit: AnyEdit, pictures: Pictures
+) -> Layers:
+    """Returns the layers to go on with. One that is refused has changed nothing."""
     if isinstance(edit, RoomCorrection):
         _edit_room(map, layers, graph, edit.edit, edit.revision)
     elif isinstance(edit, RoomEdit):
@@ -29,13 +31,14 @@ def make_edit(map: Map, layers: Layers, graph: SceneGraph, edit: AnyEdit, folder
     elif isinstance(edit, Undo):
         journal.refuse_if_stale(map, edit.revision, None)
         entry = journal.entry_to_undo(map, edit.number)
+        if entry.rooms:
+            layers = _undo_room(map, layers, entry)
+        else:
+            undo(map, entry)
         journal.mark_undone(map, entry)
         map.history.tell(f"edit {entry.number} was undone ({entry.summary})")
-        if entry.rooms:
-            return _undo_room(map, layers, entry)
-        undo(map, entry)
     else:
-        correct(map, edit, folder)
+        correct(map, edit, pictures)
     return layers
 
 
@@ -50,9 +53,8 @@ def _edit_room(map: Map, layers: Layers, graph: SceneGraph, edit: RoomEdit, revi
         for _, entry in sorted(journal.journal_of(map).items())
         if (entry.kind, entry.rooms, entry.undone) == ("RetypeRoom", rooms, False)
     ]
-    entry = journal.new_entry(
-        map, kind=type(edit).__name__, summary="", aspect=journal.WHOLE, rooms=rooms
-    )
+    entry = journal.new_entry(edit, aspect=journal.WHOLE, rooms=rooms)
+    journal.enter(map, entry)
     if isinstance(edit, NameRoom):
         entry.aspect, entry.word, done = "name", room.name, f'named "{edit.name}"'
     elif isinstance(edit, RetypeRoom):
@@ -60,7 +62,7 @@ def _edit_room(map: Map, layers: Layers, graph: SceneGraph, edit: RoomEdit, revi
         done = f'given the type "{edit.type}"'
     else:
         done, rows = f"merged into room {rooms[1]}", layers.take_rows()
-        before = {key: map.store.get(_ROWS, key) for key in rows}
+        before = {key: map.blob(_ROWS, key) for key in rows}
         entry.rows = {key: base64.b64encode(row or b"").decode() for key, row in before.items()}
         entry.windows = map.header.windows
         map.blobs.update({(_ROWS, key): row for key, row in rows.items()})
@@ -81,4 +83,5 @@ def _undo_room(map: Map, layers: Layers, entry: journal.Entry) -> Layers:
         )
     before = {key: base64.b64decode(text) or None for key, text in entry.rows.items()}
     map.blobs.update({(_ROWS, key): row for key, row in before.items()})
-    return Layers({key: row for key, row in (map.store.all(_ROWS) | before).items() if row})
+    rows = map.store.all(_ROWS) | {key: row for (of, key), row in map.blobs.items() if of == _ROWS}
+    return Layers({str(key): row for key, row in rows.items() if row})

@@ -1,4 +1,4 @@
-"""A window's way into the map. A frame that keeps failing is set aside, and stops no other."""
+"""A window's way into the map. A frame that keeps failing stays owed, and stops no other."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sgr3_ros.core.errors import InputError, UnavailableError
-from sgr3_ros.core.frame import Encoded, FrameKey, Pose, Window
+from sgr3_ros.core.errors import InputError, StoreError, UnavailableError
+from sgr3_ros.core.frame import Encoded, FrameKey, KeyFrame, Pose, Window
 from sgr3_ros.core.observation import Known, Observation
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.model import Changes
@@ -19,17 +19,22 @@ from sgr3_ros.interfaces import Generator
 from sgr3_ros.mapping.alignment.given_poses import check_given, follow_path
 from sgr3_ros.mapping.alignment.slam_path import CameraPath
 from sgr3_ros.mapping.derivation.revision import revise
-from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.sessions import finish_session, session_named
-from sgr3_ros.mapping.store.database import StoreError
+from sgr3_ros.mapping.finishing import finish_session
+from sgr3_ros.mapping.intake import plain_text
+from sgr3_ros.mapping.map import Map, new_map_rows
+from sgr3_ros.mapping.sessions import session_named
+from sgr3_ros.mapping.store import savepoints
 from sgr3_ros.pipeline import Method
+from sgr3_ros.runtime.debts import Debts
 from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER
 from sgr3_ros.runtime.delivery.inbox import keys_of, part_of
+from sgr3_ros.runtime.resume import Resume, digest_of, resume_of
 from sgr3_ros.runtime.writer import MapWriter, summed
 
 log = logging.getLogger(__name__)
 
 _LASTING_SETTINGS = ("fusion.merge", "fusion.encoder", "generation.known", "retrieval.model")
+_MAX_FAILURE = 300
 _LOOKS_A_TURN = 1
 """A look takes up to a second, for which a new key frame may have to wait."""
 _NOT_THE_FRAMES_FAULT = (UnavailableError, InputError, StoreError, KeyboardInterrupt)
@@ -59,9 +64,12 @@ class Mapper(MapWriter):
         *,
         retrieves: bool = False,
         names_later: bool = False,
+        launch: str = "",
     ) -> None:
-        """With `names_later`, a live window's second looks are left to `look_closer`."""
-        super().__init__(settings, map_dir)
+        """With `names_later`, a live window's second looks are left to `look_closer`. `launch`
+        names the start of the nodes, which outlasts this process."""
+        self._launch, self._digest = launch, ""
+        super().__init__(settings, map_dir, for_mapping=True, launch=launch)
         self._generator, self._retrieves = generator, retrieves
         self._method: Method | None = None
         self._counts: Counter[str] = Counter()
@@ -71,12 +79,21 @@ class Mapper(MapWriter):
         self._names_later = names_later
         self._unnamed: set[int] = set()
 
+    def _open(self) -> None:
+        super()._open()
+        self.debts = Debts(self._ledger, self._folder.path, lambda: self._map)
+        self.debts.take_over_spool(but_launch=self._launch or None)
+
     def load(self) -> Method:
         """Load the models now, and not at the first window."""
         if self._method is None:
-            self._check_continuable()
+            if misfit := self._misfit():
+                raise InputError(misfit)
             self._method = Method(
-                self._settings, self._generator, self._folder.read_image, retrieves=self._retrieves
+                self._settings,
+                self._generator,
+                self._folder.pictures.read,
+                retrieves=self._retrieves,
             )
         return self._method
 
@@ -89,9 +106,34 @@ class Mapper(MapWriter):
         generator = self._method.perception.generator if self._method else None
         return {
             **getattr(generator, "counts", {}),
+            **(self._method.fuser.counts if self._method else {}),
             **self._counts,
             "set_aside": len(self.set_aside),
         }
+
+    def resume(self, recording: str, *, again: bool = False, rgb_only: bool = False) -> Resume:
+        """For a recording's fingerprint. With `again` it starts anew, unless that has begun."""
+        self._digest = digest_of(self._settings, rgb_only)
+        return resume_of(self._map, self._ledger, recording, self._digest if again else None)
+
+    def kept_indexes(self, session: str) -> set[int | None]:
+        """The places in its recording of a session's key frames, mapped or owed."""
+        mapped = {key.seq for key in self._map.keyframes.by_key if key.run == session}
+        return {*mapped, *(key.seq for key in self._ledger.owed if key.run == session)}
+
+    @property
+    def has_debts(self) -> bool:
+        """Whether earlier runs have left work that this one can do."""
+        is_unsolved = self._settings.geometry.estimate and self._map.keyframes.awaiting
+        return bool(self.debts.waiting() or is_unsolved or self._left_open()) and not self._misfit()
+
+    def missing(self, session: str = "") -> str:
+        """What the map lacks of this session or the last window's, and why; empty if nothing."""
+        failed = self._method.estimator.failed if self._method else {}
+        if lacks := self.debts.describe(session or self._session, failed):
+            give_up = self._command("sessions --give-up")
+            return f"{lacks}. The same command tries again, and {give_up} does without."
+        return ""
 
     def has(self, key: FrameKey) -> bool:
         """Whether a key frame is in the map or was set aside, and so is not needed again."""
@@ -106,7 +148,7 @@ class Mapper(MapWriter):
         """Record the attempt, and find what the map knows of the window."""
         self.load()
         job = Job(part_of(window, {*keys_of(window)} - self.set_aside.keys()), self.graph.map_id)
-        if self._failures(job.window) < SPLIT_AFTER:
+        if self._failures(job.window) < SPLIT_AFTER and not window.failure:
             self._begin(job)
         return job
 
@@ -120,13 +162,20 @@ class Mapper(MapWriter):
         """Jobs are committed in the order in which they were prepared."""
         if job.map_id != self.graph.map_id or not self._lacking(job.window):
             return Changes()
-        if (changes := self._fuse(job)) is not None:
-            return changes
-        if self._failures(job.window) < SPLIT_AFTER:
-            return self.process(job.window)
-        before = self.graph
-        alone = [self._alone(job.window, place) for place in self._lacking(job.window)]
-        return summed(before, self.graph, alone)
+        before, session, steps = self.graph, job.window.keyframes[-1].session_key, []
+        if session != self._session:
+            self.debts.write_off_replaced()
+            steps = self.finish_others(but=session)
+        if job.window.failure:
+            for place in self._lacking(job.window):
+                self._put_aside(job.window.keyframes[place], job.window.failure)
+        elif (changes := self._fuse(job)) is not None:
+            steps.append(changes)
+        elif self._failures(job.window) < SPLIT_AFTER:
+            steps.append(self.process(job.window))
+        else:
+            steps += [self._alone(job.window, place) for place in self._lacking(job.window)]
+        return steps[0] if len(steps) == 1 else summed(before, self.graph, steps)
 
     def move_keyframes(self, stamps_ns: Sequence[int], poses: Sequence[Pose]) -> Changes | None:
         """Follow an optimised path of the camera in this session. None if nothing moved."""
@@ -161,26 +210,50 @@ class Mapper(MapWriter):
             self._name_all()
         return self._store_if_changed(settle=True)
 
-    def finish(self, key: str = "") -> Changes | None:
-        """A recording has ended: that of this session, or of the last window."""
+    def finish(self, key: str = "", unread: str = "") -> Changes | None:
+        """A session has ended: this one, or the last window's. It is finished unless something of
+        it is `missing`. `unread` is what could not be read of its recording."""
         session = session_named(self._map, key or self._session)
         if not session or session.finished:
             return None
         with self._transaction() as map:
+            savepoints.open_for_session(map, session.key)
             if map.header.checked:
                 check_given(map, session, at_end=True)
                 revise(map)
-        self._localised(close=True)
+        # Owed views are to be solved together with the others, so their stretch stays open.
+        self._localised(settle=True, close=not self.debts.of_session(session.key))
         with self._transaction() as map:
-            finish_session(map, map.sessions[session.id])
-            revise(map)
-            self._name_all()
+            session = map.sessions[session.id]
+            session.ended, session.unread = True, unread
+            if self.missing(session.key):
+                self._name_all()
+            else:
+                finish_session(map, session, self._settings.fusion, self._name_all)
         return self._store_if_changed(settle=True)
 
+    def finish_others(self, but: str = "") -> list[Changes]:
+        """The sessions that earlier runs could not finish, as far as nothing is missing now."""
+        keys = [key for key in self._left_open() if key != but and not self.missing(key)]
+        return list(filter(None, map(self.finish, keys)))
+
+    def stop(self) -> Changes | None:
+        """The camera has stopped. A recording that is broken off is not finished by that."""
+        session = session_named(self._map, self._session)
+        return self.finish() if session and session.is_live else self.settle()
+
     def reset(self) -> Path:
+        """Start a new map, and return the folder in which the old one is kept."""
+        self.debts.take_over_spool()
+        self.save()
+        kept = self._folder.archive(self.graph.map_id)
         if self._method:
             self._method.estimator.close()
-        return super().reset()
+            self._method.estimator.failed.clear()
+        self._ledger.restart(new_map_rows(follows=self.graph.map_id))
+        self._read()
+        self.save()
+        return kept
 
     def close(self) -> None:
         if self._method:
@@ -190,6 +263,8 @@ class Mapper(MapWriter):
     def _localised(self, **how: bool) -> bool:
         if not self._map.keyframes.awaiting or (self._method is None and not how):
             return False
+        if not self._map.keyframes.awaiting - self.load().estimator.failed.keys():
+            return False
         try:
             with self._transaction() as map:
                 return self.load().localise(map, **how)
@@ -198,8 +273,14 @@ class Mapper(MapWriter):
         except Exception as error:
             log.debug("The failure in full:", exc_info=True)
             self._counts["failures"] += 1
-            self.load().estimator.give_up(self._map, f"{type(error).__name__}: {error}")
-            return True
+            self.load().estimator.fail(self._map, f"{type(error).__name__}: {error}")
+            return self._localised(**how)
+
+    def _left_open(self) -> list[str]:
+        sessions = self._map.sessions.values()
+        return [
+            s.key for s in sessions if not s.finished and (s.is_live or s.ended) and not s.unread
+        ]
 
     def _name_some(self, map: Map, count: int) -> bool:
         keys = sorted(self._unnamed)[:count]
@@ -210,14 +291,15 @@ class Mapper(MapWriter):
         if self._method:
             self._method.name(self._map, self._map.objects)
 
-    def _check_continuable(self) -> None:
+    def _misfit(self) -> str:
         """Patches and vectors from two encoders cannot be compared."""
         for key, used in self._map.header.made_with.items():
             if (given := self._settings.flat()[key]) != used:
-                raise InputError(
+                return (
                     f"The map in {self._folder.path} was made with {key}={used}, so it cannot be "
                     f"continued with {given}. Use that setting, or another folder."
                 )
+        return ""
 
     def _lacking(self, window: Window) -> list[int]:
         """Windows may overlap or come twice, but a key frame counts once."""
@@ -230,7 +312,10 @@ class Mapper(MapWriter):
     def _begin(self, job: Job) -> None:
         if places := self._lacking(job.window):
             with self._attempt(job):
-                job.window, job.frames = self.load().encode(job.window, places)
+                is_owed = not self._ledger.owed.keys().isdisjoint(keys_of(job.window))
+                job.window, job.frames = self.load().encode(
+                    job.window, places, retrieve=self._retrieves or is_owed
+                )
                 job.known = self.load().recall(self._map, job.frames)
 
     def _fuse(self, job: Job) -> Changes | None:
@@ -239,14 +324,17 @@ class Mapper(MapWriter):
         lacking = self._lacking(job.window)
         frames = {place: frame for place, frame in job.frames.items() if place in lacking}
         with self._attempt(job), self._transaction() as map:
-            started = time.monotonic()
+            started, was_open = time.monotonic(), set(map.sessions)
+            savepoints.open_for_session(map, job.window.keyframes[-1].session_key)
             ids = self.load().fuse(map, job.window, frames, job.observation)
             for place, key in ids.items():
-                self._folder.write_image(key, frames[place].keyframe.jpeg)
+                self._folder.pictures.write(key, frames[place].keyframe.jpeg)
             session = map.sessions[map.keyframes[max(ids.values())].session]
             if self._session not in ("", session.key):
                 self._path = None  # its stamps are of another clock
             self._session = session.key
+            if session.id not in was_open:
+                session.settings = self._digest
             if self._path and follow_path(map, session, self._path):  # it overtook these frames
                 revise(map)
             if map.keyframes[max(ids.values())].index is None:  # a recording's can wait for its end
@@ -271,10 +359,16 @@ class Mapper(MapWriter):
             self.observe(job)
             if (changes := self._fuse(job)) is not None:
                 return changes
-        reason = f"{type(job.error).__name__}: {job.error}" if job.error else "the process died"
-        self._ledger.put_aside(window.keyframes[place], reason[:300])
-        log.error("Key frame %d failed again on its own, and is set aside: %s", key.seq, reason)
+        if job.error:
+            self._put_aside(window.keyframes[place], f"{type(job.error).__name__}: {job.error}")
+        else:  # each later run gives it one try
+            self._put_aside(window.keyframes[place], "the process died", SET_ASIDE_AFTER)
         return Changes()
+
+    def _put_aside(self, keyframe: KeyFrame, failure: str, attempts: int = 0) -> None:
+        self._session = keyframe.session_key
+        self._ledger.owe(keyframe, plain_text(failure, _MAX_FAILURE), attempts)
+        log.error("Key frame %d is set aside until the next run: %s", keyframe.key.seq, failure)
 
     @contextmanager
     def _attempt(self, job: Job) -> Iterator[None]:

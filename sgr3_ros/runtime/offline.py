@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sgr3_ros.core.errors import Sgr3Error
@@ -16,10 +18,11 @@ from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.keyframes.windows import Windower
 from sgr3_ros.retrieval import check_base
 from sgr3_ros.runtime.delivery.attempts import Attempts
-from sgr3_ros.runtime.door import Door
+from sgr3_ros.runtime.door import Door, decoded
 from sgr3_ros.runtime.mapper import Mapper
 from sgr3_ros.runtime.resume import Resume
 from sgr3_ros.runtime.scheduler import Scheduler
+from sgr3_ros.sources import Recording
 
 _ATTEMPTS = ".attempts.json"
 
@@ -33,9 +36,11 @@ class Pipeline:
         check_base(settings)
         self._settings, self._attempts_file = settings, Path(map_dir) / _ATTEMPTS
         self.mapper = Mapper(settings, map_dir, generator, retrieves=True)
-        self.door = Door(Attempts(self._attempts_file))
+        self._attempts = Attempts(self._attempts_file)
+        self._door = Door(self._attempts)
         self._filter: KeyFrameFilter | None = None
         self._windower = Windower(settings)
+        self._unsent: deque[Window] = deque()
         self._scheduler = Scheduler(self.mapper, settings.generation.in_flight)
         # The embedded generator never reads the map, so the next frames can be filtered while it
         # works, and the graph is the same.
@@ -54,21 +59,42 @@ class Pipeline:
             self._filter = KeyFrameFilter(self._settings)
         return self._filter
 
+    def catch_up(self, resume: Resume | None = None) -> Iterator[list[Changes]]:
+        """Do what earlier runs have left, a window at a time. Views of a recording that is now
+        mapped anew are not needed."""
+        own = resume or Resume("", "")
+
+        def is_wanted(session: str) -> bool:
+            return session == own.session or session.partition("+")[0] != own.recording
+
+        if self.mapper.has_debts:
+            for window in self.mapper.debts.windows(self._settings, is_wanted):
+                yield self._map([window], leave_in_flight=self._depth - 1)
+            yield self._map([], leave_in_flight=0)
+            yield self.mapper.finish_others(but=own.session)
+
     def unmapped(self, recording: Iterable[Frame], resume: Resume) -> Iterator[Frame]:
         """The frames that are left to add. The filter learns which views the map has."""
-        stored = self.mapper.stored_indexes(resume.session)
+        if isinstance(recording, Recording) and not recording.live:
+            recording = decoded(recording, self._attempts, resume.recording)
+        kept = self.mapper.kept_indexes(resume.session)
         for frame in (replace(frame, session=resume.session) for frame in recording):
             if frame.index is None or frame.index > resume.after:
                 yield frame
-            elif frame.index in stored:
-                self.filter.remember(frame)
+                continue
+            self.filter.replay(frame)
+            if frame.index in kept:
+                key = FrameKey(frame.session, frame.index)
+                self._door.offer(key, partial(self.filter.remember, frame), lambda: None)
 
     def add(self, frame: Frame) -> list[Changes]:
         """Returns what changed in each revision that the frame led to."""
         now_s, keyframes = frame.stamp_ns / 1e9, self.filter
         windows = self._windower.poll(now_s)
         key = FrameKey(frame.session, frame.stamp_ns if frame.index is None else frame.index)
-        if keyframe := self.door.offer(key, lambda: keyframes.offer(frame)):
+        if keyframe := self._door.offer(
+            key, lambda: keyframes.offer(frame), lambda: keyframes.accept(frame)
+        ):
             windows += self._windower.add(keyframe, now_s)
         changes = self._map(windows, leave_in_flight=self._depth - 1)
         return changes + list(filter(None, [self.mapper.tick()]))
@@ -80,17 +106,24 @@ class Pipeline:
         self.mapper.save()
         return changes
 
-    def finish(self, session: str = "") -> list[Changes]:
-        """The recording has ended."""
+    def finish(self, session: str = "", unread: str = "") -> list[Changes]:
+        """The recording has ended. `mapper.missing` then says if the map lacks any of it."""
         changes = self._map(self._windower.flush(), leave_in_flight=0)
-        changes += filter(None, [self.mapper.finish(session)])
+        changes += filter(None, [self.mapper.finish(session, unread)])
         self.mapper.save()
-        self._attempts_file.unlink(missing_ok=True)
+        if not self.mapper.missing(session):
+            self._attempts_file.unlink(missing_ok=True)
         return changes
 
     def close(self) -> None:
-        self._scheduler.close()
-        self.mapper.close()
+        """A recording can be read again, but a camera's accepted views must be kept."""
+        try:
+            for window in (*self._scheduler.close(), *self._unsent, *self._windower.flush()):
+                for keyframe in window.keyframes:
+                    if keyframe.index is None:
+                        self.mapper.debts.keep(keyframe)
+        finally:
+            self.mapper.close()
 
     def __enter__(self) -> Pipeline:
         return self
@@ -99,14 +132,17 @@ class Pipeline:
         try:
             if error_type is None:
                 self.finish()
+                if missing := self.mapper.missing():
+                    raise Sgr3Error(missing)
         finally:
             self.close()
 
     def _map(self, windows: Iterable[Window], leave_in_flight: int) -> list[Changes]:
         changes = []
-        for window in windows:
+        self._unsent += windows
+        while self._unsent:
             changes += self._land(self._depth - 1)
-            self._scheduler.submit(window)
+            self._scheduler.submit(self._unsent.popleft())
         return changes + self._land(leave_in_flight)
 
     def _land(self, leave_in_flight: int) -> list[Changes]:
@@ -115,8 +151,6 @@ class Pipeline:
         while (must := len(scheduler) > leave_in_flight) or len(scheduler):
             if outcome := scheduler.step(wait=must, commit=must or self._overlaps):
                 changes += filter(None, [outcome.changes, self.mapper.localise()])
-                for key in outcome.set_aside:
-                    self.filter.forget(key)
             elif must:
                 self._wait_out()
             else:

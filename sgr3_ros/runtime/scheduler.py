@@ -83,8 +83,10 @@ class Scheduler:
         self._flights.clear()
         self.outage.end()
 
-    def close(self) -> None:
+    def close(self) -> list[Window]:
+        """Gives the windows that have not landed."""
         self._observers.shutdown(wait=False, cancel_futures=True)
+        return [flight.window for flight in self._flights]
 
     def _start(self, flight: _Flight) -> tuple[Job, Future[None]]:
         flight.job = flight.job or self._mapper.prepare(flight.window)

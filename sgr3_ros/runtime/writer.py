@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import KeyFrame
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.model import Changes, SceneGraph
-from sgr3_ros.mapping.derivation.revision import revise
-from sgr3_ros.mapping.map import Map, new_map_rows
-from sgr3_ros.mapping.sessions import drop_session, session_named, sessions_of_recording
-from sgr3_ros.mapping.store.database import VERSION
-from sgr3_ros.mapping.store.folder import MapFolder, parsing
+from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.store.database import parsing
+from sgr3_ros.mapping.store.folder import MapFolder
+from sgr3_ros.mapping.store.savepoints import savepoints_of
 from sgr3_ros.places.grid import Grid, read_grid
 from sgr3_ros.places.layers import Layers
 from sgr3_ros.places.plan import Plan
@@ -23,66 +24,65 @@ from sgr3_ros.runtime.handover import serve_requests
 from sgr3_ros.runtime.layering import layered
 from sgr3_ros.runtime.ledger import Ledger
 from sgr3_ros.runtime.pace import Pace
-from sgr3_ros.runtime.resume import Resume
 
 _GRAPH_JSON_EVERY_S = 1.0
+_RECEIPTS = 64
+"""An asker looks for its receipt within a second, in which far fewer edits are made."""
 
 
 class MapWriter:
-    """Opens or continues the map in a folder. It loads no model. Only `graph` is thread-safe."""
+    """Opens or continues the map in a folder. It loads no model. Only `graph` is thread-safe.
 
-    def __init__(self, settings: Settings, map_dir: Path | str) -> None:
+    It waits for another writer of its kind, and is refused while the map is being mapped.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        map_dir: Path | str,
+        *,
+        for_mapping: bool = False,
+        launch: str = "",
+    ) -> None:
         self._settings = settings
-        self._folder = MapFolder(Path(map_dir))
+        self._folder = MapFolder(Path(map_dir), for_mapping=for_mapping)
         try:
-            with parsing(self._folder.path):
-                self._ledger = Ledger(self._folder.store)
+            self._ledger = Ledger(self._folder.store, launch)
             self._read()
-            self._saved, self._saving = self.graph.revision, Pace()
-            if not self._folder.holds(self.graph):
-                self.save()
+            self._saved, self._saving = self._folder.saved_revision(self._map), Pace()
+            self._open()
         except BaseException:
             self._folder.close()
             raise
 
-    def resume(self, recording: str, *, again: bool = False) -> Resume:
-        """For a recording's fingerprint. With `again` it starts anew, whatever the map holds."""
-        sessions = sessions_of_recording(self._map, recording)
-        if sessions and not again:
-            key, finished = sessions[-1].key, sessions[-1].finished
-        else:  # the same name until the session exists, so that attempts count across restarts
-            key, finished = f"{recording}+{self._map.header.counters.get('session', 0) + 1}", False
-        return Resume(recording, key, self._ledger.dealt_with_until(key), finished)
-
-    def stored_indexes(self, session: str) -> set[int | None]:
-        """The places in its recording of a session's key frames."""
-        known = session_named(self._map, session)
-        return {k.index for k in self._map.keyframes.of_session(known.id)} if known else set()
+    def _open(self) -> None:
+        """Nothing is written before every file has been found sound."""
+        for keyframe in self._map.keyframes.values():
+            self._folder.pictures.check(keyframe)
+        if not self.is_saved:
+            self.save()
 
     @property
     def plan(self) -> Plan:
         """Free space and rooms, for goals. Threads can share it."""
         return self._layers.plan
 
-    def edit(self, edit: AnyEdit) -> Changes:
+    def edit(self, edit: AnyEdit, receipt: str = "") -> Changes:
+        """It reaches the store and `graph.json`, or neither."""
         with self._transaction() as map:
-            self._layers: Layers = make_edit(map, self._layers, self.graph, edit, self._folder.path)
-            return self._store(is_edit=True)
+            pictures = self._folder.pictures
+            self._layers: Layers = make_edit(map, self._layers, self.graph, edit, pictures)
+            map.header.receipts = [*map.header.receipts, *filter(None, [receipt])][-_RECEIPTS:]
+            return self._store(divide=False, save=True)
 
     def use_grid(self, grid: Grid, frame_id: str = "") -> Changes | None:
         """Take free space from the robot's own map. None if that changes nothing."""
         self._layers.use_grid(grid, frame_id)
         return self._store_if_changed()
 
-    def drop_session(self, number: int) -> Changes:
-        with self._transaction() as map:
-            drop_session(map, number)
-            revise(map)
-            return self._store()
-
     def save(self) -> None:
-        with self._saving.running():
-            self._folder.write_graph(self.graph)
+        with self._saving.running(), self._folder.publishing(self.graph):
+            pass
         self._saved = self.graph.revision
 
     @property
@@ -100,23 +100,13 @@ class MapWriter:
         Write `graph.json` if it is behind, but not more often than is useful."""
         before, steps = self.graph, []
 
-        def apply(edit: AnyEdit) -> SceneGraph:
-            steps.append(self.edit(edit))
-            self.save()
+        def apply(edit: AnyEdit, receipt: str) -> SceneGraph:
+            steps.append(self.edit(edit, receipt))
             return self.graph
 
         serve_requests(self._folder.path, lambda: self.graph, apply)
         self.save_if_due(_GRAPH_JSON_EVERY_S)
         return summed(before, self.graph, steps) if steps else None
-
-    def reset(self) -> Path:
-        """Start a new map, and return the folder in which the old one is kept."""
-        self.save()
-        kept = self._folder.archive(self.graph.map_id)
-        self._ledger.restart(new_map_rows())
-        self._read()
-        self.save()
-        return kept
 
     def close(self) -> None:
         try:
@@ -126,22 +116,34 @@ class MapWriter:
         finally:
             self._folder.close()
 
+    def _command(self, words: str) -> str:
+        """One of `sgr3`'s on this map, for a message."""
+        name, _, options = words.partition(" ")
+        return f"`sgr3 {name} {shlex.quote(str(self._folder.path))} {options}`"
+
     def _read(self) -> None:
-        self._map = self._folder.read()
-        with parsing(self._folder.path):
-            self._layers = Layers(self._folder.store.all("places"))
-        is_old = self._folder.store.version < VERSION
-        self.graph: SceneGraph = layered(self._map, self._layers, settle=is_old)
+        self._load()
+        is_without_rooms = self._folder.store.version == 1
+        self.graph: SceneGraph = layered(self._map, self._layers, settle=is_without_rooms)
         if self._settings.places.grid:
             self._layers.use_grid(read_grid(Path(self._settings.places.grid).expanduser()))
+
+    def _load(self) -> None:
+        self._map = self._folder.read()
+        savepoints_of(self._map)  # now, so that asking for them later needs no store
+        with parsing(self._folder.store.path):
+            self._layers = Layers(self._folder.store.all("places"))
 
     @contextmanager
     def _transaction(self) -> Iterator[Map]:
         """After a failure, the map in memory is again the one on disk."""
+        map = self._map
         try:
-            yield self._map
-        except BaseException:
-            self._read()
+            yield map
+        except BaseException as error:
+            if not isinstance(error, InputError) or map is not self._map or map.has_changed:
+                self._folder.store.roll_back()
+                self._read()
             raise
 
     def _store_if_changed(self, *, settle: bool = False) -> Changes | None:
@@ -149,18 +151,21 @@ class MapWriter:
             layered(map, self._layers, settle=settle, divide=True)
             return self._store() if map.has_changed else None
 
-    def _store(self, keyframes: Sequence[KeyFrame] = (), *, is_edit: bool = False) -> Changes:
-        """Make a revision of what has changed, and mark these key frames as done with it."""
+    def _store(
+        self, keyframes: Sequence[KeyFrame] = (), *, divide: bool = True, save: bool = False
+    ) -> Changes:
+        """Make a revision of what has changed, and mark these key frames as mapped with it."""
         map, before = self._map, self.graph
         map.header.revision += 1
-        graph = layered(map, self._layers, divide=not is_edit)
+        graph = layered(map, self._layers, divide=divide)
         changes = Changes(
             **_differences(before, graph),
             keyframes=map.published_keyframes.added(),
             events=map.history.take_news(),
         )
-        self._ledger.finish(keyframes, map.take_rows())
-        self.graph = graph
+        with self._folder.publishing(graph) if save else nullcontext():
+            self._ledger.finish(keyframes, map.take_rows())
+        self.graph, self._saved = graph, graph.revision if save else self._saved
         return changes
 
 

@@ -124,7 +124,7 @@ def _pictures(graph: SceneGraph, folder: Path) -> tuple[dict[int, str], dict[int
             picture.thumbnail((side, side))
             pictures[keyframe_id] = _data_url(picture)
     if missing := len(crops) - len(pictures):
-        log.warning("The page lacks %d key frames that cannot be read in %s.", missing, folder)
+        log.warning("The page lacks %d key frames that are not in %s.", missing, folder)
     return pictures, thumbnails
 
 

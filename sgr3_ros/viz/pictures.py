@@ -7,20 +7,28 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
 
+from sgr3_ros.core.map_files import damaged_part
 from sgr3_ros.core.values import Box
 
 _THUMBNAIL_PX = 128
 
 
 def read_picture(folder: Path, name: str) -> Image.Image | None:
-    """Pictures get passed on, so none is taken from outside the map, by path or by link."""
+    """None if it is not there: a `graph.json` may have been copied alone.
+
+    Pictures get passed on, so none is taken from outside the map, by path or by link.
+    """
+    file = folder / name
     try:
-        if not (folder / name).resolve().is_relative_to(folder.resolve()):
+        if not (file.resolve().is_relative_to(folder.resolve()) and file.is_file()):
             return None
-        with Image.open(folder / name) as picture:
-            return picture.convert("RGB")
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except (OSError, ValueError):  # no path at all
         return None
+    try:
+        with Image.open(file) as picture:
+            return picture.convert("RGB")
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise damaged_part(file, "it cannot be read as a picture", folder) from error
 
 
 def thumbnail(picture: Image.Image, box: Box) -> Image.Image:

@@ -189,15 +189,3 @@ def test_a_small_step_from_a_well_known_view_is_not_encoded_but_the_next_one_is(
     assert filter_.offer(frame(picture(1), 1.2), gated=True)
     encoder.angle = 2
     assert filter_.offer(frame(picture(2), 1.3), gated=True)
-
-
-def test_in_a_hurry_a_barely_new_view_is_shed_and_may_come_later():
-    encoder = Turning()
-    filter_ = KeyFrameFilter(scripted_settings(keyframes__min_motion=0), encoder)
-    filter_.offer(frame(picture(1)))
-    encoder.angle = np.arccos(0.8)
-    assert not filter_.offer(frame(picture(1)), hurry=0.5)
-    assert filter_.counts["shed_views"] == 1
-    assert filter_.offer(frame(picture(1)))
-    encoder.angle = 2
-    assert filter_.offer(frame(picture(1)), hurry=0.5)

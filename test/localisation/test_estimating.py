@@ -10,15 +10,17 @@ from scipy.spatial.transform import Rotation
 from support.stages import picture
 from support.world import World, dining_room, labels, world_settings
 
+from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.core.geometry import project, transform
+from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.localisation import tracker
 from sgr3_ros.localisation.consensus import consensus
 from sgr3_ros.localisation.depth import meet
 from sgr3_ros.localisation.reconstruction import Picture, Shot
 from sgr3_ros.localisation.scale import Measured, find_scale, floor_level
 from sgr3_ros.localisation.up import find_up
-from sgr3_ros.runtime.offline import map_recording
+from sgr3_ros.runtime.offline import Pipeline, map_recording
 
 CAMERA = Intrinsics(500, 500, 319.5, 239.5, 640, 480)
 
@@ -114,17 +116,28 @@ def test_no_geometry_comes_of_pictures_that_hold_none(data, motion):
     assert solved(images[motion]) == []
 
 
-@pytest.mark.parametrize(
-    ("name", "broken", "cause"),
-    [("find_spec", lambda name: None, "not installed"), ("sys.executable", "false", "status 1")],
-)
-def test_mapping_goes_on_without_the_library(tmp_path, monkeypatch, caplog, name, broken, cause):
-    monkeypatch.setattr(f"sgr3_ros.localisation.tracker.{name}", broken)
+def test_mapping_goes_on_without_the_library(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("sgr3_ros.localisation.tracker.find_spec", lambda name: None)
     world = World(dining_room())
     settings = world_settings(geometry__estimate=True)
     graph = map_recording([world.frame(step) for step in range(4)], settings, tmp_path, world)
     assert labels(graph) == ["chair", "chair", "cup", "table"]
-    assert graph.frame_id is None and cause in caplog.text
+    assert graph.frame_id is None and "not installed" in caplog.text
+
+
+def test_a_solve_that_fails_stays_owed_with_its_cause(tmp_path, monkeypatch):
+    world, settings = World(dining_room(), depth=True), world_settings(geometry__estimate=True)
+    frames = [replace(world.frame(step), world_from_camera=None, up=None) for step in range(4)]
+    (failing := tmp_path / "python").write_text("#!/bin/sh\necho out of memory >&2\nexit 3")
+    failing.chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setattr("sgr3_ros.localisation.tracker.sys.executable", str(failing))
+        with pytest.raises(Sgr3Error, match=r"positions of 4 key frames .* 3: out of memory"):
+            map_recording(frames, settings, tmp_path / "map", world)
+    assert labels(read_graph(tmp_path / "map")) == ["chair", "chair", "cup", "table"]
+    with Pipeline(settings, tmp_path / "map", world) as pipeline:
+        list(pipeline.catch_up())
+    assert all(item.position for item in pipeline.graph.objects.values())
 
 
 def test_a_depth_camera_is_placed_where_structure_from_motion_finds_nothing(tmp_path, monkeypatch):

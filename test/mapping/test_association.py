@@ -140,3 +140,18 @@ def test_a_box_reported_twice_is_one_object(open_mapper):
     objects.append(replace(objects[0], label="bed", score=0.9))
     mapper.process(window)
     assert labels(mapper.graph) == ["sofa"]
+
+
+def test_a_merge_keeps_the_boxes_that_speak_against_it(open_mapper):
+    """One view has a second box, on a part of the table. It counts once, and stays as evidence."""
+    table = Thing("table", 10, 6, 4, 3)
+    world = World([table], depth=True)
+    mapper = open_mapper(world)
+    tour(mapper, world, *[0, 1] * 6)
+    window = world.window(0)
+    objects, _ = world.observations[window.keyframes[0].index]
+    left, top, _, bottom = objects[0].boxes[0]
+    objects.append(replace(objects[0], boxes={0: (left, top, left + 0.1, bottom)}, score=0.8))
+    mapper.process(window)
+    (track,) = mapper._map.tracks.values()
+    assert (len(track.detections), len(named(mapper.graph, "table").sightings)) == (14, 13)

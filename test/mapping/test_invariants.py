@@ -17,6 +17,7 @@ from sgr3_ros.graph import edits
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.mapping.derivation.relations import OPPOSITES
+from sgr3_ros.runtime.keeper import Keeper
 from sgr3_ros.runtime.mapper import Mapper
 
 ids = st.integers(1, 8)
@@ -122,7 +123,7 @@ days = st.tuples(
     st.sampled_from([0, 0, 4]),  # its origin
     st.booleans(),  # depth
     st.lists(st.integers(0, 3), min_size=1, max_size=3),
-    st.lists(corrections | st.integers(1, 3), max_size=2),  # a number drops that session
+    st.lists(corrections | st.integers(-3, 3), max_size=3),  # drops a session, or puts it back
 )
 
 
@@ -146,12 +147,20 @@ def test_the_rules_hold_over_sessions_edits_and_restarts(days):
                     check_graph(mapper.graph)
                     assert all(map(mapper.graph.find, before.objects))
                     assert mapper.graph.events[: len(before.events)] == before.events
+                mapper.finish()
+                check_graph(mapper.graph)
+                assert not mapper.counts.get("failures")
+            with closing(Keeper(world_settings(), folder)) as keeper:
                 for edit in edits_made:
                     with suppress(InputError):
-                        (mapper.drop_session if isinstance(edit, int) else mapper.edit)(edit)
-                    check_graph(mapper.graph)
-                assert not mapper.counts.get("failures")
-            graph = mapper.graph
+                        if not isinstance(edit, int):
+                            keeper.edit(edit)
+                        elif edit > 0:
+                            keeper.drop_session(edit)
+                        else:
+                            keeper.restore_session(-edit)
+                    check_graph(keeper.graph)
+            graph = keeper.graph
             for thing in graph.objects.values():
                 if "corrected" not in thing.attributes:
                     assert len({shown[s.keyframe] for s in thing.sightings}) == 1

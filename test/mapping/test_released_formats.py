@@ -1,6 +1,5 @@
-"""The fixture is the scripted dining room with depth, two key frames, a record and three edits."""
+"""Maps that releases have written. `test/fixtures/README.md` says what each holds."""
 
-import multiprocessing
 import os
 import resource
 import shutil
@@ -12,16 +11,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.faults import in_a_child
 from support.world import Thing, World, dining_room, labels, named, triplets, world_settings
 
 from sgr3_ros.api import open_map
 from sgr3_ros.cli.main import main
-from sgr3_ros.graph.edits import RenameObject
-from sgr3_ros.mapping.store.database import Store, StoreError, read_records
+from sgr3_ros.core.errors import StoreError
+from sgr3_ros.core.geometry import Extent
+from sgr3_ros.graph.edits import RenameObject, Undo
+from sgr3_ros.mapping.journal import read_journal
+from sgr3_ros.mapping.store.database import Store, read_records
 from sgr3_ros.mapping.store.folder import read_map
+from sgr3_ros.runtime.keeper import Keeper
 from sgr3_ros.runtime.mapper import Mapper
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/map-format-1"
+FORMAT_2 = FORMAT_1.with_name("map-format-2")
 
 
 def without_sessions(graph):
@@ -73,19 +78,12 @@ def test_reading_changes_nothing_and_the_first_write_migrates(folder):
     with closing(Mapper(world_settings(), folder)) as mapper:
         assert content() == before
         mapper.edit(RenameObject(1, "desk"))
-    assert version(folder) == 2
+    assert version(folder) == 3
     with closing(Mapper(world_settings(), folder)) as reopened:
         assert reopened.graph == mapper.graph
     assert mapper.graph.relations == written.relations
     for key, item in written.objects.items():
         assert mapper.graph.objects[key].position == item.position
-
-
-def in_a_child(work):
-    child = multiprocessing.get_context("fork").Process(target=work)
-    child.start()
-    child.join(60)
-    return child.exitcode
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -103,7 +101,7 @@ def test_a_full_disk_leaves_a_map_of_format_1_as_it_was(folder):
 
 def grids(folder):
     with closing(Store(folder, create=False)) as store:
-        map = read_map(store, folder)
+        map = read_map(store)
         return np.array([map.patches(key).grid for key in map.keyframes])
 
 
@@ -161,3 +159,58 @@ def test_the_space_of_deleted_rows_is_given_back(tmp_path):
         store.write({("lead_in", 1): bytes(200_000)})
         store.write({("lead_in", 1): None})
     assert size(tmp_path) == empty
+
+
+@pytest.fixture
+def two_days(tmp_path):
+    return shutil.copytree(FORMAT_2, tmp_path / "map")
+
+
+def test_a_map_of_format_2_opens_whole_and_its_first_edit_changes_only_what_it_names(two_days):
+    written, history = open_map(two_days).graph, [e.summary for e in read_journal(two_days)]
+    assert {"grandma's mug", "slippers"} <= {*labels(written)} and len(history) == 14
+    with closing(Keeper(world_settings(), two_days)) as keeper:
+        assert keeper.graph == written and version(two_days) == 2
+        keeper.edit(RenameObject(29, "couch"))
+    assert version(two_days) == 3
+    with closing(Keeper(world_settings(), two_days)) as keeper:
+        graph = keeper.graph
+    assert {**graph.objects, 29: written.objects[29]} == written.objects
+    assert graph.objects[29].position == written.objects[29].position
+    assert (graph.relations, graph.rooms, graph.keyframes) == (
+        written.relations,
+        written.rooms,
+        written.keyframes,
+    )
+
+
+def test_every_edit_of_format_2_can_be_undone(two_days):
+    with closing(Keeper(world_settings(), two_days)) as keeper:
+        for _ in range(12):
+            keeper.edit(Undo())
+    graph = keeper.graph
+    assert all(entry.undone for entry in read_journal(two_days))
+    assert [graph.objects[key].label for key in (9, 85, 119)] == ["cup", "box", "chair"]
+    assert [room.type for room in graph.rooms.values()] == ["bedroom", "living room"]
+
+
+def test_dropping_day_2_of_format_2_keeps_what_day_1_gave_up_for_it(two_days):
+    written = open_map(two_days).graph
+    first_day = {e.object_id for e in written.events if e.session == 1} & written.objects.keys()
+    assert any(min(s.keyframe for s in written.objects[key].sightings) > 9 for key in first_day)
+    with closing(Keeper(world_settings(), two_days)) as keeper:
+        keeper.drop_session(2)
+        assert first_day <= keeper.graph.objects.keys() and list(keeper.graph.sessions) == [1]
+        assert all(keeper.graph.objects[key].position for key in (9, 29))
+        keeper.restore_session(2)
+    assert replace(keeper.graph, revision=0) == replace(written, revision=0)
+
+
+def test_a_rename_moves_no_box_that_an_earlier_release_fitted(folder, monkeypatch):
+    before = open_map(folder).graph.objects[1]
+    monkeypatch.setattr(
+        "sgr3_ros.mapping.space.carved", lambda extent, _: Extent(extent.points + 1)
+    )
+    rename(folder, "desk")
+    after = open_map(folder).graph.objects[1]
+    assert (after.position, after.size) == (before.position, before.size)

@@ -3,12 +3,10 @@
 from contextlib import closing
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
+from support.days import elsewhere
 from support.world import Thing, World, dining_room, labels, named, triplets, world_settings
 
-from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Window
 from sgr3_ros.graph.edits import DeleteObject, MergeObjects, RenameObject, RenameRelation
 from sgr3_ros.mapping.store.database import read_events
@@ -16,13 +14,6 @@ from sgr3_ros.runtime.mapper import Mapper
 
 ROOM = ["chair", "chair", "cup", "table"]
 both_ways = pytest.mark.parametrize("depth", [False, True], ids=["colour", "depth"])
-
-
-def elsewhere(degrees=70, shift=(5, 0, -3)):
-    origin = np.eye(4)
-    origin[:3, :3] = Rotation.from_euler("y", degrees, degrees=True).as_matrix()
-    origin[:3, 3] = shift
-    return origin
 
 
 @pytest.fixture
@@ -152,20 +143,6 @@ def test_up_is_heeded_on_a_continued_map(day, open_mapper, tmp_path):
     mapper = open_mapper(world, tmp_path)
     mapper.process(Window(keyframes=(replace(world.keyframe(1), up=(1.0, 0.0, 0.0)),)))
     assert mapper.graph.up == (1, 0, 0)
-
-
-def test_a_dropped_session_takes_only_what_rests_on_it(day, open_mapper, tmp_path):
-    world = World(dining_room(), depth=True)
-    first = day(world, 0, 1, 2)
-    day(World([Thing("bed", 12, 2)], seed=1, depth=True), 0, 1)
-    mapper = open_mapper(None, tmp_path)
-    with pytest.raises(InputError, match="no session 9"):
-        mapper.drop_session(9)
-    mapper.drop_session(2)
-    assert list(mapper.graph.sessions) == [1] and mapper.graph.keyframes.keys() == {1, 2, 3}
-    assert {k: o.position for k, o in mapper.graph.objects.items()} == {
-        k: o.position for k, o in first.objects.items()
-    }
 
 
 def test_a_deleted_thing_swallows_no_look_alike(day):

@@ -15,6 +15,7 @@ from sgr3_ros.retrieval import check_base
 from sgr3_ros.retrieval.base import BaseWriter
 from sgr3_ros.retrieval.manifest import Manifest, read_manifest
 from sgr3_ros.retrieval.summary import summarise_base
+from sgr3_ros.retrieval.teaching import taught
 
 SETTINGS = scripted_settings()
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "base-format-1"
@@ -193,3 +194,10 @@ def test_building_again_mends_a_damaged_scene_or_drops_it(tmp_path, caplog):
     write_base(tmp_path, [1])
     assert references(stage_on(tmp_path), 100).frames[0][0] == "s1"
     assert "'s2' is damaged" in caplog.text
+
+
+def test_a_released_base_with_examples_opens_whole(tmp_path):
+    folder = shutil.copytree(FORMAT_1.with_name("base-format-1-examples"), tmp_path / "kb")
+    summary = summarise_base(folder)
+    assert "19 corrected, 36 mapped, 3 taught" in summary and "13 frames" in summary
+    assert taught(folder) == {"mr bear": 3}

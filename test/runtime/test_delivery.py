@@ -110,13 +110,21 @@ def test_the_spool_outlives_its_process(spool, path):
 
 def test_a_damaged_spool_is_named(path):
     path.write_bytes(b"x" * 4096)
-    with pytest.raises(Sgr3Error, match="delete it"):
+    with pytest.raises(Sgr3Error, match="spool is damaged"):
         Spool(path, "")
 
 
-def test_a_reset_drops_the_old_map_s_key_frames(spool):
+def test_another_map_s_key_frames_wait_until_it_is_continued(spool):
     assert spool.adopt("b")
     assert len(spool) == 0
+    spool.adopt("a")
+    assert due(spool, 0) == [0, 1, 2]
+
+
+def test_only_so_many_are_under_way_and_a_writer_may_take_them_over(spool, path):
+    assert len(spool.take_due([peer(0)], 0, most=2)) == 2
+    Spool(path).remove([key(2)])
+    assert (due(spool, 0), spool.keys()) == ([], [key(0), key(1)])
 
 
 def test_views_accepted_before_a_map_is_heard_of_are_for_the_first_one(spool, path):
@@ -130,16 +138,17 @@ def test_views_accepted_before_a_map_is_heard_of_are_for_the_first_one(spool, pa
     assert respawned.keys() == []
 
 
-def test_a_launch_that_never_had_a_map_leaves_nothing_for_the_next(path):
+def test_a_launch_that_never_had_a_map_leaves_its_views_to_the_next(path):
     add(Spool(path, "failed"), 0)
     later = Spool(path, "next")
     later.adopt("a")
-    assert later.keys() == []
+    assert later.keys() == [key(0)]
 
 
 @given(st.lists(st.sampled_from(["accept", "work", "crash", "lose", "wait"]), max_size=60))
-def test_every_view_is_stored_whatever_is_lost(events):
-    spool, inbox, stored, accepted = Spool(":memory:", ""), Inbox("a"), set(), 0
+def test_every_view_is_stored_whatever_is_lost(tmp_path_factory, events):
+    spool = Spool(tmp_path_factory.mktemp("spool") / "spool")
+    inbox, stored, accepted = Inbox("a"), set(), 0
     spool.adopt("a")
     for now_s, event in enumerate([*events, *["work"] * 70]):
         if event == "accept":

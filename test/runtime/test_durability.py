@@ -1,5 +1,4 @@
 import json
-import multiprocessing
 import os
 import resource
 import signal
@@ -7,13 +6,14 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from support.faults import in_a_child
 from support.world import World, dining_room, labels, named, world_settings
 
-from sgr3_ros.core.errors import InputError, Sgr3Error, UnavailableError
+from sgr3_ros.core.errors import InputError, Sgr3Error, StoreError, UnavailableError
 from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Observation
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.mapping.store.database import StoreError, read_records
+from sgr3_ros.mapping.store.database import read_records
 from sgr3_ros.runtime.mapper import Mapper
 
 ROOM = ["chair", "chair", "cup", "table"]
@@ -34,13 +34,6 @@ class Faulty(World):
 
 def opened(folder, generator=None):
     return closing(Mapper(world_settings(), folder, generator))
-
-
-def in_a_child(work):
-    child = multiprocessing.get_context("fork").Process(target=work)
-    child.start()
-    child.join(120)
-    return child.exitcode
 
 
 def test_a_key_frame_counts_once_however_the_windows_are_cut(tmp_path):
@@ -83,9 +76,12 @@ def test_a_frame_that_kills_the_process_is_set_aside(tmp_path):
         Mapper(world_settings(), tmp_path, world).process(window)
 
     assert [in_a_child(work) for _ in range(6)] == [-signal.SIGKILL] * 5 + [0]
-    with opened(tmp_path) as mapper:
-        assert mapper.set_aside == {window.keyframes[1].key: "the process died"}
-    assert [frame.index for frame in read_graph(tmp_path).keyframes.values()] == [0, 2]
+    world.fault = lambda frames: None
+    with opened(tmp_path, world) as mapper:
+        assert "1 accepted view could not be mapped (the process died)" in mapper.missing("run")
+        assert [frame.index for frame in mapper.graph.keyframes.values()] == [0, 2]
+        (owed,) = mapper.debts.windows(world_settings())
+        assert mapper.process(owed).keyframes == (3,) and not mapper.missing("run")
 
 
 def test_an_outage_uses_no_attempts(tmp_path):

@@ -127,10 +127,10 @@ class Rig(contextlib.ExitStack):
         assert command.returncode == status, self.log
         self.spin(0.2)
 
-    def interrupt(self, command=None):
+    def interrupt(self, command=None, status=0):
         """Ctrl-C, which a terminal sends to the whole group."""
         os.killpg((command or self.online).pid, signal.SIGINT)
-        self.finish(command, timeout_s=30)
+        self.finish(command, status, timeout_s=30)
 
     def call(self, name, kind=Trigger, timeout_s=150, **fields):
         client = self.node.create_client(kind, name if "/" in name else f"scene_graph/{name}")

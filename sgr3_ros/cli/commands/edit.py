@@ -10,7 +10,7 @@ import typer
 
 from sgr3_ros.cli.console import err, out
 from sgr3_ros.cli.saving import save_result
-from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.errors import InputError, Sgr3Error
 
 _ID = r"#?(?P<{}>[0-9]{{1,19}})"
 _PARTS = {
@@ -86,8 +86,12 @@ def edit(
     if (page := folder / "graph.html").is_file():
         from sgr3_ros.viz.html_page import render_page
 
-        save_result(page, render_page(live.scene.graph, folder, folder.name).encode(), folder)
-        err.print(f"{page} is up to date. Reload it.")
+        try:
+            save_result(page, render_page(live.scene.graph, folder, folder.name).encode(), folder)
+        except Sgr3Error as error:
+            err.print(f"The edit is stored, but {page} does not show it. {error}", style="yellow")
+        else:
+            err.print(f"{page} is up to date. Reload it.")
     return None
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import shlex
 import signal
 import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,6 +49,7 @@ def run(
 ) -> None:
     """Map a recording or a webcam, without ROS."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would slow the models
+    from sgr3_ros.graph.names import counted
     from sgr3_ros.runtime.offline import Pipeline
     from sgr3_ros.sources import open_recording
     from sgr3_ros.sources.identity import fingerprint
@@ -58,35 +61,41 @@ def run(
         uuid.uuid4().hex if recording.live else fingerprint(source, settings.camera.image_topic)
     )
     with closing(Pipeline(settings, map_dir)) as pipeline:
-        resume = pipeline.mapper.resume(content, again=again)
+        mapper = pipeline.mapper
+        resume = mapper.resume(content, again=again, rgb_only=rgb_only)
         if resume.finished:
             out.print(f"{recording.name} is already mapped in {map_dir}. --again maps it anew.")
-            return
-        if resume.after >= 0:
+            if not mapper.has_debts:
+                return
+        elif resume.after >= 0:
             err.print(f"Resuming {recording.name} after frame {resume.after}.", style="dim")
         _ = pipeline.filter
         if known := len(pipeline.graph.objects):
             err.print(f"Continuing the map in {map_dir}, which has {known} objects.", style="dim")
-        set_aside_before = len(pipeline.mapper.set_aside)
+        before = set(pipeline.graph.sessions)
         with _stop_on_interrupt() as stop:
-            _play(recording, resume, pipeline, stop)
-    counts = pipeline.mapper.counts
+            is_whole = _play(recording, resume, pipeline, stop)
+        missing = mapper.missing(resume.session)
     if recording.skipped:
-        err.print(f"Skipped {recording.skipped} corrupt frames.", style="yellow")
-    reasons = [pipeline.door.last_failure] * pipeline.door.set_aside
-    if reasons := reasons + list(pipeline.mapper.set_aside.values())[set_aside_before:]:
-        message = f"{len(reasons)} key frames failed and were set aside. The last: {reasons[-1]}"
-        if not counts.get("keyframes"):
-            raise Sgr3Error(message)
-        err.print(message, style="yellow")
-    err.print(f"Frames: {_listed(pipeline.filter.counts)}. Map: {_listed(counts)}.", style="dim")
+        err.print(f"Skipped {counted(recording.skipped, 'corrupt frame')}.", style="yellow")
+    counts = f"Frames: {_listed(pipeline.filter.counts)}. Map: {_listed(mapper.counts)}."
+    err.print(counts, style="dim")
     out.print(summarise(pipeline.graph))
+    if replaced := sorted(before - pipeline.graph.sessions.keys()):
+        err.print(
+            f"It has taken the place of session {', '.join(map(str, replaced))}. `sgr3 sessions "
+            f"{shlex.quote(str(map_dir))} --drop {max(pipeline.graph.sessions)}` takes that back."
+        )
     err.print(pointer(map_dir))
-    if stop.is_set() and not recording.live:
+    if not is_whole:
+        err.print(f"{recording.name} is not mapped to its end. The same command goes on.")
         raise typer.Exit(128 + signal.SIGINT)
+    if missing:
+        raise Sgr3Error(missing)
 
 
-def _play(recording: Recording, resume: Resume, pipeline: Pipeline, stop: threading.Event) -> None:
+def _play(recording: Recording, resume: Resume, pipeline: Pipeline, stop: threading.Event) -> bool:
+    """False if Ctrl-C has cut a recording short."""
     from rich import progress
 
     columns = (
@@ -106,13 +115,19 @@ def _play(recording: Recording, resume: Resume, pipeline: Pipeline, stop: thread
             bar.update(task, advance=frames, description=found)
 
         bar.update(task, completed=resume.after + 1)
-        for frame in pipeline.unmapped(recording, resume):
-            show(pipeline.add(frame), 1)
+        frames = () if resume.finished else pipeline.unmapped(recording, resume)
+        steps = chain(
+            ((changes, 0) for changes in pipeline.catch_up(resume)),
+            ((pipeline.add(frame), 1) for frame in frames),
+        )
+        for step in steps:
+            show(*step)
             if stop.is_set():
                 err.print("Stopping, and keeping the map so far.")
                 break
         is_cut_off = stop.is_set() and not recording.live
-        show(pipeline.flush() if is_cut_off else pipeline.finish(resume.session), 0)
+        show(pipeline.flush() if is_cut_off else pipeline.finish(resume.session, recording.loss), 0)
+        return not is_cut_off
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def join(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
             if group != map.group_of(keyframe.id) and _is_proven(map, keyframe, earlier):
                 matches[group] += len(link.here)
                 if matches[group] >= _TYING_SHARE * np.prod(keyframe.shape):
-                    _tie(map, keyframe, earlier)
+                    tie(map, keyframe, earlier)
     failed: set[tuple[int, int]] = set()
     while found := {pair: b for pair, b in _bridges(map, keyframes).items() if pair not in failed}:
         pair = max(found, key=lambda pair: len(found[pair]))
@@ -117,7 +117,7 @@ def proven_spots(map: Map, ours: MapKeyFrame, theirs: MapKeyFrame) -> Spots | No
     return spots if new is ours else Spots(spots.there, spots.here, spots.tolerances)
 
 
-def _tie(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> None:
+def tie(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> None:
     old, new = sorted((map.group_of(a.id), map.group_of(b.id)))
     if old != new:
         log.info(

@@ -11,7 +11,7 @@ import numpy as np
 
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import Extent
-from sgr3_ros.core.ontology import STRUCTURE, kind_of
+from sgr3_ros.core.ontology import LEVELS, STRUCTURE, kind_of
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.localisation.consensus import brought_together
 from sgr3_ros.mapping.association.linking import NAMED_ALIKE, look_cues, weighted
@@ -21,7 +21,6 @@ from sgr3_ros.mapping.map import Map
 
 NEVER = -20.0
 """More than all other evidence can make up for."""
-LEVELS = ("floor", "ceiling")
 _SAME_LOOKS = 0.85
 """The cosine at which two detections in one spot are one thing, whatever they are called."""
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from sgr3_ros.mapping.association.affinity import LEVELS, Group, affinity
+from sgr3_ros.core.ontology import LEVELS
+from sgr3_ros.mapping.association.affinity import Group, affinity
 from sgr3_ros.mapping.evidence import Detection, Session, Track
 from sgr3_ros.mapping.map import Map
 

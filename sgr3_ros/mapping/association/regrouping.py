@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from sgr3_ros.core.boxes import area, intersection
-from sgr3_ros.core.ontology import kind_of
-from sgr3_ros.mapping.association.affinity import LEVELS, Group, affinity, coincide
+from sgr3_ros.core.ontology import LEVELS, kind_of
+from sgr3_ros.mapping.association.affinity import Group, affinity, coincide
 from sgr3_ros.mapping.association.assignment import candidates
 from sgr3_ros.mapping.derivation.objects import perceived
 from sgr3_ros.mapping.evidence import Detection, Track, boxes_of
@@ -66,7 +66,6 @@ def _merge_best(map: Map, groups: dict[int, Group], pairs: set[tuple[int, int]])
                 (first, second), key=lambda t: (t.id not in map.objects, not t.was_published, t.id)
             )
             merge(map, other, into=keep)
-            _keep_one_box_a_keyframe(map, keep)
 
 
 def _merge_score(a: Group, b: Group) -> float:
@@ -84,21 +83,14 @@ def _merge_score(a: Group, b: Group) -> float:
         return -np.inf
     if 2 * len(together) > len(a.keyframes | b.keyframes):
         return -np.inf
-    is_rare = len(together) < _RARELY * max(len(a.keyframes), len(b.keyframes))
+    doubled = sum(len(group.detections) - len(group.keyframes) for group in (a, b))  # by merges
+    is_rare = len(together) + doubled < _RARELY * max(len(a.keyframes), len(b.keyframes))
     for key in () if is_rare and a.extents_with(b) else together:
         ours, theirs = (boxes_of([d for d in g.detections if d.keyframe == key]) for g in (a, b))
         smaller = np.minimum(area(ours)[:, None], area(theirs))
         if (intersection(ours, theirs) < _NESTED * smaller).any():
             return -np.inf
     return affinity(a, b) - _DESPITE_TWO_BOXES
-
-
-def _keep_one_box_a_keyframe(map: Map, track: Track) -> None:
-    detections = sorted(map.detections_of(track), key=lambda detection: detection.score)
-    best = {detection.keyframe: detection for detection in detections}
-    for detection in detections:
-        if best[detection.keyframe] is not detection and not track.joined:
-            map.drop_detection(detection)
 
 
 def _in_two_rooms(a: Track, b: Track) -> bool:
@@ -125,6 +117,8 @@ def merge(map: Map, track: Track, into: Track) -> None:
     into.first_seen = min(into.first_seen, track.first_seen)
     into.first_seen_ns = min(into.first_seen_ns, track.first_seen_ns)
     into.last_seen_ns = max(into.last_seen_ns, track.last_seen_ns)
+    into.last_seen = max(into.last_seen, track.last_seen)
+    into.last_detection = max(into.last_detection, track.last_detection)
     into.label = into.label or track.label
     into.deleted |= track.deleted
     into.joined |= track.joined

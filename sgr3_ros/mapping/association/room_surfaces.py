@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 
-from sgr3_ros.core.ontology import STRUCTURE
-from sgr3_ros.mapping.association.affinity import LEVELS
+from sgr3_ros.core.ontology import LEVELS, STRUCTURE
 from sgr3_ros.mapping.association.regrouping import merge, split_off
 from sgr3_ros.mapping.evidence import Detection, Track
 from sgr3_ros.mapping.map import Map

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -36,16 +36,21 @@ def combined(scores: Sequence[float]) -> float:
     )
 
 
-def confidence(map: Map, track: Track) -> float:
-    """Sightings raise it; key frames that showed the spot and reported nothing there lower it."""
+def confidence(map: Map, track: Track, without: Container[int] = ()) -> float:
+    """Sightings raise it; key frames that showed the spot and reported nothing there lower it.
+
+    `without` are key frames to leave out. One sighting must remain.
+    """
     if track.is_vouched_for:
         return 1.0
-    visits = _scores_by_visit(map, map.detections_of(track))
+    visits = _scores_by_visit(
+        map, [d for d in map.sightings_of(track) if d.keyframe not in without]
+    )
     support = sum(sum(scores) for scores in visits)
     # A second visit repeats the first one's views, and so its mistakes: visits do not add up.
     sureness = sum(combined(scores) * sum(scores) for scores in visits) / support
     confirmation = support - max(max(scores) for scores in visits)
-    unexcused = max(len(track.misses) - _EXCUSED * confirmation, 0)
+    unexcused = max(sum(key not in without for key in track.misses) - _EXCUSED * confirmation, 0)
     return sureness * math.pow(_AFTER_A_MISS, unexcused)
 
 
@@ -69,7 +74,7 @@ def view_quality(detection: Detection) -> float:
 
 def perceived(map: Map, track: Track) -> Ranking:
     """What the models call it. Reasoning goes by this, so a user's name changes nothing else."""
-    detections = map.detections_of(track)
+    detections = map.sightings_of(track)
     if not map.header.checked:
         return detections[0].labels
     return track.second_look or vote(detection.labels for detection in detections)
@@ -77,7 +82,7 @@ def perceived(map: Map, track: Track) -> Ranking:
 
 def describe(map: Map, track: Track) -> SceneObject:
     """In the paper's method, an object keeps the label and score that it was first given."""
-    detections = map.detections_of(track)
+    detections = map.sightings_of(track)
     ranked = sorted(detections, key=view_quality, reverse=True)
     labels = ((track.label, 1.0),) if track.label else perceived(map, track)
     keyframes = [map.keyframes[detection.keyframe] for detection in ranked]
@@ -96,7 +101,9 @@ def describe(map: Map, track: Track) -> SceneObject:
         categories=categories_of(labels[0][0]),
         piece=piece,
         first_seen=track.first_seen,
-        last_seen=max(track.first_seen, *(keyframe.time for keyframe in keyframes)),
+        last_seen=max(
+            track.first_seen, track.last_seen, *(keyframe.time for keyframe in keyframes)
+        ),
         first_seen_ns=track.first_seen_ns,
         last_seen_ns=track.last_seen_ns,
         position=as_vector(axes @ extent.centre) if extent else None,

@@ -20,7 +20,7 @@ from sgr3_ros.mapping.derivation.relations import as_claimed, as_corrected, cohe
 from sgr3_ros.mapping.derivation.statements import state_relations
 from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.store.folder import image_name
+from sgr3_ros.mapping.store.pictures import image_name
 
 _HYSTERESIS = 0.75
 """An object leaves the graph at this share of the confidence at which it enters."""
@@ -56,7 +56,10 @@ def revise_after_edit(map: Map) -> None:
             map.objects.drop(key)
             continue
         track.was_published = True
-        map.objects.put(key, describe(map, track))
+        item, was = describe(map, track), map.objects.get(key)
+        if was and {*was.sightings} == {*item.sightings}:  # an earlier release may have fitted it
+            item = replace(item, position=was.position, orientation=was.orientation, size=was.size)
+        map.objects.put(key, item)
     touching = [
         r for key in changed for r in map.relations.outgoing(key) + map.relations.incoming(key)
     ]
@@ -144,7 +147,7 @@ def _belongs(map: Map, track: Track) -> bool:
     bar = map.header.min_confidence
     is_back = track.was_published and track.id in map.forwards.changed  # from a wrong merge
     if track.id in map.objects or track.id in map.history.moves or is_back:
-        bar *= _REFUTED if track.first_session < latest.session else _HYSTERESIS
+        bar *= _REFUTED if track.first_session < map.current_session else _HYSTERESIS
     return confidence(map, track) >= bar
 
 
@@ -175,7 +178,7 @@ def _revise_keyframes(map: Map) -> None:
             source=keyframe.source,
             index=keyframe.index,
             stamp_ns=keyframe.stamp_ns,
-            image=image_name(keyframe.id),
+            image=image_name(keyframe.id) if keyframe.has_picture else "",
             pose=published_pose(map, keyframe),
             references=keyframe.references,
             reference_scenes=keyframe.reference_scenes,

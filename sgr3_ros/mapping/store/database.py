@@ -1,4 +1,8 @@
-"""A map's store: one SQLite file of keyed rows, changed in one transaction a revision."""
+"""A map's store: one SQLite file of keyed rows, changed in one transaction a revision.
+
+While a savepoint is open, each row's value from before its first change is kept beside it. So the
+store can be taken back to a savepoint, whatever its rows mean.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +10,9 @@ import json
 import logging
 import sqlite3
 import threading
+import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,29 +20,40 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.core.errors import InputError, StoreError
+from sgr3_ros.core.map_files import STORE
 from sgr3_ros.graph.model import SceneEvent
 from sgr3_ros.mapping.store.packing import PACKED_KINDS, packed, unpacked
 
 if TYPE_CHECKING:
     from sgr3_ros.core.frame import Floats
 
-FILE = "map.sqlite"
-VERSION = 2
+VERSION = 3
 EVENT = TypeAdapter(SceneEvent)
+SAVEPOINT, PICTURE = "savepoint", "picture"
+"""Kinds of rows. The savepoint with the greatest key is the open one. A picture is kept only at a
+savepoint, for a key frame that has gone since."""
+_NEVER_REWOUND = (SAVEPOINT, "done", "attempts", "owed", "why_owed")
+"""Which views were accepted, and which are still owed, stays true whatever becomes of the map."""
 _SHRINKING = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = FULL;"
 """A detection takes 2.5 kB, which would leave a third of each usual page empty. And the file gives
 back the space of deleted rows at each commit."""
+_FORMAT_1 = "CREATE TABLE entries (kind TEXT, key, value BLOB, UNIQUE (kind, key))"
+_FORMAT_3 = (
+    "ALTER TABLE entries ADD COLUMN crc INTEGER",
+    "CREATE TABLE saved (savepoint INTEGER, kind TEXT, key, value BLOB, crc INTEGER,"
+    " UNIQUE (savepoint, kind, key))",
+    f"PRAGMA user_version = {VERSION}",
+)
+"""SQLite does not notice zeros in the middle of a value, so rows have checksums. A saved value of
+NULL says that there was no such row."""
 _REPACKED_AT_ONCE = 32
 """Rows in one transaction, whose journal then needs 10 MB at most."""
+_ROW = "kind = ? AND key = ?"
 log = logging.getLogger(__name__)
 
 Rows = Mapping[tuple[str, int | str], bytes | None]
 """Values by kind and key. None deletes the row."""
-
-
-class StoreError(Sgr3Error):
-    """The map cannot be read or written. No frame is to blame."""
 
 
 class Store:
@@ -45,30 +61,51 @@ class Store:
 
     def __init__(self, folder: Path, *, create: bool = True) -> None:
         self._upgrade: Rows = {}
-        self._path = folder / FILE
+        self.path = folder / STORE
+        self.read_picture: Callable[[int], bytes] = lambda keyframe_id: b""
+        """Asked for a key frame's picture when a savepoint has to keep it."""
         self._lock = threading.Lock()
-        uri = f"{self._path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+        if not create and not self.path.exists():
+            raise damaged(self.path, "it is missing")
+        uri = f"{self.path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
         with self._explained():
-            self._db = sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False)
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > VERSION:
+            self._db = sqlite3.connect(
+                uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False
+            )
+            try:
+                self.version = self._open(create)
+            except BaseException:
                 self._db.close()
-                raise InputError(
-                    f"The map in {folder} has format version {version}, from a newer sgr3_ros. "
-                    f"This one reads up to version {VERSION}: upgrade it."
-                )
-            if version == 0 and create:
-                self._db.executescript(
-                    f"{_SHRINKING} BEGIN;"
-                    "CREATE TABLE entries (kind TEXT, key, value BLOB, UNIQUE (kind, key));"
-                    f"PRAGMA user_version = {VERSION}; COMMIT;"
-                )
-            self._is_bulky = not self._db.execute("PRAGMA auto_vacuum").fetchone()[0]
-        self.version: int = version or VERSION
+                raise
+            self._is_bulky = not self._one("PRAGMA auto_vacuum")
+
+    def _open(self, create: bool) -> int:
+        version: int = self._one("PRAGMA user_version")
+        if version > VERSION:
+            raise InputError(
+                f"The map in {self.path.parent} has format version {version}, from a newer "
+                f"sgr3_ros. This one reads up to version {VERSION}: upgrade it."
+            )
+        size = self.path.stat().st_size
+        if create and not size:
+            self._db.executescript(
+                f"{_SHRINKING} BEGIN; {_FORMAT_1}; {';'.join(_FORMAT_3)}; COMMIT"
+            )
+            return VERSION
+        if not version or size % self._one("PRAGMA page_size"):
+            raise damaged(self.path, "it is cut short or empty")
+        return version
+
+    def check(self) -> None:
+        """Reads the whole file, so that nothing is written into a damaged one."""
+        with self._explained():
+            if self._one("PRAGMA integrity_check(1)") != "ok":
+                raise damaged(self.path, "a part of it has been overwritten")
 
     @property
     def needs_upgrade(self) -> bool:
-        return self.version < VERSION and not self._upgrade
+        """Format 2's rows need none."""
+        return self.version == 1 and not self._upgrade
 
     def upgrade(self, rows: Rows) -> None:
         """These rows make it a store of the current format. They are read in place of the old
@@ -78,52 +115,147 @@ class Store:
     def get(self, kind: str, key: int | str) -> bytes | None:
         if (kind, key) in (upgrade := self._upgrade):
             return upgrade[kind, key]
-        with self._explained():
-            query = "SELECT value FROM entries WHERE kind = ? AND key = ?"
-            row = self._db.execute(query, (kind, key)).fetchone()
-            return None if row is None else unpacked(kind, bytes(row[0]))
+        return self._select(kind, "entries WHERE kind = ? AND key = ?", key).get(key)
 
     def all(self, kind: str) -> dict[Any, bytes]:
-        with self._explained():
-            query = "SELECT key, value FROM entries WHERE kind = ? ORDER BY key"
-            rows = {key: unpacked(kind, row) for key, row in self._db.execute(query, (kind,))}
-            return rows | {
-                key: row for (of, key), row in self._upgrade.items() if of == kind and row
-            }
+        rows = self._select(kind, "entries WHERE kind = ? ORDER BY key")
+        return rows | {key: row for (of, key), row in self._upgrade.items() if of == kind and row}
 
     def last(self, kind: str, count: int) -> list[bytes]:
         """The values with the greatest keys, in order."""
-        with self._explained():
-            query = "SELECT value FROM entries WHERE kind = ? ORDER BY key DESC LIMIT ?"
-            return [unpacked(kind, row) for (row,) in self._db.execute(query, (kind, count))][::-1]
+        rows = self._select(kind, "entries WHERE kind = ? ORDER BY key DESC LIMIT ?", count)
+        return [*rows.values()][::-1]
 
     def write(self, rows: Rows, *, clear: bool = False) -> None:
-        """All of the rows reach the disk, or none. With `clear`, they replace everything."""
-        with self._explained():
-            rows = rows if clear else {**self._upgrade, **rows}
-            with self._db:
-                self._db.execute("BEGIN")
-                if clear:
-                    self._db.execute("DELETE FROM entries")
-                self._db.executemany(
-                    "DELETE FROM entries WHERE kind = ? AND key = ?",
-                    [key for key, value in rows.items() if value is None],
-                )
-                self._db.executemany(
-                    "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)",
-                    [(*key, packed(key[0], row)) for key, row in rows.items() if row is not None],
-                )
-                if self.version != VERSION:
-                    self._db.execute(f"PRAGMA user_version = {VERSION}")
+        """All of the rows reach the disk, with what `rewind` did, or none. With `clear`, they
+        replace everything."""
+        with self._changing():
+            if clear:
+                self._db.execute("DELETE FROM entries")
+                self._db.execute("DELETE FROM saved")
+            self._put_all(rows)
+            self._db.execute("COMMIT")
             self._upgrade, self.version = {}, VERSION
-            if self._is_bulky:
-                self._is_bulky = False
+        if self._is_bulky:
+            self._is_bulky = False
+            with self._explained():
                 self._shrink()
+
+    # Savepoints
+
+    def saved(self, savepoint: int, kind: str, key: int | None = None) -> dict[Any, bytes]:
+        """The rows of this kind, or the one, that were changed or deleted under a savepoint."""
+        rows = "saved WHERE kind = ? AND savepoint = ? AND value NOT NULL"
+        if key is None:
+            return self._select(kind, f"{rows} ORDER BY key", savepoint)
+        return self._select(kind, f"{rows} AND key = ?", savepoint, key)
+
+    def sizes(self) -> tuple[int, dict[int, int]]:
+        """The bytes of the rows, and of what each savepoint keeps."""
+        if self.version < VERSION:
+            return self.path.stat().st_size, {}
+        with self._explained():
+            kept = "SELECT savepoint, total(length(value)) FROM saved GROUP BY savepoint"
+            sizes = {savepoint: int(size) for savepoint, size in self._db.execute(kept)}
+        return self.path.stat().st_size - sum(sizes.values()), sizes
+
+    def rewind(self, savepoint: int, opening: Rows, restore: Callable[[int, bytes], None]) -> None:
+        """Give each row the value that it had at a savepoint, and `restore` the pictures.
+
+        `opening` opens the savepoint that can undo this. It all waits for `write` or `roll_back`.
+        """
+        with self._changing():
+            oldest = (
+                "SELECT min(savepoint), kind, key FROM saved WHERE savepoint >= ? GROUP BY 2, 3"
+            )
+            changed = self._db.execute(oldest, (savepoint,)).fetchall()
+            new = self._put_all(opening)
+            for number, kind, key in changed:
+                query = f"SELECT value, crc FROM saved WHERE savepoint = ? AND {_ROW}"
+                value, crc = self._db.execute(query, (number, kind, key)).fetchone()
+                if kind == PICTURE:
+                    restore(key, self._verified(value, crc))
+                else:
+                    self._put(new, kind, key, value and self._verified(value, crc))
+
+    def roll_back(self) -> None:
+        with self._explained():
+            self._db.rollback()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _put_all(self, rows: Rows) -> int:
+        """Gives the open savepoint, or 0."""
+        for (kind, key), value in rows.items():
+            if kind == SAVEPOINT:
+                self._put(0, kind, key, value)
+                if value is None:
+                    self._db.execute("DELETE FROM saved WHERE savepoint = ?", (key,))
+        savepoint: int = self._one("SELECT max(key) FROM entries WHERE kind = ?", SAVEPOINT) or 0
+        for (kind, key), value in rows.items():
+            self._put(savepoint, kind, key, value and packed(kind, value))
+        return savepoint
+
+    def _put(self, savepoint: int, kind: str, key: int | str, value: bytes | None) -> None:
+        is_same = f"SELECT count(*) FROM entries WHERE {_ROW} AND value = ?"
+        if value is not None and self._one(is_same, kind, key, value):
+            return
+        if savepoint and kind not in _NEVER_REWOUND:
+            self._save(savepoint, kind, key, is_going=value is None)
+        if value is None:
+            self._db.execute(f"DELETE FROM entries WHERE {_ROW}", (kind, key))
+        else:
+            row = kind, key, value, zlib.crc32(value)
+            self._db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?)", row)
+
+    def _save(self, savepoint: int, kind: str, key: int | str, *, is_going: bool) -> None:
+        name, keep = (savepoint, kind, key), "INSERT OR IGNORE INTO saved"
+        self._db.execute(f"{keep} SELECT ?, kind, key, value, crc FROM entries WHERE {_ROW}", name)
+        if not is_going:
+            self._db.execute(f"{keep} VALUES (?, ?, ?, NULL, NULL)", name)
+            return
+        # What came and went under one savepoint leaves no trace, or a patrol would grow the map.
+        unborn = f"DELETE FROM saved WHERE savepoint = ? AND {_ROW} AND value IS NULL"
+        was_there = not self._db.execute(unborn, name).rowcount
+        if was_there and kind == "view" and (jpeg := self.read_picture(int(key))):
+            row = savepoint, PICTURE, key, jpeg, zlib.crc32(jpeg)
+            self._db.execute(f"{keep} VALUES (?, ?, ?, ?, ?)", row)
+
+    def _select(self, kind: str, rows: str, *values: int | str) -> dict[Any, bytes]:
+        with self._explained():
+            has_checksums = self.version == VERSION or self._db.in_transaction
+            query = f"SELECT key, value, {'crc' if has_checksums else 'NULL'} FROM {rows}"
+            found = self._db.execute(query, (kind, *values))
+            return {key: unpacked(kind, self._verified(row, crc)) for key, row, crc in found}
+
+    def _verified(self, value: bytes, crc: int | None) -> bytes:
+        if not isinstance(value, bytes) or crc not in (None, zlib.crc32(value)):
+            raise damaged(self.path, "a row is not as it was written")
+        return value
+
+    def _one(self, query: str, *values: object) -> Any:
+        return self._db.execute(query, values).fetchone()[0]
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Opens a transaction unless one is open. The first one upgrades the format."""
+        with self._explained():
+            try:
+                if not self._db.in_transaction:
+                    self._db.execute("BEGIN IMMEDIATE")
+                    for statement in _FORMAT_3 if self.version < VERSION else ():
+                        self._db.execute(statement)
+                    self._put_all(self._upgrade)
+                yield
+            except BaseException:
+                self._db.rollback()
+                raise
 
     def _shrink(self) -> None:
         """Pack the rows that format 1 left, and then the file. Each step leaves a whole map, so
         the next writer goes on where one was stopped."""
-        log.info("Making %s smaller, once. It takes a minute for 1,000 key frames.", self._path)
+        log.info("Making %s smaller, once. It takes a minute for 1,000 key frames.", self.path)
         try:
             for kind in PACKED_KINDS:
                 keys = self._db.execute(
@@ -131,24 +263,21 @@ class Store:
                 ).fetchall()
                 for start in range(0, len(keys), _REPACKED_AT_ONCE):
                     with self._db:
+                        self._db.execute("BEGIN")
                         for (key,) in keys[start : start + _REPACKED_AT_ONCE]:
                             self._repack(kind, key)
             self._db.executescript(f"{_SHRINKING} VACUUM;")
         except sqlite3.OperationalError as error:
             log.warning(
                 "Cannot make %s smaller: %s. The map is intact, and the next run tries again.",
-                self._path,
+                self.path,
                 error,
             )
 
     def _repack(self, kind: str, key: int) -> None:
-        where = "WHERE kind = ? AND key = ?"
-        (old,) = self._db.execute(f"SELECT value FROM entries {where}", (kind, key)).fetchone()
+        (old,) = self._db.execute(f"SELECT value FROM entries WHERE {_ROW}", (kind, key)).fetchone()
         if (new := packed(kind, old)) is not old:
-            self._db.execute(f"UPDATE entries SET value = ? {where}", (new, kind, key))
-
-    def close(self) -> None:
-        self._db.close()
+            self._put(0, kind, key, new)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -157,11 +286,11 @@ class Store:
                 yield
             except sqlite3.OperationalError as error:
                 raise StoreError(
-                    f"Cannot use {self._path}: {error}. Check the disk's free space and the "
-                    "folder's permissions. The map is intact up to its last revision."
+                    f"Cannot use {self.path}: {error}. Check the disk's free space and the file's "
+                    "permissions. Nothing that was stored before is changed."
                 ) from error
             except (sqlite3.DatabaseError, zlib.error) as error:
-                raise damaged(self._path, error) from error
+                raise damaged(self.path, error) from error
 
 
 def damaged(path: Path, reason: object) -> StoreError:
@@ -169,6 +298,15 @@ def damaged(path: Path, reason: object) -> StoreError:
         f"{path} is damaged: {reason}. The graph.json beside it can still be queried, viewed and "
         "exported. To go on mapping, restore a copy or choose a new folder."
     )
+
+
+@contextmanager
+def parsing(store: Path) -> Iterator[None]:
+    """For code that parses the store's rows."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+        raise damaged(store, "a row cannot be read") from error
 
 
 def read_vectors(folder: Path) -> dict[int, Floats]:
@@ -196,18 +334,23 @@ def read_places(folder: Path) -> dict[str, bytes]:
 
 def read_timing(folder: Path) -> tuple[int, float]:
     """How many windows the map took in, and the seconds spent observing and fusing them."""
-    header = json.loads(read_rows(folder, "header").get(0, b"{}"))
+    header = read_header(folder)
     return header.get("windows", 0), header.get("seconds", 0.0)
 
 
 def read_vector_model(folder: Path) -> str:
     """The checkpoint that made the map's vectors; empty if there is none."""
-    header = json.loads(read_rows(folder, "header").get(0, b"{}"))
+    header = read_header(folder)
     return str(header.get("made_with", {}).get("retrieval.model", ""))
 
 
+def read_header(folder: Path) -> dict[str, Any]:
+    with parsing(folder / STORE):
+        return dict(json.loads(read_rows(folder, "header").get(0, b"{}")))
+
+
 def read_rows(folder: Path, kind: str) -> dict[Any, bytes]:
-    if not (folder / FILE).is_file():
+    if not (folder / STORE).exists():
         return {}
     with closing(Store(folder, create=False)) as store:
         return store.all(kind)

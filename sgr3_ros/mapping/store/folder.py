@@ -1,133 +1,120 @@
-"""A map's folder: the writer's lock, the store, the key frames' images and `graph.json`."""
+"""A map's folder, held by its one writer: the store, the key frames' pictures and `graph.json`."""
 
 from __future__ import annotations
 
-import fcntl
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.files import write_atomically
-from sgr3_ros.graph.graph_json import read_graph, write_graph
+from sgr3_ros.core.files import staged, writing
+from sgr3_ros.core.map_files import (
+    DAMAGED,
+    EARLIER,
+    GRAPH,
+    PICTURES,
+    STORE,
+    damaged_part,
+    make_map_folder,
+)
+from sgr3_ros.graph.graph_json import graph_bytes, read_graph
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.mapping.map import Map, new_map_rows
-from sgr3_ros.mapping.store.database import FILE, Store, StoreError, damaged
+from sgr3_ros.mapping.store.database import Store, damaged, parsing
+from sgr3_ros.mapping.store.locks import claim
 from sgr3_ros.mapping.store.migration import from_format_1
-
-
-def image_name(keyframe_id: int) -> str:
-    return f"keyframes/{keyframe_id}.jpg"
+from sgr3_ros.mapping.store.pictures import Pictures
 
 
 class MapFolder:
-    """Holds the folder for one writer. The system frees the lock when its process dies."""
+    """Opens the map in a folder, or starts one where nothing of a map is."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, for_mapping: bool = False) -> None:
+        self.path, self.pictures = path, Pictures(path)
+        make_map_folder(path)
+        self._held = claim(path, for_mapping=for_mapping)
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            self._lock = (path / ".lock").open("a")
-        except OSError as error:
-            raise InputError(
-                f"Cannot keep a map in {path}: {error.strerror}. Choose another folder."
-            ) from error
-        try:
-            self._claim()
+            self._open()
         except BaseException:
-            self._lock.close()
+            self.close()
             raise
 
-    def _claim(self) -> None:
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
+    def _open(self) -> None:
+        was_used = (self.path / GRAPH).exists() or any(self.path.glob(f"{PICTURES}/*"))
+        if was_used and not any((self.path / name).exists() for name in (STORE, GRAPH)):
             raise InputError(
-                f"Another process is writing the map in {self.path}. Stop it or choose another "
-                "folder."
-            ) from error
-        database = self.path / FILE
-        if not database.is_file() or not database.stat().st_size:
-            if (self.path / "graph.json").exists():
-                raise damaged(database, "it is missing or empty")
-            if any(self.path.glob("keyframes/*")):
-                raise InputError(
-                    f"{self.path} holds no map, but has files in keyframes/ that a new map would "
-                    "overwrite. Choose another folder."
-                )
-        self.store = Store(self.path)
+                f"{self.path} has no {STORE}, but files in {PICTURES}/ that a new map would "
+                "overwrite. Choose another folder."
+            )
+        self.store = self._held.enter_context(closing(Store(self.path, create=not was_used)))
+        self.store.check()
+        self.store.read_picture = self.pictures.read_unchecked
         if self.store.get("header", 0) is None:
+            if was_used:
+                raise damaged(self.store.path, "it holds no map")
             self.store.write(new_map_rows())
-        (self.path / "keyframes").mkdir(exist_ok=True)
+        with writing(self.path / PICTURES):
+            (self.path / PICTURES).mkdir(exist_ok=True)
 
     def read(self) -> Map:
-        return read_map(self.store, self.path)
+        return read_map(self.store)
 
-    def holds(self, graph: SceneGraph) -> bool:
-        """Whether `graph.json` is of this revision."""
+    def saved_revision(self, map: Map) -> int | None:
+        """That of `graph.json`, if it is of this map. Raises if writing it anew could lose work."""
+        file, header = self.path / GRAPH, map.header
+        if not file.exists():
+            return None
         try:
-            saved = read_graph(self.path)
-        except InputError:
-            return False
-        return (saved.map_id, saved.revision) == (graph.map_id, graph.revision)
+            saved = read_graph(file)
+        except InputError as error:
+            raise damaged_part(file, "it cannot be read as a graph", self.path) from error
+        if saved.map_id == header.map_id and saved.revision <= header.revision:
+            return saved.revision
+        if saved.map_id != header.follows:
+            why = f"{STORE} beside it is older, or of another map"
+            raise damaged_part(file, why, self.path)
+        return None
 
-    def write_image(self, keyframe_id: int, jpeg: bytes) -> None:
-        with self._writing():
-            write_atomically(self.path / image_name(keyframe_id), jpeg)
-
-    def read_image(self, keyframe_id: int) -> bytes:
-        """Empty if it has been lost."""
-        try:
-            return (self.path / image_name(keyframe_id)).read_bytes()
-        except OSError:
-            return b""
-
-    def write_graph(self, graph: SceneGraph) -> None:
-        """Images go only after the `graph.json` that named them has been replaced."""
-        with self._writing():
-            write_graph(graph, self.path / "graph.json")
-            for image in self.path.glob("keyframes/*.jpg"):
-                if image.stem.isdecimal() and int(image.stem) not in graph.keyframes:
-                    image.unlink()
+    @contextmanager
+    def publishing(self, graph: SceneGraph) -> Iterator[None]:
+        """`graph.json` has its room on the disk before the block runs, and appears after it.
+        Pictures go only once no `graph.json` names them."""
+        with staged(self.path / GRAPH, graph_bytes(graph)):
+            yield
+        for picture in self.pictures.others(graph.keyframes):
+            with suppress(OSError):  # the next revision tries again
+                picture.unlink()
 
     def archive(self, map_id: str) -> Path:
         """Copy the map to a folder under `earlier/`, where it opens like any other."""
-        target = self.path / "earlier" / f"{time.strftime('%Y%m%d-%H%M%S')}-{map_id[:8]}"
-        with self._writing():
-            shutil.copytree(self.path / "keyframes", target / "keyframes", dirs_exist_ok=True)
-            for name in (FILE, "graph.json"):
-                shutil.copy(self.path / name, target / name)
+        target = self.path / EARLIER / f"{time.strftime('%Y%m%d-%H%M%S')}-{map_id[:8]}"
+        try:
+            with writing(target):
+                shutil.copytree(self.path / PICTURES, target / PICTURES, dirs_exist_ok=True)
+                for name in (STORE, GRAPH):
+                    shutil.copy(self.path / name, target / name)
+        except BaseException:
+            shutil.rmtree(target, ignore_errors=True)
+            raise
         return target
 
     def close(self) -> None:
-        self.store.close()
-        self._lock.close()
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise StoreError(
-                f"Cannot write to {self.path}: {error.strerror or error}. Free some space there "
-                "and start again. The map is intact up to its last revision."
-            ) from error
+        self._held.close()
 
 
-def read_map(store: Store, folder: Path) -> Map:
+def set_aside(file: Path, folder: Path) -> None:
+    """Move a damaged file to the map's `damaged/`."""
+    target = folder / DAMAGED / f"{time.strftime('%Y%m%d-%H%M%S')}-{file.name}"
+    with writing(target), suppress(FileNotFoundError):
+        target.parent.mkdir(exist_ok=True)
+        file.rename(target)
+
+
+def read_map(store: Store) -> Map:
     """Writes nothing, whatever the format."""
-    with parsing(folder):
+    with parsing(store.path):
         if store.needs_upgrade:
-            store.upgrade(from_format_1(store, folder))
+            store.upgrade(from_format_1(store))
         return Map(store)
-
-
-@contextmanager
-def parsing(folder: Path) -> Iterator[None]:
-    """For code that parses the store's rows."""
-    try:
-        yield
-    except (ValueError, LookupError, TypeError) as error:
-        raise damaged(folder / FILE, "a row cannot be read") from error

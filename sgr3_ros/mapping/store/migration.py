@@ -1,4 +1,4 @@
-"""Reads a store of format 1 as one of format 2."""
+"""Reads a store of format 1 as one of a later format."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import io
 import json
 from dataclasses import asdict
 from datetime import datetime, timezone
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,18 +13,18 @@ import numpy as np
 from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.mapping.evidence import encode_array
-from sgr3_ros.mapping.store.database import FILE, Rows, Store
+from sgr3_ros.mapping.store.database import Rows, Store
 
 Document = dict[str, Any]
 _KINDS = ("header", "view", "mark", "track", "keyframe", "object")
 _PIECE = 1
 
 
-def from_format_1(store: Store, folder: Path) -> Rows:
+def from_format_1(store: Store) -> Rows:
     """Format 1 took all its runs to lie in one frame, so they become sessions of one piece."""
     rows = {kind: {k: json.loads(v) for k, v in store.all(kind).items()} for kind in _KINDS}
     header, views = rows["header"][0], rows["view"]
-    written = datetime.fromtimestamp((folder / FILE).stat().st_mtime, timezone.utc)
+    written = datetime.fromtimestamp(store.path.stat().st_mtime, timezone.utc)
     sessions: dict[str, Document] = {}
     for key, view in views.items():
         session = sessions.setdefault(view["run"], _session(len(sessions) + 1, view, written))

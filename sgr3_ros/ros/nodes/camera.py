@@ -20,9 +20,9 @@ from sgr3_ros.ros.description import FINISHED, new_launch_id
 from sgr3_ros.ros.feed import CameraFeed
 from sgr3_ros.ros.nodes.stage import LATCHED, StageNode, private
 from sgr3_ros.ros.slam_path import SlamPath
-from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER
 from sgr3_ros.runtime.delivery.handover import Handover
 from sgr3_ros.runtime.delivery.wire import pack
+from sgr3_ros.runtime.door import decoded
 from sgr3_ros.runtime.resume import Resume
 from sgr3_ros.sources import Recording, open_recording
 from sgr3_ros.sources.identity import fingerprint
@@ -47,7 +47,7 @@ class CameraNode(StageNode):
         self._handover = Handover(self.peers["keyframes"])
         self._feed: CameraFeed | None = None
         self._recording: Recording | None = None
-        self._finished = False
+        self._finished = self._is_whole = False
         self._fingerprint = self._session = ""
         self._again = self.settings.nodes.again
 
@@ -64,9 +64,14 @@ class CameraNode(StageNode):
         else:
             try:
                 self._play(recording, resume)
+                self._is_whole = self.running
             finally:  # what came before a damaged part belongs in the map too
                 self._drain()
-        if self.running and not resume.finished:
+        if missing := (self._resume() or resume).missing:
+            if own.exit_at_end:
+                raise Sgr3Error(missing)
+            log.error("%s", missing)
+        elif self.running and not resume.finished:
             log.info("All of %s is in the map.", recording.name)
             if not self.counts["sent"] and (hint := self._gate.hint()):
                 log.warning("%s", hint)
@@ -123,30 +128,25 @@ class CameraNode(StageNode):
         run = self.launch_id if self.launch_id and not recording.live else new_launch_id()
         taken = self.peers["keyframes"].status.taken
         first = taken.seq + 1 if taken and taken.run == run else 0  # after a respawn
-        frames = itertools.islice(recording, first, None)
-        for key in (FrameKey(run, number) for number in itertools.count(first)):
-            failures = self.attempts.failures([key])
-            if failures >= 2 * SET_ASIDE_AFTER:
-                raise Sgr3Error(f"{recording.name} cannot be read past frame {key.seq}.")
-            with self.attempts.at([key]):
-                frame = next(frames, None) if self.running else None
-                if frame is None:
-                    return
-                if frame.index is not None and frame.index <= resume.after:
-                    continue
-                self.counts["received"] += 1
-                if failures >= SET_ASIDE_AFTER:
-                    log.error("Frame %d keeps failing and is set aside.", key.seq)
-                    self.counts.update(dropped=1, set_aside=1)
-                    continue
-                if recording.live and not self._may_send():
-                    self.counts["dropped"] += 1
-                    continue
-                if not self._gate.passes(frame.image, frame.stamp_ns):
-                    continue
+        frames = (
+            iter(recording)
+            if recording.live
+            else decoded(recording, self.attempts, resume.recording)
+        )
+        for number, frame in itertools.islice(enumerate(frames), first, None):
+            if not self.running:
+                return
+            if frame.index is not None and frame.index <= resume.after:
+                continue
+            self.counts["received"] += 1
+            if recording.live and not self._may_send():
+                self.counts["dropped"] += 1
+                continue
+            if not self._gate.passes(frame.image, frame.stamp_ns):
+                continue
             while self.running and not self._may_send():
                 self.wait()
-            self._hand_over(frame, key)
+            self._hand_over(frame, FrameKey(run, number))
 
     def _drain(self) -> None:
         """Wait until every frame is taken, and then until the last key frame is in the map."""
@@ -177,6 +177,8 @@ class CameraNode(StageNode):
     def status(self) -> dict[str, Any]:
         return {
             "finished": self._finished,
+            "whole": self._is_whole,
+            "unread": self._recording.loss if self._recording else "",
             "recording": self._fingerprint,
             "again": self._again,
             "session": self._session,

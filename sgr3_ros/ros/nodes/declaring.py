@@ -10,8 +10,9 @@ from sgr3_ros.ros.parameters import settings_from_parameters
 from sgr3_ros.ros.polling import read_clock_on_demand
 
 
-def declare_settings(node: Node) -> tuple[Settings, str]:
-    """The settings that the node was started with, and the id of its launch, if any."""
+def declare_settings(node: Node) -> tuple[Settings, str, bool]:
+    """The settings that the node was started with, the id of its launch, if any, and whether that
+    launch has the generation node too."""
     given = {name: parameter.value for name, parameter in node.get_parameters_by_prefix("").items()}
     settings = settings_from_parameters(given)
     declarations = []
@@ -24,4 +25,4 @@ def declare_settings(node: Node) -> tuple[Settings, str]:
             declarations.append((name, list(value) if isinstance(value, tuple) else value, about))
     node.declare_parameters("", declarations, ignore_override=True)
     read_clock_on_demand(node)
-    return settings, str(given.get("launch_id", ""))
+    return settings, str(given.get("launch_id", "")), bool(given.get("launch_has_map"))

@@ -6,19 +6,18 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any, TypeVar
 
 from std_srvs.srv import Trigger
 
 from sgr3_ros.api import SceneMap
 from sgr3_ros.core.errors import UnavailableError
+from sgr3_ros.core.frame import Window
 from sgr3_ros.graph.model import Changes, SceneGraph
+from sgr3_ros.graph.names import counted
 from sgr3_ros.msg import StageMessage
-from sgr3_ros.ros.description import new_launch_id
-from sgr3_ros.ros.environment import home
 from sgr3_ros.ros.nodes.map_services import MapServices
 from sgr3_ros.ros.nodes.outputs import Outputs
 from sgr3_ros.ros.nodes.places import Places
@@ -44,12 +43,13 @@ class GenerationNode(RelayNode):
 
     def __init__(self, stop: threading.Event) -> None:
         super().__init__(stop)
-        given = self.settings.nodes.map_dir or home() / "maps" / (self.launch_id or new_launch_id())
-        self._map_dir = Path(given).expanduser().absolute()
-        self._outputs = Outputs(self, self._map_dir, self.settings.camera.world_frame)
+        self._outputs = Outputs(self, self.map_dir, self.settings.camera.world_frame)
         self._mapper: Mapper | None = None
         self._has_models = False
         self._scheduler: Scheduler | None = None
+        self._owed: Iterator[Window] | None = None
+        """The views that earlier runs have left, until they are dealt with."""
+        self._is_finishing = False
         self._resume: tuple[str, Resume | None] = "", None
         self._calls: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._paths: deque[StageMessage] = deque(maxlen=1)
@@ -57,12 +57,12 @@ class GenerationNode(RelayNode):
         self.serve(Trigger, "save", lambda *_: self._in_turn(self._save))
         self.serve(Trigger, "reset", lambda *_: self._in_turn(self._reset))
         self._places = Places(
-            self, lambda: SceneMap(self.mapper.graph, self._map_dir, self.mapper.plan)
+            self, lambda: SceneMap(self.mapper.graph, self.map_dir, self.mapper.plan)
         )
         MapServices(
             self.serve,
             lambda: self.mapper.graph,
-            self._map_dir,
+            self.map_dir,
             lambda edit: self._in_turn(lambda: self._edit(edit)),
             lambda: self.get_clock().now().to_msg(),
         )
@@ -74,19 +74,22 @@ class GenerationNode(RelayNode):
         return self._mapper
 
     def load(self) -> None:
-        """Only the map. The models wait for a sign of the other stages, so that showing a saved
-        map needs none."""
+        """Only the map. The models wait for a sign of the other stages or for owed work, so that
+        showing a saved map needs none."""
         self._mapper = Mapper(
-            self.settings, self._map_dir, names_later=self.settings.races_the_camera
+            self.settings,
+            self.map_dir,
+            names_later=self.settings.races_the_camera,
+            launch=self.launch_id,
         )
         self._scheduler = Scheduler(self._mapper, self.settings.generation.in_flight, self.wake)
-        log.info("The map is in %s.", self._map_dir)
+        log.info("The map is in %s.", self.map_dir)
         self._begin_map()
 
     def step(self) -> None:
         while self._calls:
             self._answer(*self._calls.popleft())
-        if not self._has_models and self._is_fed():
+        if not self._has_models and (self._owed or self._is_fed()):
             self.ready = False
             self.mapper.load()
             self.ready = self._has_models = True
@@ -115,9 +118,45 @@ class GenerationNode(RelayNode):
             self.wait()
 
     def close(self) -> None:
-        if self._mapper:
-            self._mapper.close()
+        if self._mapper and self._scheduler is not None:
+            try:
+                if self.is_interrupted and self._has_models:
+                    self._finish(self._scheduler)
+            finally:
+                self._mapper.close()
             self._outputs.snapshot(now=True)
+
+    def _finish(self, scheduler: Scheduler) -> None:
+        """Map the views that wait, and estimate their positions. It may be cut off at any point."""
+        self._is_finishing = True
+        self._keep_accepted()
+        self._owed = self.mapper.debts.windows(self.settings)
+        while self._owed and not scheduler.outage.error:
+            if not self._work(scheduler):
+                self.wait()
+        if not self._owed:
+            self._publish(self.mapper.stop())
+            self._is_finishing = False
+        self.mapper.debts.take_over_spool()  # the filter may have been at one more
+
+    def _keep_accepted(self) -> None:
+        """From now on they are the map's debts, whichever host has accepted them."""
+        self.mapper.debts.take_over_spool()
+        while window := self.inbox.get():
+            for keyframe in window.keyframes:
+                self.mapper.debts.keep(keyframe)
+
+    def left_undone(self) -> str:
+        if self._mapper is None or not self._has_models:
+            return ""
+        held = {key for key in self.inbox.keys() if not self._mapper.has(key)}  # noqa: SIM118
+        views = len(self._mapper.debts.unmapped() | held)
+        lacks = [counted(views, "accepted view")] * bool(views)
+        lacks += ["the last positions"] * (self._is_finishing and not views)
+        return "".join(
+            f"The map in {self.map_dir} lacks {what}. The next run on it takes them up."
+            for what in lacks
+        )
 
     def _on_path(self, message: StageMessage) -> None:
         self._paths.append(message)
@@ -128,6 +167,7 @@ class GenerationNode(RelayNode):
 
     def _begin_map(self) -> None:
         self.inbox = Inbox(self.mapper.graph.map_id)
+        self._owed = self.mapper.debts.windows(self.settings) if self.mapper.has_debts else None
         if self._scheduler is not None:
             self._scheduler.clear()
         self._outputs.publish(self.mapper.graph, Changes())
@@ -136,8 +176,13 @@ class GenerationNode(RelayNode):
     def _work(self, scheduler: Scheduler) -> bool:
         """Start on the next window. Store the oldest one; then publish; then acknowledge."""
         has_room = len(scheduler) < self.settings.generation.in_flight
-        if window := self.inbox.get() if has_room else None:
+        if window := self._next_window() if has_room else None:
             scheduler.submit(window)
+        elif self._owed and not len(scheduler):
+            for changes in self.mapper.finish_others(but=self.launch_id):
+                self._publish(changes)
+            self._owed = None
+            return True
         if not (outcome := scheduler.step()):
             return window is not None
         self._outputs.publish(self.mapper.graph, outcome.changes)
@@ -151,9 +196,13 @@ class GenerationNode(RelayNode):
             self.mapper.save_if_due()
         self.inbox.release(outcome.set_aside, set_aside=True)
         self.inbox.release(outcome.stored, stored=True)
-        self.counts.update(sent=len(outcome.stored), dropped=len(outcome.set_aside))
+        self.counts.update(sent=len(outcome.stored))
         self.report()
         return True
+
+    def _next_window(self) -> Window | None:
+        """What is owed was seen first."""
+        return next(self._owed, None) if self._owed else self.inbox.get()
 
     def _publish(self, changes: Changes | None) -> None:
         if changes:
@@ -173,13 +222,22 @@ class GenerationNode(RelayNode):
     def _follow_recording(self) -> None:
         """Tell the camera where to go on, and close its session once the last frame is in."""
         camera, door = self.peers["camera"].status, self.peers["keyframes"].status
-        before = self._resume
-        if camera.recording and not camera.session:
+        before, is_over = self._resume, camera.finished and door.finished and not door.backlog
+        if not camera.recording or self._owed:
+            return
+        if not camera.session:
             self._resume = camera.instance, self.mapper.resume(camera.recording, again=camera.again)
-        elif camera.recording and camera.finished and door.finished and not door.backlog:
-            self._publish(self.mapper.finish(camera.session))
+        elif is_over and not (before[0] == camera.instance and before[1] and before[1].finished):
+            mapper = self.mapper
+            self._publish(
+                mapper.finish(camera.session, camera.unread) if camera.whole else mapper.settle()
+            )
             self._catch_up()
-            self._resume = camera.instance, Resume(camera.recording, camera.session, finished=True)
+            missing = mapper.missing(camera.session)
+            self._resume = (
+                camera.instance,
+                Resume(camera.recording, camera.session, -1, True, missing),
+            )
         if self._resume != before:
             self.report()
 
@@ -199,7 +257,7 @@ class GenerationNode(RelayNode):
     def _save(self) -> str:
         self.mapper.save()
         self._catch_up()
-        return f"Saved revision {self.mapper.graph.revision} in {self._map_dir}."
+        return f"Saved revision {self.mapper.graph.revision} in {self.map_dir}."
 
     def _reset(self) -> str:
         told = f"Started a new map. The old one is kept in {self.mapper.reset()}."
@@ -215,7 +273,7 @@ class GenerationNode(RelayNode):
     def status(self) -> dict[str, Any]:
         return super().status() | {
             "ready": self._has_models,
-            "behind": self._is_behind(),
+            "behind": self._is_behind() or self._owed is not None,
             "resume_for": self._resume[0],
             "resume": self._resume[1],
         }
@@ -234,6 +292,6 @@ class GenerationNode(RelayNode):
 
     def problem(self) -> str:
         if not self._has_models and not self.mapper.graph.objects:
-            return f"The map in {self._map_dir} is empty. {self.missing(*_FEEDING)}"
+            return f"The map in {self.map_dir} is empty. {self.missing(*_FEEDING)}"
         outage = "" if self._scheduler is None else str(self._scheduler.outage)
         return outage or (self.missing(*_FEEDING) if self._has_models else "")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import logging
-import sqlite3
 import threading
 import time
 from collections import deque
@@ -15,9 +14,10 @@ from std_srvs.srv import Trigger
 
 from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.frame import Capture, Frame, FrameKey, KeyFrame, Window
+from sgr3_ros.core.map_files import SPOOL, make_map_folder
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.ros.nodes.stage import StageNode
-from sgr3_ros.runtime.delivery.spool import Spool
+from sgr3_ros.runtime.delivery.spool import UNDER_WAY, Spool, SpoolWriteError
 from sgr3_ros.runtime.delivery.status import Status
 from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
 from sgr3_ros.runtime.door import Door
@@ -25,9 +25,6 @@ from sgr3_ros.runtime.door import Door
 log = logging.getLogger(__name__)
 _LATER = ("windows", "retrieval", "generation")
 _RETRY_S = 5.0
-_HURRY, _MAX_HURRY = 0.2, 0.5
-"""For each key frame under way beyond the first. At the most, the default threshold falls to 0.75.
-At 0.7, a third of a real kitchen's objects were missed."""
 
 
 class KeyFrameNode(StageNode):
@@ -36,7 +33,10 @@ class KeyFrameNode(StageNode):
 
     def __init__(self, stop: threading.Event) -> None:
         super().__init__(stop)
-        self._spool = Spool(self.state_dir / "spool-1.sqlite", self.launch_id)
+        knows_the_map = self.is_beside_the_map or self.settings.nodes.map_dir
+        folder = self.map_dir if knows_the_map else self.state_dir
+        make_map_folder(folder)
+        self._spool = Spool(folder / SPOOL, self.launch_id)
         self._lock = threading.Condition()  # guards the spool, and tells a flush of its progress
         self._taken = self._spool.last_source
         self._door = Door(self.attempts)
@@ -71,8 +71,8 @@ class KeyFrameNode(StageNode):
             offered, self._offered = self._offered, None
             self._consider(unpack(offered).keyframes[0])
             self._disk_problem = ""
-        except sqlite3.Error as error:
-            self._disk_problem = f"Cannot write in {self.state_dir}: {error}. Free some space."
+        except SpoolWriteError as error:
+            self._disk_problem = str(error)
             self.pause(_RETRY_S)
         self.report()
 
@@ -84,13 +84,14 @@ class KeyFrameNode(StageNode):
             if map_id and self._spool.adopt(map_id):
                 self._filter.reset()
                 self._accepted_s.clear()
-            if foreign := self._spool.foreign - self.counts["for_another_map"]:
-                log.warning("Dropped %d key frames that were on their way to another map.", foreign)
-                self.counts.update(dropped=foreign, for_another_map=foreign)
+            if expired := self._spool.expired - self.counts["for_another_map"]:
+                log.warning("Dropped the %d oldest key frames that waited for other maps.", expired)
+                self.counts.update(dropped=expired, for_another_map=expired)
             while self._outcomes:
                 self._settle(self._outcomes.popleft())
             later = [self.peers[stage] for stage in _LATER]
-            for packet in self._spool.take_due(later, time.monotonic()) if self.is_linked else []:
+            most = self.most_under_way * self.is_linked
+            for packet in self._spool.take_due(later, time.monotonic(), most):
                 self.send(self._spool.map_id, packet)
             changed = before != (len(self._spool), self._spool.map_id)
             self._lock.notify_all()
@@ -103,9 +104,8 @@ class KeyFrameNode(StageNode):
             self.counts["acknowledged"] += 1
             self._latency_s = now_s - self._accepted_s.pop(key, now_s)
         for key in self._spool.remove(status.set_aside):
-            self.counts.update(dropped=1, set_aside=1)
+            self.counts.update(set_aside=1)
             self._accepted_s.pop(key, None)
-            self._filter.forget(key)
 
     def _consider(self, offered: KeyFrame) -> None:
         source = offered.key
@@ -119,7 +119,7 @@ class KeyFrameNode(StageNode):
             try:
                 with self._lock:
                     self._spool.add(keyframe.key, packet, source)
-            except sqlite3.Error:
+            except SpoolWriteError:
                 self._filter.forget(keyframe.key)
                 raise
             self._accepted_s[keyframe.key] = time.monotonic()
@@ -127,23 +127,21 @@ class KeyFrameNode(StageNode):
         self._taken = source
 
     def _judge(self, offered: KeyFrame) -> KeyFrame | None:
-        def judge() -> KeyFrame | None:
-            known = {f.name: getattr(offered, f.name) for f in dataclasses.fields(Capture)}
-            frame = Frame(image=offered.image, **known)
-            return self._filter.offer(frame, gated=True, hurry=self._hurry())
+        known = {field.name: getattr(offered, field.name) for field in dataclasses.fields(Capture)}
+        frame = Frame(image=offered.image, **known)
+        return self._door.offer(
+            offered.key,
+            lambda: self._filter.offer(frame, gated=True),
+            lambda: self._filter.accept(frame),
+        )
 
-        before = self._door.set_aside
-        keyframe = self._door.offer(offered.key, judge)
-        if self._door.set_aside > before:
-            self.counts.update(dropped=1, set_aside=1)
-        return keyframe
-
-    def _hurry(self) -> float:
-        """Only where the cores are what is short. A slow server or a cut link is waited for."""
-        is_working = self.peers["generation"].is_ready(time.monotonic())
-        if not (is_working and self.settings.races_the_camera):
-            return 0
-        return min(_HURRY * max(len(self._spool) - 1, 0), _MAX_HURRY)
+    @property
+    def backlog_limit(self) -> int:
+        """A recording can wait where it is."""
+        own = self.settings.nodes
+        return max(
+            min(own.backlog, UNDER_WAY) if own.bag else own.backlog, self.settings.windows.size
+        )
 
     def _is_full(self) -> bool:
         return len(self._spool) >= self.backlog_limit

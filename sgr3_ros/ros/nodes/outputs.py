@@ -88,7 +88,7 @@ class Outputs:
         self._markers.publish(self._marker_messages.of(graph))
         stamp = self._node.get_clock().now().to_msg()
         self._path.publish(path_message(graph, stamp))
-        if graph.keyframes:
+        if graph.keyframes and graph.keyframes[max(graph.keyframes)].image:
             try:
                 self._image.publish(image_message(graph, self._map_dir, stamp))
             except (OSError, InputError) as error:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from sgr3_ros.core.frame import Window
@@ -15,8 +15,6 @@ from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of, part_of
 from sgr3_ros.runtime.delivery.status import Status
 from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
 
-log = logging.getLogger(__name__)
-
 
 class RelayNode(StageNode):
     """A new map gets a new inbox, so work that is under way for the old one goes nowhere."""
@@ -24,6 +22,7 @@ class RelayNode(StageNode):
     def __init__(self, stop: threading.Event) -> None:
         self.inbox = Inbox()
         self.latency_s = 0.0
+        self.last_failure = ""
         super().__init__(stop)
 
     def receive(self, map_id: str, packet: Packet) -> None:
@@ -42,17 +41,20 @@ class RelayNode(StageNode):
         return {"backlog": len(self.inbox), "latency_s": round(self.latency_s, 3)}
 
     def next_window(self, inbox: Inbox) -> Window | None:
-        """The next one that is worth an attempt. Those that keep failing are split or set aside."""
+        """The next one that is worth an attempt. One that keeps failing is split, and then passed
+        on as it is, for the map to keep."""
         while window := inbox.get():
             keys = keys_of(window)
             failures = self.attempts.failures(keys)
-            if failures >= SPLIT_AFTER and len(keys) > 1:
+            if window.failure:
+                self.pass_on(inbox, window, time.monotonic())
+            elif failures >= SPLIT_AFTER and len(keys) > 1:
                 inbox.put_back(part_of(window, [key]) for key in keys)
             elif failures >= SET_ASIDE_AFTER:
-                log.error("Key frame %d failed %d times and is set aside.", keys[0].seq, failures)
-                self.counts.update(dropped=1, set_aside=1)
-                inbox.release(keys, set_aside=True)
-                self.report()
+                failure = f"{self.stage}: {self.last_failure or 'the process died'}"
+                self.pass_on(inbox, replace(window, failure=failure), time.monotonic())
+                self.attempts.clear(keys[0])
+                self.counts.update(set_aside=1)
             else:
                 return window
         return None

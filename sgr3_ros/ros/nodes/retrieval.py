@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 import time
 
-from sgr3_ros.core.errors import UnavailableError
+from sgr3_ros.core.errors import Sgr3Error, UnavailableError
 from sgr3_ros.core.frame import Window
 from sgr3_ros.retrieval import RetrievalStage
 from sgr3_ros.ros.nodes.relay import RelayNode
 from sgr3_ros.runtime.delivery.inbox import keys_of
 from sgr3_ros.runtime.outage import Outage
+
+log = logging.getLogger(__name__)
 
 
 class RetrievalNode(RelayNode):
@@ -27,8 +30,12 @@ class RetrievalNode(RelayNode):
             self.wait()
             return
         done = None
-        with self.surviving(), self.attempts.at(keys_of(window)):
-            done = self._process(window)
+        try:
+            with self.attempts.at(keys_of(window)):
+                done = self._process(window)
+        except Exception as error:  # the attempt is counted, so the work will not come for ever
+            self.last_failure = f"{type(error).__name__}: {error}"
+            log.error("A frame failed: %s", error, exc_info=not isinstance(error, Sgr3Error))
         if done:
             self.pass_on(inbox, done, since_s)
         else:

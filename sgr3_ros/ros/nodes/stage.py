@@ -8,14 +8,14 @@ nothing.
 from __future__ import annotations
 
 import array
-import contextlib
 import logging
 import os
 import threading
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -27,12 +27,14 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
 
 from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.files import writing
 from sgr3_ros.msg import StageMessage
 from sgr3_ros.ros.description import EXECUTABLES, new_launch_id
 from sgr3_ros.ros.environment import home
 from sgr3_ros.ros.nodes.declaring import declare_settings
 from sgr3_ros.ros.nodes.health import Health, forward_logs
 from sgr3_ros.runtime.delivery.attempts import Attempts
+from sgr3_ros.runtime.delivery.spool import UNDER_WAY
 from sgr3_ros.runtime.delivery.status import HEARTBEAT_S, Peer, Status
 from sgr3_ros.runtime.delivery.wire import Packet
 
@@ -56,7 +58,9 @@ class StageNode(Node):  # type: ignore[misc]
             EXECUTABLES[self.stage], automatically_declare_parameters_from_overrides=True
         )
         forward_logs(self.get_logger())
-        self.settings, self.launch_id = declare_settings(self)
+        self.settings, self.launch_id, self.is_beside_the_map = declare_settings(self)
+        self.is_interrupted = False
+        """By Ctrl-C, which leaves it time to finish its work. SIGTERM does not."""
         self.ready = False
         self.counts = Counter(received=0, sent=0, dropped=0)
         self.peers = {stage: Peer() for stage in self.listens_to}
@@ -66,14 +70,17 @@ class StageNode(Node):  # type: ignore[misc]
         self._reporting = threading.Lock()
         self._spinner = SingleThreadedExecutor()
 
-        names = os.environ.get("ROS_DOMAIN_ID"), self.get_namespace(), self.settings.nodes.map_dir
+        given = self.settings.nodes.map_dir or home() / "maps" / (self.launch_id or new_launch_id())
+        self.map_dir = Path(given).expanduser().absolute()
+        names = os.environ.get("ROS_DOMAIN_ID", "0"), self.get_namespace()
         self.state_dir = home() / "state" / f"{zlib.crc32(repr(names).encode()):08x}"
-        self.state_dir.mkdir(parents=True, exist_ok=True)
+        with writing(self.state_dir):
+            self.state_dir.mkdir(parents=True, exist_ok=True)
         self.attempts = Attempts(self.state_dir / f"{self.stage}-attempts.json")
         self._connect()
 
     def _connect(self) -> None:
-        place, depth = _STAGES.index(self.stage), self.backlog_limit
+        place, depth = _STAGES.index(self.stage), self.most_under_way
         if place > 0:
             topic = private(f"{_STAGES[place - 1]}/output")
             self.create_subscription(StageMessage, topic, self._on_input, depth)
@@ -97,6 +104,10 @@ class StageNode(Node):  # type: ignore[misc]
     def close(self) -> None:
         """The last thing that the working thread does."""
 
+    def left_undone(self) -> str:
+        """Once it has been stopped: what it could not finish, and what becomes of that."""
+        return ""
+
     def receive(self, map_id: str, packet: Packet) -> None:
         """Take the previous stage's output."""
 
@@ -118,8 +129,8 @@ class StageNode(Node):  # type: ignore[misc]
     # What a stage can use.
 
     @property
-    def backlog_limit(self) -> int:
-        return max(self.settings.nodes.backlog, self.settings.windows.size)
+    def most_under_way(self) -> int:
+        return max(UNDER_WAY, self.settings.windows.size)
 
     @property
     def running(self) -> bool:
@@ -165,14 +176,6 @@ class StageNode(Node):  # type: ignore[misc]
             "with the same namespace and ROS_DOMAIN_ID; if it is on another host, check the link "
             "and the discovery range."
         )
-
-    @contextlib.contextmanager
-    def surviving(self) -> Iterator[None]:
-        """Log a failure and go on: the attempt is counted, so the work will not come for ever."""
-        try:
-            yield
-        except Exception as error:
-            log.error("A frame failed: %s", error, exc_info=not isinstance(error, Sgr3Error))
 
     def serve(self, kind: Any, name: str, answer: Callable[[Any, Any], str]) -> None:
         """Offer a service. `answer` gives the message, or raises; it may take its time."""

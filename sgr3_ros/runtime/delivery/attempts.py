@@ -26,6 +26,14 @@ class Attempts:
     def failures(self, keys: Sequence[FrameKey]) -> int:
         return max(self._counts.get(key, 0) for key in keys)
 
+    def failed(self, run: str, times: int) -> set[int]:
+        """The sequence numbers of a run that have failed this often."""
+        return {key.seq for key, count in self._counts.items() if key.run == run and count >= times}
+
+    def clear(self, key: FrameKey) -> None:
+        self._counts.pop(key, None)
+        self._write()
+
     @contextlib.contextmanager
     def at(self, keys: Sequence[FrameKey]) -> Iterator[None]:
         """The try counts as a failure unless the block ends without an exception."""

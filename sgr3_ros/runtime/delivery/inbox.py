@@ -43,6 +43,10 @@ class Inbox:
         """The key frames that wait or are worked on."""
         return len(self._held)
 
+    def keys(self) -> set[FrameKey]:
+        with self._lock:
+            return set(self._held)
+
     def put(self, map_id: str, window: Window) -> int:
         """Returns how many of its key frames are new. A window for another map has none."""
         with self._lock:

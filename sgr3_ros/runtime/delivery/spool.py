@@ -1,51 +1,66 @@
-"""Accepted key frames, kept on disk until the map has them."""
+"""Accepted key frames, kept on disk until the map has them.
+
+The spool lies in the map's folder if that is on this host, and any later writer takes it over.
+"""
 
 from __future__ import annotations
 
 import json
 import math
 import sqlite3
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
-from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.errors import StoreError
 from sgr3_ros.core.frame import FrameKey
+from sgr3_ros.core.map_files import damaged_part
 from sgr3_ros.runtime.delivery.status import Peer
 from sgr3_ros.runtime.delivery.wire import Packet
 
 LOST_AFTER_S = 3.0
 """Longer than a key frame is under way between two stages, where neither reports it."""
-
+UNDER_WAY = 64
+"""The most key frames that the later stages hold in memory. The others wait here."""
+_FOR_OTHER_MAPS = 2000
+"""Key frames that are kept for maps that may be continued some day: 0.2 to 0.4 GB."""
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
 CREATE TABLE IF NOT EXISTS keyframes (
-    run TEXT, seq INTEGER, map_id TEXT, unclaimed_in TEXT, fields TEXT, blobs BLOB
+    run TEXT, seq INTEGER, map_id TEXT, launch TEXT, crc INTEGER, packet BLOB, UNIQUE (run, seq)
 );
 CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT);
 """
+_OF_A_MAP = "FROM keyframes WHERE map_id IN ('', ?)"
+"""What was accepted before any map was heard of is for the next one."""
+
+
+class SpoolWriteError(StoreError):
+    """The disk is full or read-only. That can be mended while the node runs."""
 
 
 class Spool:
     """The caller serialises access. Times are seconds on a steady clock."""
 
-    def __init__(self, path: Path, launch_id: str) -> None:
-        self._launch_id, self._is_confirmed = launch_id, False
-        self.foreign = 0
-        """How many key frames were dropped since they were for another map."""
-        try:
-            self._db = sqlite3.connect(path, check_same_thread=False)
+    def __init__(self, path: Path, launch_id: str = "") -> None:
+        self._path, self._launch_id, self._is_confirmed = path, launch_id, False
+        self.expired = 0
+        """How many key frames for other maps have had to make room."""
+        with self._explained():
+            self._db = sqlite3.connect(path, timeout=30, check_same_thread=False)
             self._db.executescript(_SCHEMA)
-        except sqlite3.Error as error:
-            raise Sgr3Error(
-                f"Cannot use the spool {path}: {error}. Check its disk's free space. If it is "
-                "damaged, delete it: it holds only key frames that were on their way to the map."
-            ) from error
-        state = {name: json.loads(value) for name, value in self._db.execute("SELECT * FROM state")}
+            (verdict,) = self._db.execute("PRAGMA integrity_check(1)").fetchone()
+            (page,) = self._db.execute("PRAGMA page_size").fetchone()
+            if verdict != "ok" or path.stat().st_size % page:
+                raise sqlite3.DatabaseError("it is cut short or overwritten")
+            rows = self._db.execute("SELECT * FROM state").fetchall()
+        state = {name: json.loads(value) for name, value in rows}
         self.map_id: str = state.get("map_id", "")
         self.last_source = FrameKey(*state["source"]) if "source" in state else None
         """The camera's name for the frame that was accepted last."""
-        rows = self._db.execute("SELECT run, seq FROM keyframes ORDER BY rowid")
-        self._seen_s = {FrameKey(*row): -math.inf for row in rows}
+        self._seen_s = dict.fromkeys(self.waiting_for(self.map_id), -math.inf)
         """When each key frame was last sent, or reported by a later stage."""
 
     def __len__(self) -> int:
@@ -55,35 +70,50 @@ class Spool:
         """Oldest first."""
         return list(self._seen_s)
 
+    def waiting_for(self, map_id: str, but_launch: str | None = None) -> list[FrameKey]:
+        query = f"SELECT run, seq {_OF_A_MAP} AND launch IS NOT ? ORDER BY rowid"
+        with self._explained():
+            return [FrameKey(*row) for row in self._db.execute(query, (map_id, but_launch))]
+
+    def packet(self, key: FrameKey) -> Packet | None:
+        """None if the map's writer has taken it over."""
+        with self._explained():
+            query = "SELECT packet, crc FROM keyframes WHERE run = ? AND seq = ?"
+            if (row := self._db.execute(query, key).fetchone()) and zlib.crc32(row[0]) != row[1]:
+                raise sqlite3.DatabaseError("a key frame is not as it was written")
+        return Packet.from_bytes(row[0]) if row else None
+
     def add(self, key: FrameKey, packet: Packet, source: FrameKey) -> None:
         """`source` is stored in the same step, so that a crash cannot admit the frame twice."""
-        row = (*key, self.map_id, None if self._is_confirmed else self._launch_id, *packet)
-        with self._db:
-            self._db.execute("INSERT INTO keyframes VALUES (?, ?, ?, ?, ?, ?)", row)
+        map_id, data = self.map_id if self._is_confirmed else "", packet.to_bytes()
+        row = (*key, map_id, self._launch_id, zlib.crc32(data), data)
+        with self._explained(), self._db:
+            self._db.execute("REPLACE INTO keyframes VALUES (?, ?, ?, ?, ?, ?)", row)
             self._remember("source", source)
         self._seen_s[key] = -math.inf
         self.last_source = source
 
     def remove(self, keys: Iterable[FrameKey]) -> list[FrameKey]:
         """Returns those that were here."""
-        present = [key for key in keys if self._seen_s.pop(key, None) is not None]
-        with self._db:
-            self._db.executemany("DELETE FROM keyframes WHERE run = ? AND seq = ?", present)
-        return present
+        keys = list(keys)
+        with self._explained(), self._db:
+            self._db.executemany("DELETE FROM keyframes WHERE run = ? AND seq = ?", keys)
+        return [key for key in keys if self._seen_s.pop(key, None) is not None]
 
     def adopt(self, map_id: str) -> bool:
-        """Work for this map from now on, and drop what belongs to another. True after a reset.
-
-        What this launch accepted before it heard of any map is for the first one that it hears of.
-        """
+        """Work for this map from now on. True if it takes the place of another in this run."""
         if self._is_confirmed and map_id == self.map_id:
             return False
-        stale = "SELECT run, seq FROM keyframes WHERE map_id != ? AND unclaimed_in IS NOT ?"
-        rows = self._db.execute(stale, (map_id, self._launch_id)).fetchall()
-        self.foreign += len(self.remove(FrameKey(*row) for row in rows))
-        with self._db:
-            self._db.execute("UPDATE keyframes SET map_id = ?, unclaimed_in = NULL", (map_id,))
+        with self._explained(), self._db:
+            self._db.execute("UPDATE keyframes SET map_id = ? WHERE map_id = ''", (map_id,))
+            oldest = (
+                "SELECT rowid FROM keyframes WHERE map_id != ? ORDER BY 1 DESC LIMIT -1 OFFSET ?"
+            )
+            self.expired += self._db.execute(
+                f"DELETE FROM keyframes WHERE rowid IN ({oldest})", (map_id, _FOR_OTHER_MAPS)
+            ).rowcount
             self._remember("map_id", map_id)
+        self._seen_s = dict.fromkeys(self.waiting_for(map_id), -math.inf)
         was_confirmed, self._is_confirmed, self.map_id = self._is_confirmed, True, map_id
         return was_confirmed
 
@@ -91,17 +121,31 @@ class Spool:
         """A later stage holds these."""
         self._seen_s.update({key: now_s for key in keys if key in self._seen_s})
 
-    def take_due(self, later: Sequence[Peer], now_s: float) -> list[Packet]:
+    def take_due(self, later: Sequence[Peer], now_s: float, most: int = UNDER_WAY) -> list[Packet]:
         """What to send now, oldest first: the new, and what no later stage has owned up to."""
         if not all(peer.is_ready(now_s) and peer.status.map_id == self.map_id for peer in later):
             return []
         all_reported_s = min(peer.heard_s for peer in later)
-        due = [
-            key for key, seen_s in self._seen_s.items() if seen_s + LOST_AFTER_S < all_reported_s
-        ]
+        oldest = islice(self._seen_s.items(), most)
+        due = {key: self.packet(key) for key, s in oldest if s + LOST_AFTER_S < all_reported_s}
         self.see(due, now_s)
-        query = "SELECT fields, blobs FROM keyframes WHERE run = ? AND seq = ?"
-        return [Packet(*self._db.execute(query, key).fetchone()) for key in due]
+        self.remove(key for key, packet in due.items() if packet is None)
+        return list(filter(None, due.values()))
+
+    def close(self) -> None:
+        self._db.close()
 
     def _remember(self, name: str, value: object) -> None:
         self._db.execute("REPLACE INTO state VALUES (?, ?)", (name, json.dumps(value)))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise SpoolWriteError(
+                f"Cannot use {self._path}: {error}. Check the disk's free space and the file's "
+                "permissions."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise damaged_part(self._path, error, self._path.parent) from error

@@ -30,6 +30,9 @@ class Status(BaseModel):
 
     finished: bool = False
     """From the camera: its recording has ended. From the filter: it has heard so."""
+    whole: bool = False
+    unread: str = ""
+    """From the camera: it ended at its end, and what could not be read before that."""
     recording: str = ""
     again: bool = False
     session: str = ""
@@ -47,7 +50,8 @@ class Status(BaseModel):
     flushing: bool = False
     """From the filter: a flush is waiting."""
     behind: bool = False
-    """From generation: `graph.json` or the last snapshot lacks a stored revision."""
+    """From generation: `graph.json` or the last snapshot lacks a stored revision, or views from
+    an earlier run are still to be mapped."""
 
 
 class Peer:

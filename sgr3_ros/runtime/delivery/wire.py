@@ -1,4 +1,7 @@
-"""Windows as JSON and bytes. A single frame travels as a window of one."""
+"""Windows as JSON and bytes. A single frame travels as a window of one.
+
+A map keeps the views that it owes in this form, so a later release must read it too.
+"""
 
 from __future__ import annotations
 
@@ -31,6 +34,14 @@ class Packet(NamedTuple):
     fields: str
     blobs: bytes
 
+    def to_bytes(self) -> bytes:
+        return self.fields.encode() + b"\n" + self.blobs
+
+    @classmethod
+    def from_bytes(cls, row: bytes) -> Packet:
+        fields, _, blobs = row.partition(b"\n")
+        return cls(fields.decode(), blobs)
+
 
 def pack(window: Window) -> Packet:
     keyframes, blobs = [], []
@@ -52,6 +63,7 @@ def pack(window: Window) -> Packet:
         "keyframes": keyframes,
         "edges": window.references.edges,
         "frames": window.references.frames,
+        "failure": window.failure,
         "tokens": [tokens.shape for tokens in window.tokens],
     }
     return Packet(json.dumps(fields, default=lambda array: array.tolist()), b"".join(blobs))
@@ -68,13 +80,14 @@ def unpack(packet: Packet) -> Window:
         edges=tuple(ReferenceEdge(*edge) for edge in fields["edges"]),
         frames=tuple(map(tuple, fields["frames"])),
     )
-    return Window(keyframes=keyframes, references=references, tokens=tokens)
+    return Window(
+        keyframes=keyframes, references=references, tokens=tokens, failure=fields["failure"]
+    )
 
 
 def _keyframe(item: dict[str, Any], blobs: io.BytesIO) -> KeyFrame:
-    """A spool of an earlier release may lack the newer fields."""
-    odometry = item.get("odometry")
-    values: dict[str, Any] = {name: item[name] for name in _PLAIN if name in item} | {
+    odometry = item["odometry"]
+    values: dict[str, Any] = {name: item[name] for name in _PLAIN} | {
         "key": FrameKey(*item["key"]),
         "replaces": item["replaces"] and FrameKey(*item["replaces"]),
         "up": item["up"] and tuple(item["up"]),
@@ -82,7 +95,7 @@ def _keyframe(item: dict[str, Any], blobs: io.BytesIO) -> KeyFrame:
         "world_from_camera": item["pose"] and np.array(item["pose"], np.float64),
         "jpeg": blobs.read(item["jpeg_bytes"]),
         "depth_m": _png_to_depth(blobs.read(item["depth_bytes"])),
-        "lead_in": tuple(map(blobs.read, item.get("lead_in", ()))),
+        "lead_in": tuple(map(blobs.read, item["lead_in"])),
         "world_from_odometry": odometry and np.array(odometry, np.float64),
     }
     return KeyFrame(**values)

@@ -1,6 +1,7 @@
 """The VLM generator in front of a real map. The server and the world are scripted."""
 
 import json
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,8 @@ from support.vlm_cases import CUP, GOOD, MENDED, TABLE, UNUSABLE
 from support.world import Thing, World, labels, named, triplets, world_settings
 
 from sgr3_ros.core.errors import UnavailableError
+from sgr3_ros.core.frame import Window
+from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.mapping.store.database import read_records
 from sgr3_ros.perception.vlm.request import text_tokens
 from sgr3_ros.runtime.mapper import Mapper
@@ -193,3 +196,30 @@ def test_the_prompt_hardly_grows_from_50_objects_to_2000(server, tmp_path):
     small = prompt_tokens()
     assert grow(range(2, 80)) == 2000
     assert prompt_tokens() <= 1.5 * small
+
+
+@pytest.mark.parametrize("merge", ["model_ids", "evidence"])
+def test_what_is_outlined_only_in_a_windows_overlap_is_kept_once(server, tmp_path, merge):
+    first, second, third = World([]).window(0, 30, 60).keyframes
+    with closing(
+        Mapper(world_settings(vlm__url=server.url, fusion__merge=merge), tmp_path)
+    ) as mapper:
+        mapper.process(Window(keyframes=(first,)))
+        server.script = [CUP_ON_TABLE]
+        mapper.process(Window(keyframes=(first, second)))
+        assert triplets(mapper.graph) == [("cup", "standing on", "table")]
+        known = [{**o, "known": named(mapper.graph, o["label"]).id} for o in (TABLE, CUP)]
+        server.script = [{**CUP_ON_TABLE, "objects": known}]
+        mapper.process(Window(keyframes=(first, third)))
+    assert labels(mapper.graph) == ["cup", "lamp", "table"]
+    assert [view.keyframe for view in named(mapper.graph, "cup").sightings] == [1]
+
+
+def test_an_object_that_cannot_be_used_is_counted(tmp_path, caplog):
+    class Careless:
+        def observe(self, window, known):
+            return Observation(objects=(ObservedObject(label="cup", boxes={7: (0, 0, 1, 1)}),))
+
+    with closing(Mapper(world_settings(), tmp_path, Careless())) as mapper:
+        mapper.process(view(0))
+    assert mapper.counts["unusable_objects"] == 1 and "unusable_objects" in caplog.text
