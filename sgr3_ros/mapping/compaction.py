@@ -11,9 +11,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from sgr3_ros.core.ontology import kind_of
+from sgr3_ros.core.ontology import SUPPORTS, kind_of
 from sgr3_ros.mapping.derivation.labels import vote
 from sgr3_ros.mapping.derivation.objects import confidence
+from sgr3_ros.mapping.derivation.revision import HYSTERESIS, REFUTED
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Session, Track
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.pruning import ENOUGH_SIGHTINGS, SEEN_AGAIN, shown_again, surplus
@@ -62,8 +63,9 @@ def needs(map: Map, track: Track, keyframes: set[int]) -> bool:
         return True
     if len({kind_of(vote(d.labels for d in some)[0][0]) for some in (sightings, rest)}) > 1:
         return True
-    bar = min(confidence(map, track), map.header.min_confidence)
-    return confidence(map, track, without=keyframes) < bar
+    now, then = confidence(map, track), confidence(map, track, without=keyframes)
+    bars = (share * map.header.min_confidence for share in (1, HYSTERESIS, REFUTED))
+    return any(then < bar <= now for bar in bars)
 
 
 def _is_needed(map: Map, keyframe: MapKeyFrame) -> bool:
@@ -72,7 +74,7 @@ def _is_needed(map: Map, keyframe: MapKeyFrame) -> bool:
             return True
         for relation in map.relations.outgoing(key):
             left = [other for other in relation.keyframes if other in map.keyframes]
-            if keyframe.id in left and len(left) == 1:
+            if relation.predicate in SUPPORTS and left == [keyframe.id]:
                 return True
     return False
 

@@ -147,7 +147,10 @@ class Mapper(MapWriter):
     def prepare(self, window: Window) -> Job:
         """Record the attempt, and find what the map knows of the window."""
         self.load()
-        job = Job(part_of(window, {*keys_of(window)} - self.set_aside.keys()), self.graph.map_id)
+        keys = {*keys_of(window)} - self.set_aside.keys()
+        if not self._overlap_is_meant:  # else one that was sent twice would be observed twice
+            keys = {key for key in keys if not self.has(key)}
+        job = Job(part_of(window, keys), self.graph.map_id)
         if self._failures(job.window) < SPLIT_AFTER and not window.failure:
             self._begin(job)
         return job
@@ -162,6 +165,8 @@ class Mapper(MapWriter):
         """Jobs are committed in the order in which they were prepared."""
         if job.map_id != self.graph.map_id or not self._lacking(job.window):
             return Changes()
+        if not self._overlap_is_meant and any(map(self.has, keys_of(job.window))):
+            return self.process(job.window)
         before, session, steps = self.graph, job.window.keyframes[-1].session_key, []
         if session != self._session:
             self.debts.write_off_replaced()
@@ -275,6 +280,10 @@ class Mapper(MapWriter):
             self._counts["failures"] += 1
             self.load().estimator.fail(self._map, f"{type(error).__name__}: {error}")
             return self._localised(**how)
+
+    @property
+    def _overlap_is_meant(self) -> bool:
+        return self._settings.windows.cut == "raw"
 
     def _left_open(self) -> list[str]:
         sessions = self._map.sessions.values()

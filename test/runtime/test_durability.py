@@ -200,3 +200,12 @@ def test_a_generators_record_is_kept_with_its_key_frames(tmp_path):
         ((3,), {"reply": "nothing here"}),
     ]
     assert sorted(mapper.graph.keyframes) == [1, 2, 3]
+
+
+def test_a_key_frame_that_is_sent_again_beside_a_new_one_is_not_observed_again(tmp_path):
+    world = Faulty(lambda frames: None)
+    a, b = world.window(0, 1).keyframes
+    with closing(Mapper(world_settings(fusion__merge="model_ids"), tmp_path, world)) as mapper:
+        mapper.process(Window(keyframes=(a,)))
+        mapper.process(Window(keyframes=(b, a)))
+    assert (world.asked, len(mapper.graph.objects)) == ([[0], [1]], 8)

@@ -22,9 +22,9 @@ from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.store.pictures import image_name
 
-_HYSTERESIS = 0.75
+HYSTERESIS = 0.75
 """An object leaves the graph at this share of the confidence at which it enters."""
-_REFUTED = 0.25
+REFUTED = 0.25
 """The same for one from an earlier session, which it takes many verified misses to remove."""
 _PRESENT_S = 10.0
 """A person or a pet is in the graph for this long after it was seen."""
@@ -147,7 +147,7 @@ def _belongs(map: Map, track: Track) -> bool:
     bar = map.header.min_confidence
     is_back = track.was_published and track.id in map.forwards.changed  # from a wrong merge
     if track.id in map.objects or track.id in map.history.moves or is_back:
-        bar *= _REFUTED if track.first_session < map.current_session else _HYSTERESIS
+        bar *= REFUTED if track.first_session < map.current_session else HYSTERESIS
     return confidence(map, track) >= bar
 
 

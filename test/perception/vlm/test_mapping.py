@@ -202,7 +202,9 @@ def test_the_prompt_hardly_grows_from_50_objects_to_2000(server, tmp_path):
 def test_what_is_outlined_only_in_a_windows_overlap_is_kept_once(server, tmp_path, merge):
     first, second, third = World([]).window(0, 30, 60).keyframes
     with closing(
-        Mapper(world_settings(vlm__url=server.url, fusion__merge=merge), tmp_path)
+        Mapper(
+            world_settings(vlm__url=server.url, fusion__merge=merge, windows__cut="raw"), tmp_path
+        )
     ) as mapper:
         mapper.process(Window(keyframes=(first,)))
         server.script = [CUP_ON_TABLE]
