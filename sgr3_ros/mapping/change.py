@@ -65,7 +65,7 @@ def note_absences(
         empty = None if depth_m is None else _seen_through(map, track, keyframe, depth_m)
         if empty is None:
             empty = _looks_empty(map, map.detections_of(track), keyframe, pairs)
-        note_absence(map, track, keyframe, empty)
+        note_absence(map, track, keyframe.id, empty)
 
 
 def note_absences_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], after_s: float) -> None:
@@ -81,13 +81,13 @@ def note_absences_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], after
             note_absences(map, keyframe, pairs, keyframe.depth, after_s, set())
 
 
-def note_absence(map: Map, track: Track, keyframe: MapKeyFrame, empty: float) -> None:
+def note_absence(map: Map, track: Track, keyframe: int, empty: float) -> None:
     """`empty` is above 0 if it shows the place empty, and below if it shows the thing."""
     weights = dict(track.absences)
-    if not empty or (empty < 0 and not weights) or 0 < empty <= weights.get(keyframe.id, 0):
+    if not empty or (empty < 0 and not weights) or 0 < empty <= weights.get(keyframe, 0):
         return
-    track.absences = tuple((weights | {keyframe.id: empty}).items()) if empty > 0 else ()
-    if sum(weight for _, weight in track.absences) >= 1:
+    track.absences = tuple((weights | {keyframe: empty}).items()) if empty > 0 else ()
+    if not track.gone and sum(weight for _, weight in track.absences) >= 1:
         track.gone = True
         map.header.gone.append(track.id)
         if track.id in map.objects:
@@ -108,7 +108,7 @@ def note_moves(
             and can_change(map, track, earlier, keyframe, after_s)
             and _looks_empty(map, earlier, keyframe, pairs) > 0
         ):
-            _start_afresh(map, track, earlier)
+            start_afresh(map, track, earlier)
 
 
 def can_change(
@@ -147,7 +147,7 @@ def within_sight(map: Map, keyframe: MapKeyFrame) -> set[int]:
     return map.space.tracks_near(keyframe.piece, along)
 
 
-def _start_afresh(map: Map, track: Track, outdated: list[Detection]) -> None:
+def start_afresh(map: Map, track: Track, outdated: list[Detection]) -> None:
     """What was seen of a moved object in its old place no longer holds."""
     if track.was_published:
         item = map.objects.get(track.id)
@@ -234,7 +234,7 @@ def reunite(map: Map) -> None:
             if (group.kind, group.sessions) == (gone.kind, gone.sessions):
                 found.append((likeness(gone, group), track.id))
         if found and max(found)[0] > _SAME_THING:
-            _start_afresh(map, old, map.detections_of(old))
+            start_afresh(map, old, map.detections_of(old))
             merge(map, map.tracks[max(found)[1]], into=old)
             header.gone.remove(old.id)
     for key in [key for key in header.gone if not map.tracks[key].corrected][:-_REMEMBERED]:

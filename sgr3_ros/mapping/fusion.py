@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -40,7 +41,28 @@ def match(map: Map, keyframe: MapKeyFrame, count: int) -> dict[int, Corresponden
         if key != keyframe.id
     )
     neighbours = list(dict.fromkeys([*reversed(recent), *alike]))[:count]
-    found = {key: correspond(map.patches(keyframe.id), map.patches(key)) for key in neighbours}
+    return _link(map, keyframe, neighbours)
+
+
+def match_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], count: int) -> list[int]:
+    """Link key frames that come back to the map with those that were mapped without them. Gives
+    the ids of those."""
+    own, missed = {keyframe.id for keyframe in keyframes}, defaultdict(list)
+    for keyframe in keyframes:
+        alike = map.keyframes.alike.nearest(keyframe.summary, count + len(own))
+        for key in [key for key in alike if key not in own][:count]:
+            if key > keyframe.id and key not in map.keyframes.linked[keyframe.id]:
+                missed[key].append(keyframe.id)
+    for key, earlier in sorted(missed.items()):
+        found = _link(map, map.keyframes[key], earlier)
+        for other, familiar in familiarity(map, map.keyframes[key], found).items():
+            new, old = map.detections_in(key), map.detections_in(other)
+            link_detections(found[other], new, old, in_a_row=False, familiar=familiar)
+    return sorted(missed)
+
+
+def _link(map: Map, keyframe: MapKeyFrame, earlier: list[int]) -> dict[int, Correspondence]:
+    found = {key: correspond(map.patches(keyframe.id), map.patches(key)) for key in earlier}
     for key, pair in found.items():
         if pair.trust >= _LINKED:
             here, there = pair.here_patches.astype(np.uint16), pair.there_patches.astype(np.uint16)

@@ -44,7 +44,7 @@ def note_projected_absences(map: Map, keyframes: Sequence[MapKeyFrame], after_s:
                 detections = map.detections_of(track)
                 placed = [d for d in detections if map.space.piece_of(d)]
                 if placed and can_change(map, track, placed, keyframe, after_s):
-                    note_absence(map, track, keyframe, _is_empty(map, track, keyframe))
+                    note_absence(map, track, keyframe.id, _is_empty(map, track, keyframe))
                     # What was taken for it since, by its looks alone, lies somewhere else.
                     if track.gone and (since := [d for d in detections if d.id > placed[-1].id]):
                         split_off(map, track, since)

@@ -84,8 +84,19 @@ class Debts:
         debts = sorted(self._ledger.owed.values(), key=lambda debt: debt.turn)
         return [debt.failure or "there was no time" for debt in debts if debt.session == session]
 
-    def describe(self, key: str, unsolved: Mapping[int, str]) -> str:
+    def describe(self, key: str, unsolved: Mapping[int, str], *, tried: bool = False) -> str:
         """What a session lacks, and why. `unsolved` are key frames whose geometry has failed."""
+        map, lacks = self._map(), self._lacks(key, unsolved)
+        if tried:
+            owed = self._ledger.owed
+            others = {owed[view].session for view in self._ledger.set_aside if view in owed}
+            views = (map.keyframes[k] for k in unsolved if k in map.keyframes)
+            others |= {map.sessions[keyframe.session].key for keyframe in views}
+            for other in sorted(others - {key}):
+                lacks += [f"of an earlier run, {lack}" for lack in self._lacks(other, unsolved)]
+        return f"The map is not complete: {'; '.join(lacks)}" if lacks else ""
+
+    def _lacks(self, key: str, unsolved: Mapping[int, str]) -> list[str]:
         map, lacks = self._map(), []
         if failures := self.of_session(key):
             lacks.append(
@@ -100,4 +111,4 @@ class Debts:
             lacks += filter(None, [session.unread])
         if lacks and session and session.stands_as:
             lacks.append("the recording's earlier session stays until this one is complete")
-        return f"The map is not complete: {'; '.join(lacks)}" if lacks else ""
+        return lacks

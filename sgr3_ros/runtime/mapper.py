@@ -127,13 +127,19 @@ class Mapper(MapWriter):
         is_unsolved = self._settings.geometry.estimate and self._map.keyframes.awaiting
         return bool(self.debts.waiting() or is_unsolved or self._left_open()) and not self._misfit()
 
-    def missing(self, session: str = "") -> str:
-        """What the map lacks of this session or the last window's, and why; empty if nothing."""
+    def missing(self, session: str = "", *, tried: bool = False) -> str:
+        """What the map lacks of this session or the last window's, and why; empty if nothing.
+        With `tried`, also of the earlier sessions that this run has failed on."""
         failed = self._method.estimator.failed if self._method else {}
-        if lacks := self.debts.describe(session or self._session, failed):
+        if lacks := self.debts.describe(session or self._session, failed, tried=tried):
             give_up = self._command("sessions --give-up")
             return f"{lacks}. The same command tries again, and {give_up} does without."
         return ""
+
+    @property
+    def successors(self) -> dict[int, int]:
+        """For each session that was mapped anew, the one in its place."""
+        return {old: new.id for new in self._map.sessions.values() for old in new.replaced}
 
     def has(self, key: FrameKey) -> bool:
         """Whether a key frame is in the map or was set aside, and so is not needed again."""

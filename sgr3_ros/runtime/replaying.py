@@ -44,7 +44,7 @@ def _asked(map: Map, entry: Entry, later: Map) -> AnyEdit:
     if entry.rooms:
         edit: AnyEdit = getattr(room_edits, entry.kind)(**asked)
         return edit
-    ids = [_present(map, later, key) for key in entry.objects]
+    ids = [_present(map, later, key, entry) for key in entry.objects]
     if entry.kind in ("AddObject", "SplitObject") and entry.objects[-1] not in map.tracks:
         map.reserved_ids["track"] = entry.objects[-1]
     if entry.kind in ("RenameRelation", "DeleteRelation"):
@@ -55,10 +55,14 @@ def _asked(map: Map, entry: Entry, later: Map) -> AnyEdit:
     return made
 
 
-def _present(map: Map, later: Map, object_id: int) -> int:
+def _present(map: Map, later: Map, object_id: int, entry: Entry) -> int:
     """A thing that only the dropped session made sure of is in the graph by the user's word now.
-    One that it named first may have an older id too."""
+    One that it named first may have an older id too, unless the user merged the two after this."""
     became = later.resolve(object_id)
+    for other in journal_of(later).values():
+        is_merge = other.kind == "MergeObjects" and not other.undone
+        if is_merge and other.number >= entry.number and later.resolve(other.objects[0]) is became:
+            became = None
     same = (object_id, became.id, *sorted(later.merged_into[became.id])) if became else (object_id,)
     track = next(filter(None, (map.resolve(key) for key in same)), None)
     if track and track.id not in map.objects and not (track.gone or track.deleted):

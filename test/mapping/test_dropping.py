@@ -8,12 +8,17 @@ from support.days import Days, content, elsewhere
 from support.world import Thing, World, dining_room, labels, named, triplets
 
 from sgr3_ros.cli.main import main
-from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.core.frame import Window
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.mapping.journal import read_journal
 from sgr3_ros.mapping.store import savepoints
 from sgr3_ros.places.edits import NameRoom
+from sgr3_ros.runtime.delivery.spool import Spool
+from sgr3_ros.runtime.delivery.wire import pack
+from sgr3_ros.runtime.mapper import Mapper
+from sgr3_ros.runtime.offline import Pipeline
 
 ROOM = ["chair", "chair", "cup", "table"]
 both_ways = pytest.mark.parametrize("depth", [False, True], ids=["colour", "depth"])
@@ -206,3 +211,103 @@ def test_savepoints_stay_few(days):
         days.map(f"day {day}", world, 0)
     with closing(days.keeper()) as keeper:
         assert len(savepoints.savepoints_of(keeper._map)) <= 21
+
+
+def hall():
+    return World([Thing("bed", 12, 2)], seed=1, depth=True)
+
+
+@pytest.mark.parametrize("then", ["two more days", "more drops"])
+def test_key_frames_that_passed_to_another_session_come_back_whole(days, then):
+    world = World(dining_room(), depth=True)
+    for name in ("monday", "tuesday"):
+        days.map(name, world, 0, 1, 2)
+    days.drop(1)
+    for name in ("wednesday", "thursday"):
+        days.map(name, world, 0, 1, 2)
+    for number in (2, 3, 4) if then == "more drops" else ():
+        days.drop(number)
+    assert labels(days.restore(1)) == ROOM
+    assert labels(days.map("friday", world, 0, 1, 2)) == ROOM
+
+
+@both_ways
+def test_a_restored_session_joins_those_that_were_mapped_without_it(days, depth):
+    world = World(dining_room(), depth=depth)
+    days.map("hall", hall(), 0, 1)
+    days.map("monday", world, 0, 1, 2)
+    days.drop(2)
+    days.map("tuesday", world, 0, 1, 2)
+    assert labels(days.restore(2)) == ["bed", *ROOM]
+
+
+def test_a_late_restore_brings_back_its_changes_and_the_corrections_of_its_things(days, drop):
+    world, change = changing_room()
+    days.map("monday", world, 0, 1, 2)
+    change()
+    tuesday = days.map("tuesday", world, 0, 1, 2, 1)
+    days.edit(edits.AddRelation(2, "belongs to", named(tuesday, "lamp").id))
+    drop(2)
+    days.map("hall", hall(), 0, 1)
+    graph = days.restore(2)
+    assert labels(graph) == sorted(["bed", *labels(tuesday)])
+    assert ("cup", "belongs to", "lamp") in triplets(graph)
+    assert {graph.keyframes[s.keyframe].session for s in named(graph, "box").sightings} == {2}
+
+
+def test_a_name_for_a_dropped_thing_does_not_pass_to_what_it_was_merged_with(days):
+    world, change = changing_room()
+    monday = days.map("monday", world, 0, 1, 2)
+    change()
+    lamp = named(days.map("tuesday", world, 0, 1, 2, 1), "lamp").id
+    days.edit(edits.RenameObject(lamp, "handle"), edits.MergeObjects(lamp, 2))
+    assert labels(days.drop(2)) == labels(monday)
+
+
+def test_giving_up_an_incomplete_new_mapping_keeps_the_old_one(days, monkeypatch):
+    world, observe = World(dining_room() + dining_room(24), depth=True), days.observe
+    before = days.map("monday", world, *range(0, 16, 2))
+    monkeypatch.setattr(
+        days, "observe", lambda w, k: 1 / 0 if w.keyframes[0].index else observe(w, k)
+    )
+    with pytest.raises(Sgr3Error, match="7 accepted views"):
+        days.map("monday", again=True)
+    assert "session 1 stays" in days.keep(lambda keeper: keeper.give_up())[0]
+    assert same(read_graph(days.folder), before) and same(days.map("monday"), before)
+
+
+def test_a_drop_says_when_the_session_that_it_had_replaced_does_not_come_back(days):
+    days.map("monday", World(dining_room(), depth=True), 0, 1, 2)
+    days.map("monday", again=True)
+    days.map("hall", hall(), 0, 1)
+    told = days.keep(lambda keeper: keeper.drop_session(2)).events
+    assert "Session 1, whose place it had taken, is no longer kept." in told
+    assert labels(days.restore(2)) == ["bed", *ROOM]
+
+
+def test_a_drop_does_not_undo_a_repair(days):
+    world = World(dining_room(), depth=True)
+    for name in ("monday", "tuesday"):
+        days.map(name, world, 0, 1, 2)
+    (days.folder / "keyframes/1.jpg").write_bytes(b"")
+    for command in (["repair"], ["sessions", "--drop", "2"], ["edit", "rename", "2", "mug"]):
+        assert main([command[0], str(days.folder), *command[1:]]) == 0
+
+
+def test_views_that_wait_for_a_dropped_session_go_with_it(days, capsys):
+    days.map("monday", World(dining_room(), depth=True), 0, 1, 2)
+    world, spool = hall(), days.folder / "waiting.sqlite"
+    world.run = "live"
+    with closing(Mapper(days.settings, days.folder, world)) as mapper:
+        mapper.process(world.window(0, 1))
+    with closing(Spool(spool)) as waiting:
+        waiting.add((view := world.keyframe(2)).key, pack(Window(keyframes=(view,))), view.key)
+    whole, drop = spool.read_bytes(), ["sessions", str(days.folder), "--drop", "2"]
+    for cut in (whole[:-100], b""):
+        spool.write_bytes(cut)
+        assert main(drop) != 0 and "waiting.sqlite is damaged" in capsys.readouterr().err
+        assert spool.read_bytes() == cut and 2 in read_graph(days.folder).sessions
+    spool.write_bytes(whole)
+    assert main(drop) == 0 and days.keep(lambda keeper: keeper.purge()) == [2]
+    with closing(Pipeline(days.settings, days.folder, world)) as pipeline:
+        assert not list(pipeline.catch_up()) and labels(pipeline.graph) == ROOM

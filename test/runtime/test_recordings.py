@@ -86,12 +86,14 @@ def test_a_frame_that_fails_stays_owed_until_the_same_command_maps_it(run, tmp_p
     assert run(source) == 0 and "already mapped" in capsys.readouterr().out
 
 
-def test_a_run_of_another_recording_maps_what_is_owed(run, tmp_path):
+def test_a_run_of_another_recording_maps_what_is_owed(run, tmp_path, capsys):
     (tmp_path / "script.json").write_text('{"generation": {"raises": 2}}')
     assert run(write_numbered(tmp_path / "long", 3)) == 1
+    assert run(short := write_numbered(tmp_path / "short", 1)) == 1
+    assert "of an earlier run, 1 accepted view could not" in capsys.readouterr().err
     (tmp_path / "script.json").write_text("{}")
-    assert run(write_numbered(tmp_path / "short", 1)) == 0
-    assert views(read_graph(tmp_path / "map").objects.values()) == [0, 1, 2, 0]
+    assert run(short) == 0
+    assert views(read_graph(tmp_path / "map").objects.values()) == [0, 1, 0, 2]
 
 
 def test_a_view_that_always_fails_can_be_given_up(run, tmp_path, capsys):

@@ -75,17 +75,18 @@ def run(
         before = set(pipeline.graph.sessions)
         with _stop_on_interrupt() as stop:
             is_whole = _play(recording, resume, pipeline, stop)
-        missing = mapper.missing(resume.session)
+        missing = mapper.missing(resume.session, tried=True)
     if recording.skipped:
         err.print(f"Skipped {counted(recording.skipped, 'corrupt frame')}.", style="yellow")
     counts = f"Frames: {_listed(pipeline.filter.counts)}. Map: {_listed(mapper.counts)}."
     err.print(counts, style="dim")
     out.print(summarise(pipeline.graph))
-    if replaced := sorted(before - pipeline.graph.sessions.keys()):
-        err.print(
-            f"It has taken the place of session {', '.join(map(str, replaced))}. `sgr3 sessions "
-            f"{shlex.quote(str(map_dir))} --drop {max(pipeline.graph.sessions)}` takes that back."
-        )
+    for old, new in mapper.successors.items():
+        if old in before:
+            err.print(
+                f"Session {new} has taken the place of session {old}. Until you map more, "
+                f"`sgr3 sessions {shlex.quote(str(map_dir))} --drop {new}` takes that back."
+            )
     err.print(pointer(map_dir))
     if not is_whole:
         err.print(f"{recording.name} is not mapped to its end. The same command goes on.")

@@ -12,7 +12,7 @@ import sqlite3
 import threading
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,7 +49,7 @@ _FORMAT_3 = (
 NULL says that there was no such row."""
 _REPACKED_AT_ONCE = 32
 """Rows in one transaction, whose journal then needs 10 MB at most."""
-_ROW = "kind = ? AND key = ?"
+_ROW, _KEEP = "kind = ? AND key = ?", "INSERT OR IGNORE INTO saved"
 log = logging.getLogger(__name__)
 
 Rows = Mapping[tuple[str, int | str], bytes | None]
@@ -159,6 +159,16 @@ class Store:
             sizes = {savepoint: int(size) for savepoint, size in self._db.execute(kept)}
         return self.path.stat().st_size - sum(sizes.values()), sizes
 
+    def keep(self, names: Iterable[tuple[str, int]], opening: Rows) -> None:
+        """Open a savepoint that holds these rows, by kind and key, whether they change or not.
+        It waits for `write` or `roll_back`."""
+        with self._changing():
+            savepoint = self._put_all(opening)
+            for kind, key in names:
+                self._copy(savepoint, kind, key)
+                if kind == "view":
+                    self._copy_picture(savepoint, key)
+
     def rewind(self, savepoint: int, opening: Rows, restore: Callable[[int, bytes], None]) -> None:
         """Give each row the value that it had at a savepoint, and `restore` the pictures.
 
@@ -210,17 +220,24 @@ class Store:
             self._db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?)", row)
 
     def _save(self, savepoint: int, kind: str, key: int | str, *, is_going: bool) -> None:
-        name, keep = (savepoint, kind, key), "INSERT OR IGNORE INTO saved"
-        self._db.execute(f"{keep} SELECT ?, kind, key, value, crc FROM entries WHERE {_ROW}", name)
+        name = savepoint, kind, key
+        self._copy(*name)
         if not is_going:
-            self._db.execute(f"{keep} VALUES (?, ?, ?, NULL, NULL)", name)
+            self._db.execute(f"{_KEEP} VALUES (?, ?, ?, NULL, NULL)", name)
             return
         # What came and went under one savepoint leaves no trace, or a patrol would grow the map.
         unborn = f"DELETE FROM saved WHERE savepoint = ? AND {_ROW} AND value IS NULL"
-        was_there = not self._db.execute(unborn, name).rowcount
-        if was_there and kind == "view" and (jpeg := self.read_picture(int(key))):
+        if not self._db.execute(unborn, name).rowcount and kind == "view":
+            self._copy_picture(savepoint, int(key))
+
+    def _copy(self, savepoint: int, kind: str, key: int | str) -> None:
+        rows = f"SELECT ?, kind, key, value, crc FROM entries WHERE {_ROW}"
+        self._db.execute(f"{_KEEP} {rows}", (savepoint, kind, key))
+
+    def _copy_picture(self, savepoint: int, key: int) -> None:
+        if jpeg := self.read_picture(key):
             row = savepoint, PICTURE, key, jpeg, zlib.crc32(jpeg)
-            self._db.execute(f"{keep} VALUES (?, ?, ?, ?, ?)", row)
+            self._db.execute(f"{_KEEP} VALUES (?, ?, ?, ?, ?)", row)
 
     def _select(self, kind: str, rows: str, *values: int | str) -> dict[Any, bytes]:
         with self._explained():

@@ -10,11 +10,12 @@ import math
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
 from sgr3_ros.core.errors import StoreError
+from sgr3_ros.core.files import writing
 from sgr3_ros.core.frame import FrameKey
 from sgr3_ros.core.map_files import damaged_part
 from sgr3_ros.runtime.delivery.status import Peer
@@ -28,10 +29,10 @@ _FOR_OTHER_MAPS = 2000
 """Key frames that are kept for maps that may be continued some day: 0.2 to 0.4 GB."""
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
-CREATE TABLE IF NOT EXISTS keyframes (
+CREATE TABLE keyframes (
     run TEXT, seq INTEGER, map_id TEXT, launch TEXT, crc INTEGER, packet BLOB, UNIQUE (run, seq)
 );
-CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT);
 """
 _OF_A_MAP = "FROM keyframes WHERE map_id IN ('', ?)"
 """What was accepted before any map was heard of is for the next one."""
@@ -49,11 +50,12 @@ class Spool:
         self.expired = 0
         """How many key frames for other maps have had to make room."""
         with self._explained():
+            if not path.exists():
+                _create(path)
             self._db = sqlite3.connect(path, timeout=30, check_same_thread=False)
-            self._db.executescript(_SCHEMA)
             (verdict,) = self._db.execute("PRAGMA integrity_check(1)").fetchone()
             (page,) = self._db.execute("PRAGMA page_size").fetchone()
-            if verdict != "ok" or path.stat().st_size % page:
+            if verdict != "ok" or not (size := path.stat().st_size) or size % page:
                 raise sqlite3.DatabaseError("it is cut short or overwritten")
             rows = self._db.execute("SELECT * FROM state").fetchall()
         state = {name: json.loads(value) for name, value in rows}
@@ -149,3 +151,13 @@ class Spool:
             ) from error
         except sqlite3.DatabaseError as error:
             raise damaged_part(self._path, error, self._path.parent) from error
+
+
+def _create(path: Path) -> None:
+    """Whole or not at all, so that an empty file is a damaged one."""
+    draft = path.with_name(f".{path.name}.new")
+    with writing(path):
+        draft.unlink(missing_ok=True)
+        with closing(sqlite3.connect(draft)) as db:
+            db.executescript(_SCHEMA)
+        draft.rename(path)
