@@ -64,8 +64,10 @@ def needs(map: Map, track: Track, keyframes: set[int]) -> bool:
     if len({kind_of(vote(d.labels for d in some)[0][0]) for some in (sightings, rest)}) > 1:
         return True
     now, then = confidence(map, track), confidence(map, track, without=keyframes)
-    bars = (share * map.header.min_confidence for share in (1, HYSTERESIS, REFUTED))
-    return any(then < bar <= now for bar in bars)
+    # Only the bar at which it would leave. To hold a doubtful thing above the one at which it
+    # entered, each patrol would keep more views of it.
+    share = HYSTERESIS if track.first_session == map.current_session else REFUTED
+    return then < share * map.header.min_confidence <= now
 
 
 def _is_needed(map: Map, keyframe: MapKeyFrame) -> bool:
