@@ -25,7 +25,7 @@ _ALIKE = 16
 
 def compact(map: Map, session: Session, max_detections: int) -> None:
     """Once a session has ended. The graph must be up to date, and stays the same in substance."""
-    own = map.keyframes.of_session(session.id)
+    own = sorted(map.keyframes.of_session(session.id), key=map.moment)
     # Its last view says where the robot is. A recording is mapped again for its new detections.
     kept = {keyframe.id for keyframe in (own if session.replaced else own[-1:])}
     around = {other.id for keyframe in own for other in _neighbours(map, keyframe)}
