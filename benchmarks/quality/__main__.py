@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.quality import changed, days, kitchen, real, repeated, rooms, simulated
+from benchmarks.quality import building, changed, days, kitchen, real, repeated, rooms, simulated
 from benchmarks.quality.bench import Bench
 from benchmarks.quality.figures import Section
 from benchmarks.quality.memo import REPLAY, replayed
@@ -31,6 +31,7 @@ ROWS: dict[str, Callable[[Bench], list[Section]]] = {
     "halves": days.measure_halves,
     "two-rooms": days.measure_two_rooms,
     "thirty": days.measure_thirty,
+    **{f"building-{mode}": partial(building.measure, mode=mode) for mode in building.MODES},
 }
 _ON_REAL_FOOTAGE = {
     "halves",

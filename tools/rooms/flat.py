@@ -11,6 +11,7 @@ from scipy.interpolate import CubicSpline
 from sgr3_ros.core.frame import Intrinsics, Pose
 from tools.rooms import layouts, tour
 from tools.rooms.render import Renderer
+from tools.rooms.room import planar
 from tools.rooms.scan_files import Shot
 
 _EAST, _WEST = 3, 1
@@ -33,7 +34,6 @@ _WALK = (
 
 
 def film(seed: int, camera: Intrinsics, frames: int) -> Iterator[Shot]:
-    """Each room has its own lights, so each is drawn alone, and the nearer pixel is kept."""
     rooms = (
         layouts.furnish("dining", seed, 0, doorway_in=_EAST),
         layouts.furnish("bedroom", seed + 1, 0, doorway_in=_WEST),
@@ -41,17 +41,12 @@ def film(seed: int, camera: Intrinsics, frames: int) -> Iterator[Shot]:
     halves = np.array([room.extent_m[:2] / 2 for room in rooms])
     middles = np.array([(0, 0), (halves[:, 0].sum() + layouts.WALL_M, 0)])
     poses = _walk(middles, halves, frames)
-    layers = []
-    for room, middle in zip(rooms, middles, strict=True):
-        from_world = np.eye(4)
-        from_world[:2, 3] = -middle
-        with closing(Renderer(room, camera)) as renderer:
-            layers.append([renderer.draw(from_world @ pose)[:2] for pose in poses])
-    for pose, following, *drawn in zip(poses, [*poses[1:], poses[-1]], *layers, strict=True):
-        (first, near), (second, far) = ((rgb, np.where(z > 0, z, np.inf)) for rgb, z in drawn)
-        image = np.where((near <= far)[..., None], first, second)
-        image = tour.photograph(rooms[0].rng, image, camera, np.linalg.inv(pose) @ following)
-        yield Shot(image, np.minimum(near, far), np.zeros(near.shape, int), pose)
+    placed = [(room, planar(*middle)) for room, middle in zip(rooms, middles, strict=True)]
+    with closing(Renderer(placed, camera)) as renderer:
+        for pose, following in zip(poses, [*poses[1:], poses[-1]], strict=True):
+            image, depth_m, _ = renderer.draw(pose)
+            image = tour.photograph(rooms[0].rng, image, camera, np.linalg.inv(pose) @ following)
+            yield Shot(image, depth_m, np.zeros(depth_m.shape, int), pose)
 
 
 def _walk(middles: np.ndarray, halves: np.ndarray, frames: int) -> list[Pose]:

@@ -46,7 +46,21 @@ def furnish(kind: str, seed: int, model_set: int, doorway_in: int | None = None)
     raise NoPlaceError(f"The furniture of a {kind} room does not fit.")
 
 
-def _with_doorway(length: float, height: float, paint: Finish) -> Shape:
+def add_ceiling(room: Room) -> None:
+    """With its lamp. The room has its walls."""
+    width, depth, height = room.extent_m
+    slab = box((width, depth, 0.02), Finish((0.9, 0.9, 0.88), gloss=0, glow=0.25))
+    ceiling = room.add("ceiling", slab, (0, 0, height), 0, "attached to", room.things[1])
+    dome = lathe([(0, 0), (0.12, 0.02), (0.19, 0.07), (0.2, 0.1)], Finish(glow=1.2))
+    room.add("light", dome, (0, 0, height - 0.1), 0, "hanging on", ceiling)
+
+
+def plain_wall(length: float, height: float, paint: Finish) -> Shape:
+    shape = box((length, 0.02, height), paint, (0, 0.01, 0))
+    return shape + box((length, 0.015, 0.09), props.WHITE, (0, -0.0075, 0))
+
+
+def with_doorway(length: float, height: float, paint: Finish) -> Shape:
     """A wall, with this room's half of the frame and the sill."""
     (width, top), depth = _DOORWAY_M, WALL_M / 2 + 0.02
     pier, middle = (length - width) / 2, WALL_M / 4 - 0.01
@@ -80,15 +94,10 @@ class _Furnisher:
             paint = textures.plaster(rng, tint)
             if kind == "bathroom":
                 paint = textures.tiles(rng, np.array([length, height]), 0.22, tint)
-            shape = box((length, 0.02, height), Finish(texture=paint, gloss=0.03), (0, 0.01, 0))
-            shape += box((length, 0.015, 0.09), props.WHITE, (0, -0.0075, 0))
-            if side == doorway_in:
-                shape = _with_doorway(length, height, shape[0].finish)
+            build = with_doorway if side == doorway_in else plain_wall
+            shape = build(length, height, Finish(texture=paint, gloss=0.03))
             room.add("wall", shape, turn(90 * side) @ (0, away / 2, 0), 90 * side, "attached to")
-        slab = box((width, depth, 0.02), Finish((0.9, 0.9, 0.88), gloss=0, glow=0.25))
-        ceiling = room.add("ceiling", slab, (0, 0, height), 0, "attached to", room.things[1])
-        dome = lathe([(0, 0), (0.12, 0.02), (0.19, 0.07), (0.2, 0.1)], Finish(glow=1.2))
-        room.add("light", dome, (0, 0, height - 0.1), 0, "hanging on", ceiling)
+        add_ceiling(room)
         room.taken.clear()
         if doorway_in is None:
             room.hang("door", props.door(rng), 0, "hanging on")

@@ -44,6 +44,13 @@ def turn(yaw: float) -> np.ndarray:
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
+def planar(x: float, y: float, yaw: float = 0) -> np.ndarray:
+    """The (4, 4) pose of something on the floor. `yaw` is in degrees."""
+    pose = np.eye(4)
+    pose[:3, :3], pose[:2, 3] = turn(yaw), (x, y)
+    return pose
+
+
 def _bounds_at(local: np.ndarray, position: np.ndarray, yaw: float) -> np.ndarray:
     centre, half = turn(yaw) @ local.mean(axis=0), abs(turn(yaw)) @ np.ptp(local, axis=0) / 2
     return position + np.array([centre - half, centre + half])

@@ -32,7 +32,12 @@ def check_new_bag(path: Path) -> None:
 
 
 def write_bag(
-    frames: Iterable[Frame], path: Path, *, storage: str = "sqlite3", compressed: bool = True
+    frames: Iterable[Frame],
+    path: Path,
+    *,
+    storage: str = "sqlite3",
+    compressed: bool = True,
+    messages: CameraMessages | None = None,
 ) -> int:
     """Returns the number of frames. The bag appears whole or not at all; Ctrl-C ends it early."""
     check_new_bag(path)
@@ -45,7 +50,7 @@ def write_bag(
         plugin = StoragePlugin[storage.upper()]
         try:
             with Writer(link / name, version=_METADATA_VERSION, storage_plugin=plugin) as writer:
-                count = _write(frames, writer, CameraMessages(compressed=compressed))
+                count = _write(frames, writer, messages or CameraMessages(compressed=compressed))
         except (sqlite3.Error, OSError) as error:
             raise Sgr3Error(f"Cannot write {path}: {error}. Is the disk full?") from error
         Path(beside, name).replace(path)

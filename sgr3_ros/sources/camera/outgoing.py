@@ -38,17 +38,17 @@ class CameraMessages:
         """The colour image comes last, so that it finds the rest there."""
         return [
             Outgoing(topic, m.__msgtype__, bytes(TYPES.serialize_cdr(m, m.__msgtype__)))
-            for topic, m in self._messages(frame, stamp_ns)
+            for topic, m in self.messages(frame, stamp_ns)
         ]
 
-    def _messages(self, frame: Frame, stamp_ns: int) -> Iterator[tuple[str, Any]]:
+    def messages(self, frame: Frame, stamp_ns: int) -> Iterator[tuple[str, Any]]:
         header = _header(CAMERA_FRAME, stamp_ns)
         if frame.world_from_camera is not None:
             pose, world = frame.world_from_camera, frame.world_frame or "map"
             if not self._told_up and (up := frame.up or _likely_up(pose)) != Z_UP:
-                yield "tf_static", _tf(world, world + LEVEL_SUFFIX, _level(up), stamp_ns)
+                yield "tf_static", tf_message(world, world + LEVEL_SUFFIX, _level(up), stamp_ns)
             self._told_up = True
-            yield "tf", _tf(world, CAMERA_FRAME, pose, stamp_ns)
+            yield "tf", tf_message(world, CAMERA_FRAME, pose, stamp_ns)
         if frame.intrinsics:
             yield "camera/color/camera_info", _info(header, frame.intrinsics)
         if frame.intrinsics and frame.depth_m is not None:
@@ -94,7 +94,7 @@ def _info(header: Any, camera: Intrinsics) -> Any:
     return _new(CAMERA_INFO, header, camera.height, camera.width, "plumb_bob", *matrices, 0, 0, roi)
 
 
-def _tf(parent: str, child: str, pose: Pose, stamp_ns: int) -> Any:
+def tf_message(parent: str, child: str, pose: Pose, stamp_ns: int) -> Any:
     sample = sample_of(pose)
     translation = _new("geometry_msgs/msg/Vector3", *sample[:3])
     rotation = _new("geometry_msgs/msg/Quaternion", *sample[3:])
