@@ -20,8 +20,8 @@ from sgr3_ros.mapping.estimation import Estimator, await_geometry
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.fuser import EvidenceFuser
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.paper import PaperFuser
 from sgr3_ros.mapping.pruning import prune
+from sgr3_ros.paper.merge import PaperFuser
 from sgr3_ros.perception.naming import Namer
 from sgr3_ros.perception.stage import Perception
 from sgr3_ros.retrieval import RetrievalStage

@@ -91,7 +91,8 @@ def _session_of(map: Map, keyframe: KeyFrame) -> Session:
     if map.keyframes and map.header.checked:
         log.info(
             "Session %d cannot be related to the earlier map yet. Until its pictures show a known "
-            "place, it merges with nothing and takes nothing away.",
+            "place, it merges with nothing, takes nothing away, and has no place in that map's "
+            "frame.",
             number,
         )
     session = Session(id=number, key=key, source=source, started=map.history.now(), group=number)

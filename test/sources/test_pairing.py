@@ -254,3 +254,33 @@ def test_a_cycle_in_tf_ends():
 def test_bad_camera_settings_are_named(key, value):
     with pytest.raises(InputError, match=f"camera.{key}"):
         load_settings(overrides={f"camera.{key}": value})
+
+
+@pytest.mark.parametrize(
+    ("world", "linked", "x"), [("map", True, 0), ("map", False, 0), ("odom", True, 1)]
+)
+def test_of_two_parents_the_one_nearer_the_world_is_followed(caplog, world, linked, x):
+    camera = Camera(Topics("/colour"), world_frame=world)
+    camera.tf(0, at(0), "base_link", static=True)
+    if linked:
+        camera.tf(0, np.eye(4), "map", "odom", static=True)
+    drifted = np.eye(4)
+    drifted[0, 3] = 1
+    for tick in range(30):
+        parent, pose = ("odom", drifted) if tick % 2 else ("map", np.eye(4))
+        camera.tf(10 + tick / 50, pose, parent, "base_link")
+        if tick % 10 == 5:
+            camera.colour(10.001 + tick / 50)
+    camera.wait(1)
+    assert [frame.world_from_camera[0, 3] for frame in camera.frames] == [x] * 3
+    assert caplog.text.count(f"base_link has two parents in turn: {world}, which is") == 1
+
+
+def test_a_frame_that_changes_its_parent_once_follows_the_new_one(caplog):
+    camera = Camera(Topics("/colour"))
+    camera.tf(0, np.eye(4), "map", "odom", static=True)
+    for tick in range(50):
+        camera.tf(10 + tick / 10, at(tick >= 10), "odom" if tick >= 10 else "map")
+    camera.colour(14.5)
+    camera.wait(1)
+    assert camera.frames[0].world_from_camera[0, 3] == 1 and "parents" not in caplog.text

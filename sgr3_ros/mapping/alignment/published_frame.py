@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+from sgr3_ros.mapping.evidence import Piece
 from sgr3_ros.mapping.map import Map
 
 
 def choose_frame(map: Map) -> None:
-    """That of the latest given poses, so that a goal suits today's robot; else the largest piece's.
+    """That of the latest given poses, so that a goal suits today's robot; else `sgr3_map`.
 
-    Pieces whose given frames have its name are presumed to share it.
+    That is the largest piece's in the first session that has one, and no later piece takes it over.
+    Pieces whose given frames have the published one's name are presumed to share it.
     """
     pieces, members = map.pieces.values(), map.keyframes.in_piece
-    main = max(
-        pieces, key=lambda p: (p.given_by, p.given_by and p.id, len(members[p.id])), default=None
-    )
+
+    def rank(piece: Piece) -> tuple[int, int, bool, int]:
+        is_settled = piece.id in map.header.published_pieces[:1] and any(
+            map.keyframes[key].session != map.current_session for key in members[piece.id]
+        )
+        return piece.given_by, piece.given_by and piece.id, is_settled, len(members[piece.id])
+
+    main = max(pieces, key=rank, default=None)
     chosen: tuple[int, ...] = ()
     if main:
         if main.given_by and not main.frame:  # the session that took its name has been dropped

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,8 +26,9 @@ _LOOKS_UP = 0.7
 
 class Locator:
     def __init__(self, camera: CameraSettings) -> None:
-        self.transforms = TransformTree()
         self._tf_world = camera.world_frame.lstrip("/")
+        self.transforms = TransformTree(self._tf_world)
+        self._told_of: set[str] = set()
         self._camera = camera
         self._is_settled = camera.rotation != "auto"
         self._rotation = int(camera.rotation) if self._is_settled else None
@@ -89,7 +91,18 @@ class Locator:
         elif self.is_linked(image):
             frames = self._tf_world, self.camera_frame(image)
             pose = self.transforms.lookup(*frames, stamp_ns, guess=guess)
+        self._tell_of_two_parents(image)
         return None if pose is None else optical_pose(pose, self._camera.pose_convention)
+
+    def _tell_of_two_parents(self, image: Message) -> None:
+        for child, parent in pairwise(self.transforms.ancestors(self.camera_frame(image))):
+            if child in self.transforms.contested and child not in self._told_of:
+                self._told_of.add(child)
+                log.warning(
+                    "In TF, %s has two parents in turn: %s, which is followed, and %s. A frame may"
+                    " have only one, so SLAM should publish map to odom.",
+                    *(child, parent, self.transforms.contested[child]),
+                )
 
     def correction(self, image: Message) -> Pose | None:
         """world_from_odometry, where the camera hangs on an odometry frame below the world."""

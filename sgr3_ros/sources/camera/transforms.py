@@ -20,6 +20,8 @@ _HISTORY_NS = 15 * 10**9
 _MAX_SAMPLES = 20_000
 _MAX_FRAMES = 10_000
 _JUMP_BACK_NS = 10**9
+_IN_TURN_NS = 2 * 10**9
+"""A parent that has been silent for this long has been replaced. SLAM may publish once a second."""
 # How far a pose may be guessed: between two samples, and past the last one. A link that hardly
 # moves, such as SLAM's slowly published correction of odometry, is trusted for longer.
 _SHORT_GAP_NS, _LONG_GAP_NS = 250_000_000, 1_500_000_000
@@ -113,8 +115,14 @@ class Track:
 
 
 class TransformTree:
-    def __init__(self) -> None:
+    """Of two parents that a frame has in turn, it follows the one that is nearer to `world`."""
+
+    def __init__(self, world: str = "") -> None:
+        self._world = world
         self._tracks: dict[str, Track] = {}
+        self._rivals: dict[str, Track] = {}
+        self.contested: dict[str, str] = {}
+        """The frames that have two parents in turn, and the parent that is passed over."""
         self.invalid: set[str] = set()
         """The frames whose latest transform was not rigid."""
 
@@ -132,13 +140,28 @@ class TransformTree:
 
     def link(self, parent: str, child: str, stamp_ns: int, sample: Sample, *, static: bool) -> None:
         self.invalid.discard(child)
-        track = self._tracks.pop(child, None)
-        if track is None or (track.parent, track.static) != (parent, static):
-            track = Track(parent, static)
+        heard = filter(None, (self._tracks.pop(child, None), self._rivals.pop(child, None)))
+        by_parent = {track.parent: track for track in heard if track.static == static}
+        track = by_parent.get(parent) or Track(parent, static)
         track.add(stamp_ns, sample)
+        for other in () if static else by_parent.values():
+            if other is not track and abs(other.stamps_ns[-1] - stamp_ns) < _IN_TURN_NS:
+                pair = sorted((track, other), key=lambda t: self._steps_to_world(t.parent))
+                track, self._rivals[child] = pair
+                if all(a.stamps_ns[0] < b.stamps_ns[-1] for a, b in (pair, pair[::-1])):
+                    self.contested[child] = pair[1].parent
+                break
         self._tracks[child] = track
         if len(self._tracks) > _MAX_FRAMES:  # trackers that name a frame after each detection
-            del self._tracks[next((n for n, t in self._tracks.items() if not t.static), child)]
+            oldest = next((n for n, t in self._tracks.items() if not t.static), child)
+            for table in (self._tracks, self._rivals, self.contested):
+                table.pop(oldest, None)
+
+    def _steps_to_world(self, frame: str) -> tuple[bool, int, str]:
+        """The name only makes the choice a steady one."""
+        chain = self.ancestors(frame)
+        steps = chain.index(self._world) if self._world in chain else len(chain)
+        return self._world not in chain, steps, frame
 
     def moves(self, frame: str) -> bool:
         """Whether any link above the frame changes with time."""

@@ -1,4 +1,4 @@
-"""The paper's merge, with none of this project's additions."""
+"""The paper's merge, which takes the generator's ids at their word."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""The method as published, with none of this project's additions."""
