@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 
-NAMES = ("offline", "live", "filter", "retrieval", "fusion", "vlm")
+NAMES = ("offline", "live", "tracking", "filter", "retrieval", "fusion", "vlm")
 
 
 def main() -> int:

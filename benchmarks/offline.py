@@ -12,8 +12,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-import psutil
-
 from benchmarks.footage import DATA, seconds
 from benchmarks.quality.repeated import altered
 from sgr3_ros.core.frame import Frame, Image
@@ -109,18 +107,12 @@ def _again(frame: Frame, session: str) -> Frame:
 
 
 def _lap(pipeline: Pipeline, frames: Iterable[Frame]) -> Cost:
-    before = Cost(time.perf_counter(), _cpu_s(), pipeline.filter.counts["kept"])
+    before = Cost(time.perf_counter(), time.process_time(), pipeline.filter.counts["kept"])
     for frame in frames:
         pipeline.add(frame)
     pipeline.flush()
     kept = pipeline.filter.counts["kept"] - before.keyframes
-    return Cost(time.perf_counter() - before.wall_s, _cpu_s() - before.cpu_s, kept)
-
-
-def _cpu_s() -> float:
-    """With that of structure from motion, which is a process of its own."""
-    own = psutil.Process()
-    return float(sum(sum(process.cpu_times()[:4]) for process in (own, *own.children())))
+    return Cost(time.perf_counter() - before.wall_s, time.process_time() - before.cpu_s, kept)
 
 
 if __name__ == "__main__":

@@ -1,37 +1,52 @@
-"""The method, for one window of key frames:
+"""The method:
 
-    select ─▶ encode ─▶ retrieve ─▶ observe ─▶ fuse ─▶ localise ─▶ name ─▶ layers
+    track ─▶ select ─▶ retrieve ─▶ observe ─▶ locate ─▶ lift ─▶ associate ─▶ refine ─▶ derive
 
-`keyframes` selects. `runtime` calls the rest, and sees to order, retries and storing.
+`KeyFrameFilter.offer` does the first two for each frame, and `Method.steps` the rest for each
+window of key frames. `runtime` drives both, and sees to order, retries and storing.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
+from sgr3_ros import interfaces
 from sgr3_ros.core.frame import Encoded, Window
 from sgr3_ros.core.observation import Known, Observation
 from sgr3_ros.core.settings import Settings
-from sgr3_ros.interfaces import Generator
 from sgr3_ros.mapping import recall
-from sgr3_ros.mapping.closer_look import name_objects, second_looks, store_vectors
+from sgr3_ros.mapping.alignment.upgrade import upgrade
+from sgr3_ros.mapping.closer_look import name_objects, store_vectors
 from sgr3_ros.mapping.derivation.revision import revise
-from sgr3_ros.mapping.estimation import Estimator, await_geometry
 from sgr3_ros.mapping.evidence import MapKeyFrame
-from sgr3_ros.mapping.fuser import EvidenceFuser
+from sgr3_ros.mapping.fuser import EvidenceFuser, Seen
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.pruning import prune
 from sgr3_ros.paper.merge import PaperFuser
 from sgr3_ros.perception.naming import Namer
 from sgr3_ros.perception.stage import Perception
 from sgr3_ros.retrieval import RetrievalStage
 
 
+class Observed(NamedTuple):
+    """What the steps go on with. Other windows may have been mapped meanwhile."""
+
+    observation: Observation
+    map: Map
+    lacking: Sequence[int]
+    """The places in the window of the key frames that the map still lacks."""
+
+
+Steps = Generator[Any, Observed, None]
+
+
 class Method:
     def __init__(
         self,
         settings: Settings,
-        generator: Generator | None,
+        generator: interfaces.Generator | None,
         read_image: Callable[[MapKeyFrame], bytes],
         *,
         retrieves: bool,
@@ -42,53 +57,31 @@ class Method:
         self._retrieval = RetrievalStage(settings) if retrieves else None
         self._as_published = settings.fusion.merge == "model_ids"
         self.fuser = (PaperFuser if self._as_published else EvidenceFuser)(settings)
-        self.estimates = settings.geometry.estimate and not self._as_published
         self._namer, self._read_image = Namer(settings), read_image
-        self.estimator = Estimator(settings, read_image)
 
-    def encode(
-        self, window: Window, new: Sequence[int], *, retrieve: bool
-    ) -> tuple[Window, dict[int, Encoded]]:
-        """Each key frame's features, once, and the relations of rooms that look alike."""
-        window = self.perception.features.encode(window)
+    def steps(self, map: Map, window: Window, new: Sequence[int], *, retrieve: bool) -> Steps:
+        """First yields the call that observes. That changes nothing, so it may be made on another
+        thread, and again after an outage. Then yields the new key frames' ids by their places."""
+        fuser, window = self.fuser, self.perception.features.encode(window)
         if retrieve:
             self._retrieval = self._retrieval or RetrievalStage(self._settings)
             window = self._retrieval.process(window)
-        return window, self.perception.encode(window, new)
+        frames = self.perception.encode(window, new)
 
-    def recall(self, map: Map, frames: Mapping[int, Encoded]) -> Known:
-        """What the generator is told of the map."""
-        own = self._settings.generation
-        if own.known == "whole_graph":
-            return recall.whole_graph(map)
-        return recall.in_view(map, (frame.grid for frame in frames.values()), own.max_known)
+        observation, map, lacking = yield partial(self._observe, window, self._recall(map, frames))
 
-    def observe(self, window: Window, known: Known) -> Observation:
-        """Boxes and relations. It changes nothing, so several windows may be at it."""
-        return self._namer.add_taught(window, self.perception.generator.observe(window, known))
-
-    def fuse(
-        self, map: Map, window: Window, frames: Mapping[int, Encoded], observation: Observation
-    ) -> dict[int, int]:
-        """Keep the evidence, and derive the graph from it. Gives the key frames' ids by place."""
-        ids = dict(zip(frames, self.fuser.fuse(map, frames, observation, window), strict=True))
-        for place, key in ids.items() if self.estimates else ():
-            await_geometry(map, map.keyframes[key], frames[place].keyframe)
-        if not self._as_published:
-            prune(map, self._settings.fusion.max_sightings, set(ids.values()))
+        upgrade(map, self._settings, self._read_image)
+        seen: Seen = defaultdict(list)
+        located = {}
+        for place in lacking:
+            located[place] = fuser.locate(map, frames[place], window.references, observation)
+            detections = fuser.lift(map, located[place], observation, place)
+            fuser.associate(map, located[place], detections, seen)
+            fuser.refine(map, located[place])
+        ids = fuser.end_window(map, window, located, observation, seen)
         revise(map)
-        store_vectors(map, ids, lambda place, boxes: self.perception.vectors(window, place, boxes))
-        return ids
-
-    def localise(self, map: Map, *, settle: bool = False, close: bool = False) -> bool:
-        """Estimate the poses and depth that are lacking. True if the map has changed."""
-        # The namer remembers its crops, so looks that are taken while waiting are free later.
-        looks = second_looks(map, map.objects, self._namer.name, self._read_image)
-        if not (self.estimates and self.estimator.step(map, looks, settle=settle, close=close)):
-            return False
-        prune(map, self._settings.fusion.max_sightings, set(map.header.latest_keyframes))
-        revise(map)
-        return True
+        store_vectors(map, ids, partial(self.perception.vectors, window))
+        yield ids
 
     def name(self, map: Map, objects: Iterable[int]) -> bool:
         """A second look at objects, over their best views. True if a name has changed."""
@@ -97,3 +90,13 @@ class Method:
         has_renamed = name_objects(map, objects, self._namer.name, self._read_image)
         revise(map)
         return has_renamed
+
+    def _recall(self, map: Map, frames: Mapping[int, Encoded]) -> Known:
+        """What the generator is told of the map."""
+        own = self._settings.generation
+        if own.known == "whole_graph":
+            return recall.whole_graph(map)
+        return recall.in_view(map, (frame.grid for frame in frames.values()), own.max_known)
+
+    def _observe(self, window: Window, known: Known) -> Observation:
+        return self._namer.add_taught(window, self.perception.generator.observe(window, known))

@@ -21,10 +21,10 @@ from sgr3_ros.core.patches import Patches
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.evaluation.truth import Truth
 from sgr3_ros.keyframes import KeyFrameFilter
-from sgr3_ros.localisation.correspondence import correspond
 from sgr3_ros.mapping.association.linking import cues
 from sgr3_ros.mapping.intake import make_detections
 from sgr3_ros.perception.features import Features
+from sgr3_ros.slam.correspondence import correspond
 from sgr3_ros.sources import open_recording
 from tools.rooms import default_root, make_rooms
 

@@ -10,7 +10,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.quality import building, changed, days, kitchen, real, repeated, rooms, simulated
+from benchmarks.quality import (
+    building,
+    changed,
+    days,
+    kitchen,
+    paths,
+    real,
+    repeated,
+    rooms,
+    simulated,
+)
 from benchmarks.quality.bench import Bench
 from benchmarks.quality.figures import Section
 from benchmarks.quality.memo import REPLAY, replayed
@@ -23,6 +33,9 @@ ROWS: dict[str, Callable[[Bench], list[Section]]] = {
     "kitchen-depth": partial(kitchen.measure, mode="depth"),
     "kitchen-modes": partial(real.measure, scene="kitchen"),
     "lounge": partial(real.measure, scene="lounge"),
+    "kitchen-seeds": partial(paths.measure_seeds, scene="kitchen"),
+    "lounge-seeds": partial(paths.measure_seeds, scene="lounge"),
+    "thinned": paths.measure_thinned,
     "base-harm": kitchen.measure_harm,
     "rooms": rooms.measure,
     "simulated": simulated.measure,
@@ -41,6 +54,9 @@ _ON_REAL_FOOTAGE = {
     "kitchen-depth",
     "base-harm",
     "repeated",
+    "kitchen-seeds",
+    "lounge-seeds",
+    "thinned",
 }
 
 

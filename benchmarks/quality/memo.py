@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,6 @@ from sgr3_ros.core.files import write_atomically
 from sgr3_ros.core.frame import Floats, Window
 from sgr3_ros.core.observation import Known, Observation
 from sgr3_ros.core.settings import Settings
-from sgr3_ros.localisation import tracker
-from sgr3_ros.localisation.reconstruction import MODELS, Model, Picture
 from sgr3_ros.models.cache import cache_dir
 from sgr3_ros.models.network import Network
 from sgr3_ros.perception import embedded
@@ -48,7 +46,7 @@ def remembered_networks(folder: Path) -> Iterator[None]:
 
         return run
 
-    with patch.object(Network, "_runner", remembering), remembered_tracking(folder):
+    with patch.object(Network, "_runner", remembering):
         yield
 
 
@@ -88,44 +86,4 @@ def remembered_generator(folder: Path) -> Iterator[None]:
 def replayed(folder: Path) -> Iterator[None]:
     """Records what the models say the first time, so that only mapping runs again."""
     with remembered_networks(folder), remembered_generator(folder):
-        yield
-
-
-@contextmanager
-def remembered_tracking(folder: Path) -> Iterator[None]:
-    """A reconstruction follows from its pictures and from the code that makes it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    sources = (Path(tracker.__file__).with_name(name) for name in ("sfm_worker.py", "features.py"))
-    code = b"".join(source.read_bytes() for source in sources)
-
-    class Remembering:
-        is_solving = is_busy = False
-
-        def __init__(self) -> None:
-            self._added: list[tuple[bytes, Picture]] = []
-            self._answer: list[Model] | None = None
-            self.pictures = 0
-
-        def add(self, jpeg: bytes, picture: Picture) -> None:
-            self._added.append((jpeg, picture))
-            self.pictures += 1
-
-        def solve(self) -> None:
-            inputs = b"".join(jpeg + repr(picture).encode() for jpeg, picture in self._added)
-            if not (file := folder / f"{hashlib.sha1(code + inputs).hexdigest()}.json").exists():
-                with closing(tracker.Tracker()) as real:
-                    for added in self._added:
-                        real.add(*added)
-                    real.solve()
-                    write_atomically(file, MODELS.dump_json(real.models(wait=True) or []))
-            self._answer = MODELS.validate_json(file.read_bytes())
-
-        def models(self, *, wait: bool) -> list[Model] | None:
-            answer, self._answer = self._answer, None
-            return answer
-
-        def close(self) -> None:
-            pass
-
-    with patch("sgr3_ros.mapping.estimation.Tracker", Remembering):
         yield

@@ -10,31 +10,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sgr3_ros.core.values import Ranking
+from sgr3_ros.core.arrays import Array
+from sgr3_ros.core.values import Intrinsics, Ranking
 
 Image = NDArray[np.uint8]
 """(height, width, 3), RGB, upright."""
 Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 Pose = NDArray[np.floating[Any]]
 """A (4, 4) rigid transform in metres. Cameras have optical axes: x right, y down, z forward."""
-
-
-@dataclass(frozen=True)
-class Intrinsics:
-    """A pinhole camera, in pixels of an image of `width` by `height`."""
-
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-    width: int
-    height: int
-
-    def resized(self, width: int, height: int) -> Intrinsics:
-        """The same view at another size. Pixel centres are whole numbers."""
-        x, y = width / self.width, height / self.height
-        cx, cy = (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
-        return Intrinsics(self.fx * x, self.fy * y, cx, cy, width, height)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +38,8 @@ class Capture:
     world_from_camera: Pose | None = None
     world_from_odometry: Pose | None = None
     """The part of the pose that SLAM adds to odometry (TF's map to odom), where there is one."""
+    velocity: Pose | None = None
+    """(6,): how the pose was changing, in the world's frame. A turn and a shift, each a second."""
     is_metric: bool = True
     """Whether the pose is in metres. That of a reconstruction from pictures alone is not."""
     world_frame: str | None = None
@@ -80,6 +66,31 @@ class FrameKey(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Tracked:
+    """What the tracker knows of a key frame. Lengths are in its run's own unit."""
+
+    key: FrameKey
+    run: str
+    """Names a stretch of frames that were followed without a break."""
+    pose: Array
+    drift: Array
+    """(7, 7): the covariance that has built up since the run began, in the run's frame."""
+    way: float
+    turned: float
+    """How far the camera has gone since then, and by how many radians it has turned."""
+    lens: Intrinsics
+    lens_sigma: float
+    """Of the focal length, as a share. 0 if the lens is given."""
+    usual_depth: float
+    points: Array
+    """(n, 4): x and y from 0 to 1; the usual depth over the point's; and the sigma of that."""
+    descriptors: Array
+    """Of the first points. Like `body`, they come only with the key frame itself."""
+    body: Array | None
+    """The part of the picture that travels with the camera, at any size."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class KeyFrame(Capture):
     """A frame that the filter accepted."""
 
@@ -91,8 +102,8 @@ class KeyFrame(Capture):
     """The earlier key frame of the same view, when a known view is admitted again."""
     skipped: int = 0
     """How many sequence numbers before its own went to frames that were not kept."""
-    lead_in: tuple[bytes, ...] = ()
-    """Small JPEGs of frames since the last key frame, oldest first, for tracking the camera."""
+    tracked: tuple[Tracked, ...] = ()
+    """Of the last key frames, which later frames have placed better, and last of this one."""
 
     @property
     def session_key(self) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from sgr3_ros.core.frame import Floats, Intrinsics, Pose
+from sgr3_ros.core.frame import Floats, Pose
 from sgr3_ros.core.patches import cell_of
-from sgr3_ros.core.values import Quaternion, Vector
+from sgr3_ros.core.values import Intrinsics, Quaternion, Vector
 
 Points = NDArray[np.floating[Any]]
 """(n, 3), in metres."""
@@ -25,6 +25,11 @@ _CORE = 0.9
 _STRAYS = 0.03
 """The share of the points left outside each face: readings along an edge land in mid-air."""
 _THINNEST_M = 0.01
+K2_SHARE = 1.5
+"""An estimated lens's k2 is this times the square of its k1. A fisheye has 1.8, and the division
+model of ordinary lenses 2 less its later terms. Unlike k1 alone, it never folds the picture."""
+_UNDISTORTING_ROUNDS = 8
+"""They leave under a tenth of a pixel in the corners of a lens that sees 90° across."""
 _REFITS = 4
 """Each round keeps the better half of the points, so this many outlast a third of outliers."""
 
@@ -33,7 +38,16 @@ def rays(camera: Intrinsics, xy: Points) -> Points:
     """For image positions from 0 to 1, the points at a depth of 1 in the camera's frame."""
     x = (xy[:, 0] * camera.width - 0.5 - camera.cx) / camera.fx
     y = (xy[:, 1] * camera.height - 0.5 - camera.cy) / camera.fy
-    return np.stack([x, y, np.ones(len(xy))], axis=1)
+    stretch = 1.0
+    for _ in range(_UNDISTORTING_ROUNDS if camera.k1 else 0):
+        stretch = _stretch(camera, x / stretch, y / stretch)
+    return np.stack([x / stretch, y / stretch, np.ones(len(xy))], axis=1)
+
+
+def _stretch(camera: Intrinsics, x: Points, y: Points) -> Any:
+    """By radial distortion."""
+    bend = (camera.k1 * (x * x + y * y)).clip(-1, 1)  # far outside the picture it would overflow
+    return 1 + bend + K2_SHARE * bend**2
 
 
 def depth_at(depth_m: Floats, xy: Points) -> Floats:
@@ -49,9 +63,10 @@ def back_project(camera: Intrinsics, depth_m: Floats, xy: Points) -> Floats:
 
 def project(camera: Intrinsics, points: Points) -> Points:
     """Image positions from 0 to 1 for points in front of the camera, in its frame."""
-    z = points[:, 2].clip(1e-3)
-    x = (points[:, 0] / z * camera.fx + camera.cx + 0.5) / camera.width
-    y = (points[:, 1] / z * camera.fy + camera.cy + 0.5) / camera.height
+    x, y = points[:, :2].T / points[:, 2].clip(1e-3)
+    stretch = _stretch(camera, x, y)
+    x = (x * stretch * camera.fx + camera.cx + 0.5) / camera.width
+    y = (y * stretch * camera.fy + camera.cy + 0.5) / camera.height
     return np.stack([x, y], axis=1)
 
 

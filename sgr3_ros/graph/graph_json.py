@@ -101,6 +101,7 @@ def _impossible_numbers(graph: SceneGraph) -> Iterator[str]:
         name = f"object {item.id}"
         yield from _metres(f"the position of {name}", item.position)
         yield from _metres(f"the size of {name}", item.size, least=0)
+        yield from _metres(f"the position_error of {name}", [item.position_error or 0], least=0)
         yield from _direction(f"the orientation of {name}", item.orientation)
         yield from _pose(f"the view of {name}", item.view_pose)
         scores = [item.confidence, *(score for _, score in item.labels)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sgr3_ros.core.values import Box, Quaternion, Ranking, Vector
+from sgr3_ros.core.values import Box, Intrinsics, Quaternion, Ranking, Vector
 
 ESTIMATED_FRAME = "sgr3_map"
 """The frame of a map whose poses are all estimated. Its z axis points up."""
@@ -46,6 +46,8 @@ class SceneObject:
     last_seen_ns: int = 0
     position: Vector | None = None
     """The centre of the object's box in the world frame, in metres."""
+    position_error: float | None = None
+    """Metres, within which nine in ten true centres lie, relative to the camera's path nearby."""
     orientation: Quaternion | None = None
     size: Vector | None = None
     """The box's extent along `orientation`, whose z axis points up."""
@@ -79,6 +81,8 @@ class SceneKeyFrame:
     """A path inside the map's folder."""
     room: str = ""
     pose: ViewPose | None = None
+    camera: Intrinsics | None = None
+    """Of its stored picture."""
     references: tuple[tuple[str, str, str], ...] = ()
     """The edges that were retrieved for its window: subject, predicate and object."""
     reference_scenes: tuple[str, ...] = ()

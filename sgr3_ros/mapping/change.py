@@ -10,13 +10,13 @@ from sgr3_ros.core.boxes import area, intersection, is_cut
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import Points, depth_at, project, transform
 from sgr3_ros.core.ontology import STRUCTURE, is_transient
-from sgr3_ros.localisation.correspondence import Correspondence, correspond
 from sgr3_ros.mapping.alignment.overlap import confirms, relative_pose
 from sgr3_ros.mapping.association.affinity import Group, likeness
 from sgr3_ros.mapping.association.regrouping import merge
 from sgr3_ros.mapping.derivation.objects import perceived
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.slam.correspondence import Correspondence, correspond
 
 _REMEMBERED = 64
 """Gone objects that may turn up again, and new ones that may be them: days of change in a home."""

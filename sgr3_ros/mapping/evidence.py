@@ -2,40 +2,20 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import GetPydanticSchema
-from pydantic_core import core_schema
 
+from sgr3_ros.core.arrays import Array
 from sgr3_ros.core.boxes import Boxes
-from sgr3_ros.core.frame import Floats, Intrinsics
+from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import back_project
 from sgr3_ros.core.patches import patch_centres
-from sgr3_ros.core.values import Box, Ranking, Vector
-from sgr3_ros.localisation.given import Reading
+from sgr3_ros.core.values import Box, Intrinsics, Ranking, Vector
 from sgr3_ros.mapping.store.table import Row
-
-
-def encode_array(array: NDArray[Any]) -> list[Any]:
-    return [array.dtype.str, array.shape, base64.b64encode(array.tobytes()).decode()]
-
-
-def decode_array(value: list[Any]) -> NDArray[Any]:
-    dtype, shape, text = value
-    return np.frombuffer(base64.b64decode(text), dtype).reshape(shape)
-
-
-_ARRAY = core_schema.no_info_after_validator_function(
-    decode_array,
-    core_schema.list_schema(),
-    serialization=core_schema.plain_serializer_function_ser_schema(encode_array),
-)
-Array = Annotated[NDArray[Any], GetPydanticSchema(lambda _type, _handler: _ARRAY)]
+from sgr3_ros.slam.convention import Given, Reading
+from sgr3_ros.slam.scale import USUAL_DEPTH_M
 
 
 @dataclass(eq=False, kw_only=True)
@@ -59,6 +39,8 @@ class Header:
     checked: bool = True
     min_confidence: float = 0.6
     """These two are as at the last window, so that an edit needs no settings."""
+    has_pose_graph: bool = False
+    """False while key frames of an earlier format have poses, and no factors."""
     windows: int = 0
     seconds: float = 0.0
     """Spent on observing and fusing those windows."""
@@ -113,6 +95,8 @@ class Session(Row):
     """The pictures have settled `reading`."""
     follows_path: bool = False
     """A SLAM system corrects its poses, so nothing else does."""
+    body: Array | None = None
+    """The part of its pictures that travels with the camera."""
     surfaces: Mapping[str, int] = field(default_factory=dict)
     """The floor and the ceiling that it saw last."""
 
@@ -129,7 +113,7 @@ class Session(Row):
 
 @dataclass(eq=False, kw_only=True)
 class Piece(Row):
-    """Key frames whose relative poses are known."""
+    """A submap: key frames whose relative poses are known."""
 
     id: int
     given_by: int = 0
@@ -138,6 +122,12 @@ class Piece(Row):
     """That frame's name, until pictures show that the name has come to mean another."""
     up: Vector | None = None
     scale_error: float | None = None
+    floor: float | None = None
+    """Its level along `up`, where depth is estimated and a floor was found."""
+    fitted: int = 0
+    """How many key frames it had when these three were last fitted."""
+    origin: int = 0
+    """The key frame under which an estimated frame has its origin."""
     doubts: int = 0
     """How many of its views contradict pieces that it is presumed to share a frame with."""
 
@@ -150,6 +140,50 @@ class Link:
     there: Array
     same_place: float
     """From 0 to 1: that it is one place, and not two that are furnished alike."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tracking:
+    """As in `Tracked`. Any two of one run give a factor."""
+
+    run: str
+    pose: Array
+    drift: Array
+    way: float
+    turned: float
+    lens_sigma: float
+    usual_depth: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Survey:
+    """What a key frame shows of the building, in the camera's frame and its own unit."""
+
+    up: Vector
+    information: Array
+    """(3, 3), on a turn that tilts `up`."""
+    on_wheels: bool
+    height: float | None
+    """Of the camera, above what seems to be the floor."""
+    walls: Vector | None
+    square_to: int
+    """The first key frame whose walls run along or across these."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Loop(Row):
+    """A motion that was measured between two key frames' pictures, as in `Measurement`."""
+
+    id: int
+    a: int
+    b: int
+    a_from_b: Array
+    ratio: float
+    covariance: Array
+    support: int
+    is_sure: bool
+    """Enough of the pictures is alike for it to move the map, and not just to refine it."""
+    is_on: bool = False
 
 
 @dataclass(eq=False, kw_only=True)
@@ -174,7 +208,7 @@ class MapKeyFrame(Row):
     shape: tuple[int, int] = (0, 0)
     """The rows and columns of its patches."""
     awaits_geometry: bool = False
-    """Its stretch of pictures is still being tracked."""
+    """Format 2 had yet to track it."""
     intrinsics: Intrinsics | None = None
     focal_is_estimated: bool = False
     depth: Array | None = None
@@ -184,6 +218,17 @@ class MapKeyFrame(Row):
     given_frame: str = ""
     odometry: Array | None = None
     """As `Capture.world_from_odometry`."""
+    velocity: Array | None = None
+    tracking: Tracking | None = None
+    lines: Array | None = None
+    """(n, 4): the ends of its straight edges, from 0 to 1."""
+    survey: Survey | None = None
+    scale: float = 1.0
+    scale_sigma: float = 0.0
+    """The metres in the unit of its tracking and loops, and the sigma of the logarithm of that,
+    relative to the rest of its submap."""
+    is_held: bool = False
+    """The robot's poses hold it in its place, and the optimiser does not move it."""
     piece: int = 0
     pose: Array | None = None
     """The piece's frame from the camera's. Without one, `piece` is 0."""
@@ -209,6 +254,21 @@ class MapKeyFrame(Row):
         if self.depth is None or self.intrinsics is None:
             return None
         return back_project(self.intrinsics, self.depth, patch_centres(self.depth.shape))
+
+    @property
+    def given(self) -> Given | None:
+        return None if self.given_pose is None else Given(self.given_pose, self.velocity)
+
+    @property
+    def has_depth_camera(self) -> bool:
+        return self.depth is not None and not self.depth_is_estimated
+
+    @property
+    def usual_depth(self) -> float:
+        """In its own unit."""
+        if self.tracking:
+            return self.tracking.usual_depth
+        return float(USUAL_DEPTH_M if self.depth is None else np.nanmedian(self.depth)) / self.scale
 
     def is_within(self, seconds: float, other: MapKeyFrame) -> bool:
         """Whether both were taken within this time. Two sessions' clocks cannot be compared."""

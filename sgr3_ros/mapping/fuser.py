@@ -7,6 +7,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 from sgr3_ros.core.boxes import overlap
@@ -15,12 +16,16 @@ from sgr3_ros.core.observation import Observation
 from sgr3_ros.core.ontology import kind_of
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.mapping import fusion
+from sgr3_ros.mapping.alignment.locating import Localiser
+from sgr3_ros.mapping.alignment.tracking import is_on_body, take_tracked
 from sgr3_ros.mapping.alignment.triangulation import fill_holes
 from sgr3_ros.mapping.association.assignment import assign
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, boxes_of
 from sgr3_ros.mapping.intake import add_claims, fold_repeats, make_detections
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.pruning import prune
 from sgr3_ros.mapping.sessions import admit, as_read
+from sgr3_ros.slam.correspondence import Correspondence
 
 Seen = defaultdict[int, list[Detection]]
 """A window's detections so far, by their objects' places in the observation."""
@@ -36,34 +41,66 @@ _UNUSABLE = (
 log = logging.getLogger(__name__)
 
 
+@dataclass(eq=False)
+class Located:
+    """A key frame that is in the map, with its pose if it can have one."""
+
+    keyframe: MapKeyFrame
+    captured: KeyFrame
+    neighbours: dict[int, Correspondence] = field(default_factory=dict)
+    improved: list[MapKeyFrame] = field(default_factory=list)
+    """Earlier key frames of which more is known now."""
+
+
 class Fuser(ABC):
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._estimates = settings.fusion, settings.geometry.estimate
+        self._settings = settings.fusion
         self.counts: Counter[str] = Counter()
 
-    def fuse(
-        self,
-        map: Map,
-        frames: Mapping[int, Encoded],
-        observation: Observation,
-        window: Window,
-    ) -> list[int]:
-        """`frames` are those that the map lacks, by their places in the window. Gives their ids."""
+    def locate(
+        self, map: Map, frame: Encoded, references: References, observation: Observation
+    ) -> Located:
         map.header.checked = self._settings.merge == "evidence"
         map.header.min_confidence = self._settings.min_confidence
+        keyframe = admit(map, frame, references, recorded=bool(observation.record))
+        return Located(keyframe, frame.keyframe)
+
+    def lift(
+        self, map: Map, located: Located, observation: Observation, place: int
+    ) -> dict[int, Detection]:
+        """Its detections with their points, by their objects' places in the observation."""
+        return detections_of(map, observation, place, located.keyframe, located.captured)
+
+    @abstractmethod
+    def associate(
+        self, map: Map, located: Located, detections: Mapping[int, Detection], seen: Seen
+    ) -> None:
+        """Put each detection in a track, and note it in `seen`."""
+
+    def refine(self, map: Map, located: Located) -> None:  # noqa: B027
+        """Estimate what the input lacks, with the help of the detections."""
+
+    def end_window(
+        self,
+        map: Map,
+        window: Window,
+        located: Mapping[int, Located],
+        observation: Observation,
+        seen: Seen,
+    ) -> dict[int, int]:
+        """Gives the new key frames' ids, by their places in the window."""
         for key in map.keyframes.keys() & map.header.latest_keyframes:
             map.keyframes.mark(key)  # they were kept to be shown, and may now go
-        ids = self._take_in(map, frames, observation, window.references, seen := Seen(list))
-        self._take_in_overlap(map, window, set(frames), observation, seen)
+        self._take_in_overlap(map, window, set(located), observation, seen)
         if unplaced := sum(not seen[number] for number in range(len(observation.objects))):
             if not self.counts["unusable_objects"]:
                 log.warning(_UNUSABLE)
             self.counts.update(unusable_objects=unplaced)
         add_claims(map, observation, seen)
+        map.header.latest_keyframes = ids = [each.keyframe.id for each in located.values()]
         if observation.record:
             map.blobs["record", ids[0]] = json.dumps([ids, dict(observation.record)]).encode()
-        map.header.latest_keyframes = ids
-        return ids
+        return dict(zip(located, ids, strict=True))
 
     def _take_in_overlap(
         self, map: Map, window: Window, new: set[int], observation: Observation, seen: Seen
@@ -81,26 +118,78 @@ class Fuser(ABC):
     def _add_late(self, map: Map, keyframe: MapKeyFrame, detection: Detection) -> Detection:
         """Gives the detection, or the one that the key frame has of that thing already."""
 
-    @abstractmethod
-    def _take_in(
-        self,
-        map: Map,
-        frames: Mapping[int, Encoded],
-        observation: Observation,
-        references: References,
-        seen: Seen,
-    ) -> list[int]: ...
-
 
 def detections_of(
     map: Map, observation: Observation, place: int, keyframe: MapKeyFrame, captured: KeyFrame
 ) -> dict[int, Detection]:
     patches, next_id = map.patches(keyframe.id), partial(map.next_id, "mark")
-    return make_detections(observation, place, captured, keyframe.id, patches, next_id)
+    found = make_detections(observation, place, captured, keyframe.id, patches, next_id)
+    return {number: each for number, each in found.items() if not is_on_body(map, each)}
 
 
 class EvidenceFuser(Fuser):
     """Checks every claim against the pictures."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._estimates, self._localiser = settings.geometry.estimate, Localiser(settings)
+
+    def locate(
+        self, map: Map, frame: Encoded, references: References, observation: Observation
+    ) -> Located:
+        keyframe = super().locate(map, frame, references, observation).keyframe
+        improved = take_tracked(map, keyframe, frame.keyframe, frame.keyframe.tracked)
+        found = fusion.match(map, keyframe, self._settings.neighbours)
+        linked = set(keyframe.links)
+        improved += self._localiser.locate(
+            map, keyframe, [key for key in found if found[key].trust]
+        )
+        for look_alike in linked - keyframe.links.keys():
+            del found[look_alike]
+        captured = as_read(map.sessions[keyframe.session], frame.keyframe)
+        return Located(keyframe, captured, found, improved)
+
+    def lift(
+        self, map: Map, located: Located, observation: Observation, place: int
+    ) -> dict[int, Detection]:
+        keyframe = located.keyframe
+        detections = fold_repeats(super().lift(map, located, observation, place))
+        if self._estimates and keyframe.has_depth_camera:
+            fill_holes(map, keyframe, list(detections.values()))
+            for key in keyframe.links.keys() & {keyframe.id - 1, keyframe.id - 2}:
+                fill_holes(map, map.keyframes[key], map.detections_in(key))
+        return detections
+
+    def associate(
+        self, map: Map, located: Located, detections: Mapping[int, Detection], seen: Seen
+    ) -> None:
+        for number, detection in detections.items():
+            same = dict.fromkeys((earlier.id for earlier in seen[number]), _SAME_REPLY)
+            detection.links = {**detection.links, **same}
+            seen[number].append(detection)
+        own = list(dict.fromkeys(detections.values()))
+        fusion.associate(map, located.keyframe, own, located.neighbours)
+
+    def refine(self, map: Map, located: Located) -> None:
+        self._localiser.refine(map, located.keyframe, located.improved)
+
+    def end_window(
+        self,
+        map: Map,
+        window: Window,
+        located: Mapping[int, Located],
+        observation: Observation,
+        seen: Seen,
+    ) -> dict[int, int]:
+        ids = [each.keyframe.id for each in located.values()]
+        excused = {} if observation.exhaustive else dict.fromkeys(ids, map.tracks_in(ids))
+        for each in located.values():
+            fusion.note_changes(
+                map, each.keyframe, each.captured, each.neighbours, self._settings, excused
+            )
+        places = super().end_window(map, window, located, observation, seen)
+        prune(map, self._settings.max_sightings, set(ids))
+        return places
 
     def _add_late(self, map: Map, keyframe: MapKeyFrame, detection: Detection) -> Detection:
         for known in map.detections_in(keyframe.id):
@@ -110,34 +199,3 @@ class EvidenceFuser(Fuser):
         nearby = map.tracks_in(map.keyframes.linked[keyframe.id]) - map.tracks_in([keyframe.id])
         assign(map, map.sessions[keyframe.session], [detection], nearby)
         return detection
-
-    def _take_in(
-        self,
-        map: Map,
-        frames: Mapping[int, Encoded],
-        observation: Observation,
-        references: References,
-        seen: Seen,
-    ) -> list[int]:
-        taken = []
-        for place, frame in frames.items():
-            keyframe = admit(map, frame, references, recorded=bool(observation.record))
-            found = fusion.match(map, keyframe, self._settings.neighbours)
-            fusion.align(map, keyframe, self._settings.change_after_s)
-            captured = as_read(map.sessions[keyframe.session], frame.keyframe)
-            detections = fold_repeats(detections_of(map, observation, place, keyframe, captured))
-            for number, detection in detections.items():
-                same = dict.fromkeys((earlier.id for earlier in seen[number]), _SAME_REPLY)
-                detection.links = {**detection.links, **same}
-                seen[number].append(detection)
-            if self._estimates:
-                fill_holes(map, keyframe, list(detections.values()))
-                for key in keyframe.links.keys() & {keyframe.id - 1, keyframe.id - 2}:
-                    fill_holes(map, map.keyframes[key], map.detections_in(key))
-            fusion.associate(map, keyframe, list(dict.fromkeys(detections.values())), found)
-            taken.append((keyframe, captured, found))
-        ids = [keyframe.id for keyframe, _, _ in taken]
-        excused = {} if observation.exhaustive else dict.fromkeys(ids, map.tracks_in(ids))
-        for keyframe, captured, found in taken:
-            fusion.note_changes(map, keyframe, captured, found, self._settings, excused)
-        return ids

@@ -10,19 +10,16 @@ import numpy as np
 from sgr3_ros.core.frame import KeyFrame
 from sgr3_ros.core.ontology import is_transient
 from sgr3_ros.core.settings.fusion import FusionSettings
-from sgr3_ros.localisation.correspondence import Correspondence, correspond
-from sgr3_ros.mapping.alignment.given_poses import check_given
-from sgr3_ros.mapping.alignment.joining import doubt_presumed_frame, join
-from sgr3_ros.mapping.alignment.loops import close_loop, follow_jump
 from sgr3_ros.mapping.association.assignment import assign
 from sgr3_ros.mapping.association.familiarity import familiarity
 from sgr3_ros.mapping.association.linking import link_detections, shown_there
 from sgr3_ros.mapping.association.regrouping import regroup
-from sgr3_ros.mapping.change import note_absences, note_absences_in_hindsight, note_moves
+from sgr3_ros.mapping.change import note_absences, note_moves
 from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.pruning import note_seen_again
 from sgr3_ros.mapping.remapping import take_repeats
+from sgr3_ros.slam.correspondence import Correspondence, correspond
 
 _RECENT = 2
 """The last key frames are always compared, since a turning camera soon looks unlike itself."""
@@ -62,29 +59,14 @@ def match_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], count: int) -
 
 
 def _link(map: Map, keyframe: MapKeyFrame, earlier: list[int]) -> dict[int, Correspondence]:
-    found = {key: correspond(map.patches(keyframe.id), map.patches(key)) for key in earlier}
+    patches, body = map.patches(keyframe.id), map.sessions[keyframe.session].body
+    found = {key: correspond(patches, map.patches(key), body) for key in earlier}
     for key, pair in found.items():
         if pair.trust >= _LINKED:
             here, there = pair.here_patches.astype(np.uint16), pair.there_patches.astype(np.uint16)
             link = Link(here=here, there=there, same_place=round(pair.same_place, 2))
             map.keyframes.link(keyframe, key, link)
     return found
-
-
-def align(map: Map, keyframe: MapKeyFrame, change_after_s: float) -> None:
-    """Check its given pose, and bring the earlier map into line with it."""
-    session = map.sessions[keyframe.session]
-    is_sound = check_given(map, session)
-    if not session.follows_path:
-        follow_jump(map, keyframe)
-    so_far = len(map.keyframes.in_piece[keyframe.piece])
-    join(map, [keyframe])
-    if change_after_s and keyframe.piece and len(map.keyframes.in_piece[keyframe.piece]) > so_far:
-        note_absences_in_hindsight(map, map.keyframes.of_session(session.id)[:-1], change_after_s)
-    if is_sound:
-        doubt_presumed_frame(map, keyframe)
-        if not session.follows_path:
-            close_loop(map, keyframe)
 
 
 def associate(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections import defaultdict
 
 from sgr3_ros.core.frame import FrameKey, Pose
@@ -73,13 +73,18 @@ class KeyFrameGraph(Table[MapKeyFrame]):
 
     def before(self, keyframe: MapKeyFrame) -> MapKeyFrame | None:
         """The one that its session took before it."""
-        earlier = (key for key in reversed(self.in_session[keyframe.session]) if key < keyframe.id)
-        return self.get(next(earlier, 0))
+        return next(iter(self.around(keyframe, 1, 0)[:-1]), None)
+
+    def around(self, keyframe: MapKeyFrame, before: int, after: int) -> list[MapKeyFrame]:
+        """It and so many neighbours in its session, oldest first."""
+        keys = self.in_session[keyframe.session]
+        place = bisect_left(keys, keyframe.id)
+        return [self[key] for key in keys[max(place - before, 0) : place + after + 1]]
 
     def _index(self, keyframe: MapKeyFrame) -> None:
         self.alike.add(keyframe.id, keyframe.summary)
         self.by_key[FrameKey(keyframe.run, keyframe.seq)] = keyframe.id
-        self.in_session[keyframe.session].append(keyframe.id)
+        insort(self.in_session[keyframe.session], keyframe.id)
         self.in_piece[keyframe.piece].add(keyframe.id)
         if keyframe.awaits_geometry:
             self.awaiting.add(keyframe.id)

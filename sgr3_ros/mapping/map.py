@@ -17,6 +17,7 @@ from sgr3_ros.graph.model import SceneKeyFrame, SceneObject
 from sgr3_ros.mapping.evidence import Detection, Header, MapKeyFrame, Piece, Session, Track
 from sgr3_ros.mapping.history import History
 from sgr3_ros.mapping.keyframe_graph import KeyFrameGraph
+from sgr3_ros.mapping.loop_table import LoopTable
 from sgr3_ros.mapping.space import Space
 from sgr3_ros.mapping.store.database import Rows, Store, parsing
 from sgr3_ros.mapping.store.packing import packed
@@ -25,6 +26,8 @@ from sgr3_ros.mapping.store.table import Table
 
 Value = TypeVar("Value")
 _HEADER = TypeAdapter(Header)
+KEYFRAME_BLOBS = ("patches", "points", "descriptors", "lead_in")
+"""The last holds the frames that format 2 had yet to track."""
 _CACHED_PATCHES = 48
 """A few windows' neighbours, at 1.2 MB each."""
 
@@ -41,11 +44,12 @@ class Map:
         self.header = _HEADER.validate_json(store.get("header", 0) or b"")
         self._tables: dict[str, Table[Any]] = {
             "view": (keyframes := KeyFrameGraph(store)),
+            "loop": (loops := LoopTable(store)),
             "relation": (relations := RelationTable(store)),
         }
         self.sessions = self.table("session", Session)
         self.pieces = self.table("piece", Piece)
-        self.keyframes = keyframes
+        self.keyframes, self.loops = keyframes, loops
         self.detections = self.table("mark", Detection)
         self.tracks = self.table("track", Track)
         self.forwards = self.table("forward", int)
@@ -112,7 +116,8 @@ class Map:
         self.keyframes.remove(keyframe)
         self.published_keyframes.drop(keyframe.id)
         self._shown_in.pop(keyframe.id, None)
-        self.blobs["patches", keyframe.id] = self.blobs["lead_in", keyframe.id] = None
+        self.loops.remove_those_of(keyframe.id)
+        self.blobs.update({(kind, keyframe.id): None for kind in KEYFRAME_BLOBS})
         if keyframe.piece and not self.keyframes.in_piece[keyframe.piece]:
             self.pieces.drop(keyframe.piece)
 

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 
 from sgr3_ros.core.geometry import turn_between
-from sgr3_ros.localisation.correspondence import Correspondence
-from sgr3_ros.mapping.alignment.joining import SAME_PLACE
-from sgr3_ros.mapping.alignment.overlap import relative_pose, shown_by
+from sgr3_ros.mapping.alignment.overlap import SAME_PLACE, relative_pose, shown_by
 from sgr3_ros.mapping.derivation.objects import confidence, view_quality
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.slam.correspondence import Correspondence
 
 ENOUGH_SIGHTINGS = 2
 """An object with this many in other key frames does not need one whose view is known."""
@@ -86,11 +85,12 @@ def prune(map: Map, max_detections: int, in_use: set[int]) -> None:
             map.drop_track(track)
     for keyframe in map.keyframes.touched():
         is_needed = keyframe.id in in_use or keyframe.recorded or keyframe.awaits_geometry
+        may_be_placed = keyframe.pose is not None or keyframe.tracking is not None
         # One that shows nothing still holds the path together, and says what space is free.
         if (
             not is_needed
             and not map.detections_in(keyframe.id)
-            and (keyframe.superseded or keyframe.pose is None)
+            and (keyframe.superseded or not may_be_placed)
         ):
             map.drop_keyframe(keyframe)
 

@@ -9,17 +9,19 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from sgr3_ros.mapping.alignment.joining import join
+from sgr3_ros.mapping.alignment.loops import find_loops, reconsider
+from sgr3_ros.mapping.alignment.upgrade import give_factors
 from sgr3_ros.mapping.association.regrouping import regroup_keyframes
 from sgr3_ros.mapping.change import note_absence, start_afresh
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Piece, Session, Track
 from sgr3_ros.mapping.fusion import match_in_hindsight
 from sgr3_ros.mapping.journal import Entry, journal_of
-from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.map import KEYFRAME_BLOBS, Map
 from sgr3_ros.mapping.store.database import parsing
 from sgr3_ros.mapping.store.savepoints import Savepoint
 
 Value = TypeVar("Value")
-_BLOBS = ("patches", "lead_in", "record")
+_BLOBS = (*KEYFRAME_BLOBS, "record")
 
 
 def rows_of(map: Map, session: Session) -> Iterator[tuple[str, int]]:
@@ -77,7 +79,13 @@ def put_back(map: Map, number: int, drop: Savepoint, neighbours: int) -> list[in
             for was in (tracks[k] for k in entry.objects if k in known and k in tracks):
                 _add_corrections(map, was, map.tracks[was.id], known)
     later = match_in_hindsight(map, [map.keyframes[key] for key in added], neighbours)
-    join(map, [map.keyframes[key] for key in (*added, *later)])
+    give_factors(map, [map.keyframes[key] for key in added])
+    linked = {*added, *later, *(other for key in added for other in map.keyframes.linked[key])}
+    keyframes = [map.keyframes[key] for key in sorted(linked)]
+    for keyframe in keyframes:
+        find_loops(map, keyframe, keyframe.links)
+    join(map, keyframes)
+    reconsider(map, keyframes)
     regroup_keyframes(map, own)
     return added
 

@@ -10,12 +10,13 @@ import numpy as np
 
 from sgr3_ros.core.frame import Encoded, KeyFrame, References
 from sgr3_ros.core.geometry import depth_at
-from sgr3_ros.core.patches import Patches
-from sgr3_ros.localisation.given import Reading
+from sgr3_ros.core.patches import Patches, patch_centres
 from sgr3_ros.mapping.alignment.given_poses import place_as_given
 from sgr3_ros.mapping.evidence import MapKeyFrame, Session
 from sgr3_ros.mapping.intake import plain_text
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.slam.body import covers
+from sgr3_ros.slam.convention import Reading
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
     depth, pose = None, captured.world_from_camera
     if captured.intrinsics and captured.depth_m is not None:
         depth = depth_at(captured.depth_m, patches.centres).reshape(patches.shape)
+        depth = depth if np.isfinite(depth).any() else None
     is_rigid = pose is not None and np.isfinite(pose).all() and np.linalg.det(pose[:3, :3]) > 0.5
     is_rigid &= captured.is_metric or depth is not None  # else the scale is better estimated
     keyframe = MapKeyFrame(
@@ -64,6 +66,8 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
         given_pose=np.array(pose, np.float64) if is_rigid else None,
         given_frame=captured.world_frame or "map",
         odometry=captured.world_from_odometry,
+        velocity=captured.velocity,
+        scale=1.0 if depth is None else (session.reading or Reading()).depth_scale,
         rooms=tuple((room, round(float(score), 4)) for room, score in frame.rooms[:_ROOM_TYPES]),
         references=tuple((a, b, c) for a, b, c in references.edges),
         reference_scenes=tuple(dict.fromkeys(scene for scene, _, _ in references.frames)),
@@ -76,11 +80,12 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
 
 
 def as_read(session: Session, keyframe: KeyFrame) -> KeyFrame:
-    """With its depth in the unit that the session's pictures have shown."""
-    scale = (session.reading or Reading()).depth_scale
-    if keyframe.depth_m is None or scale == 1:
+    """With its depth in the unit that the session's pictures have shown, and none on the robot."""
+    if (depth_m := keyframe.depth_m) is None:
         return keyframe
-    return replace(keyframe, depth_m=keyframe.depth_m * np.float32(scale))
+    is_body = covers(session.body, patch_centres(depth_m.shape)).reshape(depth_m.shape)
+    scale = np.float32((session.reading or Reading()).depth_scale)
+    return replace(keyframe, depth_m=np.where(is_body, np.float32(0), depth_m * scale))
 
 
 def _session_of(map: Map, keyframe: KeyFrame) -> Session:

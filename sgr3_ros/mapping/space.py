@@ -12,8 +12,8 @@ import numpy as np
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Extent, Points, level_axes, transform
 from sgr3_ros.core.ontology import STRUCTURE
-from sgr3_ros.localisation.carving import Outline, carved
-from sgr3_ros.localisation.consensus import consensus
+from sgr3_ros.mapping.carving import Outline, carved
+from sgr3_ros.mapping.consensus import consensus
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 
 if TYPE_CHECKING:

@@ -6,10 +6,11 @@ import math
 
 import numpy as np
 
-from sgr3_ros.core.frame import Floats, Intrinsics
+from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import back_project, largest_plane
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.patches import cell_of
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame
 from sgr3_ros.mapping.map import Map
 

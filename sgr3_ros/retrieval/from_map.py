@@ -31,6 +31,8 @@ class MapScene:
                 f"The map {path} has no relations and no corrections, so a base can learn nothing "
                 "from it."
             )
+        if self._edges and not any(self._graph.keyframes[key].image for key in self._edges):
+            raise InputError(f"All pictures of the relations in {path} are missing or damaged.")
         self.id = f"map:{self._graph.map_id or self._folder}"
         self.relations = len(self._graph.relations)
 

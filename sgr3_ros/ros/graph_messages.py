@@ -105,6 +105,7 @@ def _later_fields(item: SceneObject) -> dict[str, str]:
     """What the released message has no field for."""
     fields = {
         "room_id": "" if item.room_id is None else str(item.room_id),
+        "position_error": "" if item.position_error is None else str(item.position_error),
         "categories": ", ".join(item.categories),
     }
     return {name: value for name, value in fields.items() if value}

@@ -1,9 +1,9 @@
-"""The work that a map is owed: accepted views that are not in it, and positions not estimated."""
+"""The work that a map is owed: accepted views that are not in it."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import groupby
 from pathlib import Path
@@ -84,30 +84,23 @@ class Debts:
         debts = sorted(self._ledger.owed.values(), key=lambda debt: debt.turn)
         return [debt.failure or "there was no time" for debt in debts if debt.session == session]
 
-    def describe(self, key: str, unsolved: Mapping[int, str], *, tried: bool = False) -> str:
-        """What a session lacks, and why. `unsolved` are key frames whose geometry has failed."""
-        map, lacks = self._map(), self._lacks(key, unsolved)
+    def describe(self, key: str, *, tried: bool = False) -> str:
+        """What a session lacks, and why."""
+        lacks = self._lacks(key)
         if tried:
             owed = self._ledger.owed
             others = {owed[view].session for view in self._ledger.set_aside if view in owed}
-            views = (map.keyframes[k] for k in unsolved if k in map.keyframes)
-            others |= {map.sessions[keyframe.session].key for keyframe in views}
             for other in sorted(others - {key}):
-                lacks += [f"of an earlier run, {lack}" for lack in self._lacks(other, unsolved)]
+                lacks += [f"of an earlier run, {lack}" for lack in self._lacks(other)]
         return f"The map is not complete: {'; '.join(lacks)}" if lacks else ""
 
-    def _lacks(self, key: str, unsolved: Mapping[int, str]) -> list[str]:
-        map, lacks = self._map(), []
+    def _lacks(self, key: str) -> list[str]:
+        lacks = []
         if failures := self.of_session(key):
             lacks.append(
                 f"{counted(len(failures), 'accepted view')} could not be mapped ({failures[-1]})"
             )
-        if session := session_named(map, key):
-            if failures := [
-                unsolved[k] for k in map.keyframes.in_session[session.id] if k in unsolved
-            ]:
-                frames = counted(len(failures), "key frame")
-                lacks.append(f"the positions of {frames} could not be estimated ({failures[-1]})")
+        if session := session_named(self._map(), key):
             lacks += filter(None, [session.unread])
         if lacks and session and session.stands_as:
             lacks.append("the recording's earlier session stays until this one is complete")

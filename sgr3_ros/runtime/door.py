@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Iterator
 from itertools import count
 
-from sgr3_ros.core.errors import Sgr3Error
+from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.core.frame import Frame, FrameKey, KeyFrame
 from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, Attempts
 from sgr3_ros.sources import Recording
@@ -56,6 +56,9 @@ class Door:
             try:
                 with self._attempts.at([key]):
                     keyframe = judge()
+            except InputError:  # a setting does not suit the pictures
+                self._attempts.clear(key)
+                raise
             except Exception as error:
                 failure = f"{type(error).__name__}: {error}"
                 log.debug("The failure in full:", exc_info=True)

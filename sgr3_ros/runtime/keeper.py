@@ -100,14 +100,7 @@ class Keeper(MapWriter):
         with self._transaction() as map:
             failing -= savepoints.removed_sessions(map)
             ended = [s for s in map.sessions.values() if not s.finished and (s.ended or s.is_live)]
-            unsolved = [
-                k for s in ended for k in map.keyframes.of_session(s.id) if k.awaits_geometry
-            ]
-            for keyframe in unsolved:
-                map.keyframes.set_awaiting(keyframe, False)
-                map.blobs["lead_in", keyframe.id] = None
             told += [session.unread for session in ended if session.unread]
-            told += [f"the positions of {counted(len(unsolved), 'key frame')}"] * bool(unsolved)
             for session in (s for s in ended if s.id in map.sessions):
                 finish_session(map, session, self._settings.fusion)
             if failing - {session.key for session in map.sessions.values()}:

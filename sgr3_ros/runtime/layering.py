@@ -7,7 +7,7 @@ import numpy as np
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.values import Ranking
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.mapping.alignment.joining import SAME_PLACE
+from sgr3_ros.mapping.alignment.overlap import SAME_PLACE
 from sgr3_ros.mapping.association.room_surfaces import divide_surfaces
 from sgr3_ros.mapping.derivation.revision import revise, snapshot
 from sgr3_ros.mapping.map import Map

@@ -5,26 +5,30 @@ from __future__ import annotations
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from sgr3_ros.core.errors import InputError, StoreError, UnavailableError
-from sgr3_ros.core.frame import Encoded, FrameKey, KeyFrame, Pose, Window
-from sgr3_ros.core.observation import Known, Observation
+from sgr3_ros.core.frame import FrameKey, KeyFrame, Pose, Window
+from sgr3_ros.core.observation import Observation
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.model import Changes
 from sgr3_ros.interfaces import Generator
-from sgr3_ros.mapping.alignment.given_poses import check_given, follow_path
+from sgr3_ros.mapping.alignment.given_poses import follow_path
+from sgr3_ros.mapping.alignment.locating import Localiser
 from sgr3_ros.mapping.alignment.slam_path import CameraPath
+from sgr3_ros.mapping.alignment.upgrade import upgrade
 from sgr3_ros.mapping.derivation.revision import revise
+from sgr3_ros.mapping.evidence import Session
 from sgr3_ros.mapping.finishing import finish_session
 from sgr3_ros.mapping.intake import plain_text
 from sgr3_ros.mapping.map import Map, new_map_rows
+from sgr3_ros.mapping.pruning import prune
 from sgr3_ros.mapping.sessions import session_named
 from sgr3_ros.mapping.store import savepoints
-from sgr3_ros.pipeline import Method
+from sgr3_ros.pipeline import Method, Observed, Steps
 from sgr3_ros.runtime.debts import Debts
 from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER
 from sgr3_ros.runtime.delivery.inbox import keys_of, part_of
@@ -46,8 +50,8 @@ class Job:
 
     window: Window
     map_id: str
-    frames: dict[int, Encoded] = field(default_factory=dict)
-    known: Known = field(default_factory=Known)
+    steps: Steps | None = None
+    observe: Callable[[], Observation] | None = None
     observation: Observation | None = None
     error: Exception | None = None
     seconds: float = 0.0
@@ -78,6 +82,7 @@ class Mapper(MapWriter):
         self._path: CameraPath | None = None
         self._names_later = names_later
         self._unnamed: set[int] = set()
+        self._concluded: object = None
 
     def _open(self) -> None:
         super()._open()
@@ -124,14 +129,12 @@ class Mapper(MapWriter):
     @property
     def has_debts(self) -> bool:
         """Whether earlier runs have left work that this one can do."""
-        is_unsolved = self._settings.geometry.estimate and self._map.keyframes.awaiting
-        return bool(self.debts.waiting() or is_unsolved or self._left_open()) and not self._misfit()
+        return bool(self.debts.waiting() or self._left_open()) and not self._misfit()
 
     def missing(self, session: str = "", *, tried: bool = False) -> str:
         """What the map lacks of this session or the last window's, and why; empty if nothing.
         With `tried`, also of the earlier sessions that this run has failed on."""
-        failed = self._method.estimator.failed if self._method else {}
-        if lacks := self.debts.describe(session or self._session, failed, tried=tried):
+        if lacks := self.debts.describe(session or self._session, tried=tried):
             give_up = self._command("sessions --give-up")
             return f"{lacks}. The same command tries again, and {give_up} does without."
         return ""
@@ -163,9 +166,9 @@ class Mapper(MapWriter):
 
     def observe(self, job: Job) -> None:
         """Raises `UnavailableError` in an outage, which uses no attempt: call it again later."""
-        if job.frames and job.error is None and job.map_id == self.graph.map_id:
+        if job.observe and job.error is None and job.map_id == self.graph.map_id:
             with self._attempt(job):
-                job.observation = self.load().observe(job.window, job.known)
+                job.observation = job.observe()
 
     def commit(self, job: Job) -> Changes:
         """Jobs are committed in the order in which they were prepared."""
@@ -198,10 +201,6 @@ class Mapper(MapWriter):
             revise(map)
             return self._store()
 
-    def localise(self) -> Changes | None:
-        """Call it between windows. None if no new geometry has come."""
-        return self._store() if self._localised() else None
-
     @property
     def has_unnamed(self) -> bool:
         return bool(self._unnamed)
@@ -216,8 +215,9 @@ class Mapper(MapWriter):
         """Catch up with all that is put off while frames keep coming. None if nothing was."""
         if not self._session:
             return None
-        self._localised(settle=True)
-        with self._transaction():
+        with self._transaction() as map:
+            if session := session_named(map, self._session):
+                self._conclude(session, has_ended=False)
             self._name_all()
         return self._store_if_changed(settle=True)
 
@@ -229,13 +229,7 @@ class Mapper(MapWriter):
             return None
         with self._transaction() as map:
             savepoints.open_for_session(map, session.key)
-            if map.header.checked:
-                check_given(map, session, at_end=True)
-                revise(map)
-        # Owed views are to be solved together with the others, so their stretch stays open.
-        self._localised(settle=True, close=not self.debts.of_session(session.key))
-        with self._transaction() as map:
-            session = map.sessions[session.id]
+            self._conclude(session, has_ended=True)
             session.ended, session.unread = True, unread
             if self.missing(session.key):
                 self._name_all()
@@ -258,34 +252,21 @@ class Mapper(MapWriter):
         self.debts.take_over_spool()
         self.save()
         kept = self._folder.archive(self.graph.map_id)
-        if self._method:
-            self._method.estimator.close()
-            self._method.estimator.failed.clear()
         self._ledger.restart(new_map_rows(follows=self.graph.map_id))
         self._read()
         self.save()
         return kept
 
-    def close(self) -> None:
-        if self._method:
-            self._method.estimator.close()
-        super().close()
-
-    def _localised(self, **how: bool) -> bool:
-        if not self._map.keyframes.awaiting or (self._method is None and not how):
-            return False
-        if not self._map.keyframes.awaiting - self.load().estimator.failed.keys():
-            return False
-        try:
-            with self._transaction() as map:
-                return self.load().localise(map, **how)
-        except _NOT_THE_FRAMES_FAULT:
-            raise
-        except Exception as error:
-            log.debug("The failure in full:", exc_info=True)
-            self._counts["failures"] += 1
-            self.load().estimator.fail(self._map, f"{type(error).__name__}: {error}")
-            return self._localised(**how)
+    def _conclude(self, session: Session, *, has_ended: bool) -> None:
+        """Solve its poses with all that is known by now, unless nothing has come since the last."""
+        map, state = self._map, (session.key, session.progress, has_ended)
+        if map.header.checked and not session.finished and state != self._concluded:
+            savepoints.open_for_session(map, session.key)
+            upgrade(map, self._settings, self._folder.pictures.read)
+            Localiser(self._settings).conclude(map, session, has_ended=has_ended)
+            prune(map, self._settings.fusion.max_sightings, set(map.header.latest_keyframes))
+            revise(map)
+            self._concluded = state
 
     @property
     def _overlap_is_meant(self) -> bool:
@@ -328,22 +309,21 @@ class Mapper(MapWriter):
         if places := self._lacking(job.window):
             with self._attempt(job):
                 is_owed = not self._ledger.owed.keys().isdisjoint(keys_of(job.window))
-                job.window, job.frames = self.load().encode(
-                    job.window, places, retrieve=self._retrieves or is_owed
-                )
-                job.known = self.load().recall(self._map, job.frames)
+                retrieve = self._retrieves or is_owed
+                job.steps = self.load().steps(self._map, job.window, places, retrieve=retrieve)
+                job.observe = next(job.steps)
 
     def _fuse(self, job: Job) -> Changes | None:
-        if job.observation is None:
+        if job.observation is None or job.steps is None:
             return None
         lacking = self._lacking(job.window)
-        frames = {place: frame for place, frame in job.frames.items() if place in lacking}
+        frames = [job.window.keyframes[place] for place in lacking]
         with self._attempt(job), self._transaction() as map:
             started, was_open = time.monotonic(), set(map.sessions)
             savepoints.open_for_session(map, job.window.keyframes[-1].session_key)
-            ids = self.load().fuse(map, job.window, frames, job.observation)
+            ids = job.steps.send(Observed(job.observation, map, lacking))
             for place, key in ids.items():
-                self._folder.pictures.write(key, frames[place].keyframe.jpeg)
+                self._folder.pictures.write(key, job.window.keyframes[place].jpeg)
             session = map.sessions[map.keyframes[max(ids.values())].session]
             if self._session not in ("", session.key):
                 self._path = None  # its stamps are of another clock
@@ -359,7 +339,7 @@ class Mapper(MapWriter):
             map.header.made_with = {k: self._settings.flat()[k] for k in _LASTING_SETTINGS}
             map.header.windows += 1
             map.header.seconds += job.seconds + time.monotonic() - started
-            changes = self._store([frame.keyframe for frame in frames.values()])
+            changes = self._store(frames)
             self._counts.update(windows=1, keyframes=len(frames))
             return changes
         return None

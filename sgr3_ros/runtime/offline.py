@@ -150,7 +150,7 @@ class Pipeline:
         changes: list[Changes] = []
         while (must := len(scheduler) > leave_in_flight) or len(scheduler):
             if outcome := scheduler.step(wait=must, commit=must or self._overlaps):
-                changes += filter(None, [outcome.changes, self.mapper.localise()])
+                changes += filter(None, [outcome.changes])
             elif must:
                 self._wait_out()
             else:

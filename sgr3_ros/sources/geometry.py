@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sgr3_ros.core.frame import Floats, Frame, Intrinsics, Pose
+from sgr3_ros.core.frame import Floats, Frame, Pose
+from sgr3_ros.core.values import Intrinsics
 
 Direction = tuple[float, float, float]
 Z_UP: Direction = (0.0, 0.0, 1.0)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Intrinsics
+from sgr3_ros.core.values import Intrinsics
 
 Array = NDArray[Any]
 

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Floats, Frame, Intrinsics, Pose
+from sgr3_ros.core.frame import Floats, Frame, Pose
 from sgr3_ros.core.settings.camera import CameraSettings
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources.geometry import registered
 from sgr3_ros.sources.lens import Lens
 from sgr3_ros.sources.pictures import to_metres

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from sgr3_ros.core.errors import Sgr3Error
-from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.text import one_line
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.graph.model import SceneGraph, SceneKeyFrame, SceneObject
 from sgr3_ros.graph.names import name_of, room_name
 from sgr3_ros.graph.support import is_support

@@ -4,7 +4,7 @@ import pytest
 from support.stages import PixelEncoder, frame, picture, scripted_settings
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Intrinsics
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.keyframes import KeyFrameFilter
 
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sgr3_ros.core.errors import Sgr3Error
-from sgr3_ros.core.frame import FrameKey, Intrinsics, KeyFrame, ReferenceEdge, References, Window
+from sgr3_ros.core.frame import FrameKey, KeyFrame, ReferenceEdge, References, Window
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.runtime.delivery.attempts import Attempts
 from sgr3_ros.runtime.delivery.handover import Handover
 from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of, part_of

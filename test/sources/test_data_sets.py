@@ -13,8 +13,8 @@ from support import recordings as made
 from support.recordings import assert_quadrants, small_frames
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.core.settings import Settings, load_settings
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources import open_recording
 
 WRITERS = {

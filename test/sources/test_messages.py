@@ -14,7 +14,7 @@ from support.camera_messages import camera_info, compressed, image, rvl
 from support.recordings import COLOURS, assert_quadrants, encoded, quadrants
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Intrinsics
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources.camera.messages import decode_image, depth_counts, intrinsics_of
 from sgr3_ros.sources.optics import readings
 from sgr3_ros.sources.pictures import to_metres

@@ -9,8 +9,8 @@ from support import camera_messages as make
 from support import exports
 from support.recordings import _write, encoded, small_frames
 
-from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.core.settings import load_settings
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources import open_recording
 from sgr3_ros.sources.camera.pairing import FramePairer
 from sgr3_ros.sources.camera.topics import Topics

@@ -8,8 +8,8 @@ from support import camera_messages as make
 from support.recordings import assert_quadrants, level_pose, quadrants
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.core.settings import load_settings
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources.camera.pairing import FramePairer
 from sgr3_ros.sources.camera.topics import Topics
 

@@ -15,8 +15,8 @@ from support import camera_messages as make
 from support.recordings import assert_quadrants, depth_units, level_pose, quadrants, small_frames
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.core.settings import load_settings
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources import open_recording
 from sgr3_ros.sources.compression import zstd
 

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from support.rendered import ROOMS, SCAN
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Capture, Intrinsics
+from sgr3_ros.core.frame import Capture
 from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources import open_recording
 from sgr3_ros.sources.datasets.scan_labels import MESH_NAME, LabelledMesh
 

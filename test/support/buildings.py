@@ -15,8 +15,9 @@ from scipy.spatial.transform import Rotation
 from support.stages import picture
 from support.world import world_settings
 
-from sgr3_ros.core.frame import Frame, Intrinsics
+from sgr3_ros.core.frame import Frame
 from sgr3_ros.core.observation import Observation, ObservedObject
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.graph.model import SceneGraph, SceneKeyFrame, SceneObject, Sighting, ViewPose
 from sgr3_ros.runtime.offline import map_recording
 

@@ -33,7 +33,11 @@ class Faults:
         "sgr3_ros.mapping.store.database:Store._put_all",
         "sgr3_ros.core.files:os.fsync",
     )
-    STAGES = tuple(f"sgr3_ros.pipeline:Method.{name}" for name in ("encode", "observe", "fuse"))
+    STAGES = (
+        "sgr3_ros.perception.stage:Perception.encode",
+        "sgr3_ros.pipeline:Method._observe",
+        "sgr3_ros.mapping.fuser:EvidenceFuser.end_window",
+    )
 
     def __init__(self, kind, when):
         self.kind, self.left, self.struck, self._third = kind, when, None, when % 3

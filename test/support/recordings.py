@@ -14,7 +14,8 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sgr3_ros.core.frame import Frame, Intrinsics
+from sgr3_ros.core.frame import Frame
+from sgr3_ros.core.values import Intrinsics
 
 LOST = np.full((4, 4), -np.inf)
 COLOURS = np.array([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [220, 220, 220]]], np.uint8)

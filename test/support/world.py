@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sgr3_ros.core.frame import Frame, FrameKey, Intrinsics, KeyFrame, Window
+from sgr3_ros.core.frame import Frame, FrameKey, KeyFrame, Window
 from sgr3_ros.core.observation import Observation, ObservedObject, ObservedRelation
 from sgr3_ros.core.settings import load_settings
+from sgr3_ros.core.values import Intrinsics
 
 COLUMNS, ROWS, CELL = 20, 12, 16
 THINGS_M, WALL_M = 2.0, 4.0

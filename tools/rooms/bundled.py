@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 
-from sgr3_ros.core.frame import Intrinsics
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.demo import STARTER, TOUR
 from sgr3_ros.retrieval.build.folder_source import ANNOTATIONS
 from sgr3_ros.retrieval.build.scan_source import read_scans

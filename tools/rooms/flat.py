@@ -8,7 +8,8 @@ from contextlib import closing
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from sgr3_ros.core.frame import Intrinsics, Pose
+from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.values import Intrinsics
 from tools.rooms import layouts, tour
 from tools.rooms.render import Renderer
 from tools.rooms.room import planar

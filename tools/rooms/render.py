@@ -11,7 +11,8 @@ import numpy as np
 import trimesh
 from scipy import ndimage
 
-from sgr3_ros.core.frame import Intrinsics, Pose
+from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.values import Intrinsics
 from tools.rooms.room import Room
 from tools.rooms.shapes import Finish, Part, joined
 from tools.rooms.tour import look_at

@@ -11,8 +11,9 @@ from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from sgr3_ros.core.frame import Intrinsics, Pose
+from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.ontology import STRUCTURE
+from sgr3_ros.core.values import Intrinsics
 from tools.rooms import tour
 from tools.rooms.building import Space
 from tools.rooms.room import planar

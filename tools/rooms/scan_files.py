@@ -14,7 +14,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sgr3_ros.core.frame import Intrinsics, Pose
+from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources.datasets.scan_labels import MESH_NAME
 from tools.rooms import tour
 from tools.rooms.room import Room, Thing, turn

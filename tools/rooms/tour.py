@@ -8,7 +8,8 @@ from numpy.random import Generator
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
-from sgr3_ros.core.frame import Intrinsics, Pose
+from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.values import Intrinsics
 
 
 def look_at(position: np.ndarray, target: np.ndarray, roll_deg: float = 0) -> Pose:

@@ -50,6 +50,12 @@ class CameraSettings(Section):
     pose_convention: PoseConvention = "auto"
     """The axes of the given poses: opencv (z forward, y down), opengl (z back, y up) or ros (x
     forward, z up). With _inverse, they take the world to the camera. auto asks the input."""
+    time_offset_s: float = Field(default=0.0, ge=-10, le=10)
+    """How long before its stamp each picture was taken, for looking up its pose."""
+    mask: str = ""
+    """A picture that is black where the camera sees the robot's own body, and white elsewhere."""
+    crop: str = "0 0 1 1"
+    """The part of each upright picture to use: its left, top, right and bottom, from 0 to 1."""
     max_depth_gap_s: float = Field(default=0.05, ge=0, le=10)
     """How far apart the stamps of a colour image and its depth image may be."""
     max_wait_s: float = Field(default=1.0, ge=0, le=10)
@@ -77,10 +83,30 @@ class CameraSettings(Section):
         _direction(word)
         return word
 
+    @field_validator("crop", mode="before")
+    @classmethod
+    def _is_box(cls, value: Any) -> str:
+        text = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        return " ".join(f"{edge:g}" for edge in _box(text.strip() or "0 0 1 1"))
+
+    @property
+    def crop_box(self) -> tuple[float, float, float, float]:
+        return _box(self.crop)
+
     @property
     def up_vector(self) -> tuple[float, float, float] | None:
         """`up` as a unit vector; None for auto."""
         return _direction(self.up)
+
+
+def _box(text: str) -> tuple[float, float, float, float]:
+    try:
+        left, top, right, bottom = map(float, re.findall(r"[^\s,;\[\]()]+", text))
+    except ValueError:
+        left = top = right = bottom = 0.0
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise ValueError("give left, top, right and bottom from 0 to 1, such as 0,0,1,0.8")
+    return left, top, right, bottom
 
 
 def _direction(word: str) -> tuple[float, float, float] | None:

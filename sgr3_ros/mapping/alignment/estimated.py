@@ -1,229 +1,212 @@
-"""Gives key frames the poses and depth that their input lacks, from reconstructions of them."""
+"""Places key frames that have no given pose, and makes their submap upright and metric."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from sgr3_ros.core.boxes import is_cut
-from sgr3_ros.core.frame import Floats, Pose
-from sgr3_ros.core.geometry import (
-    Points,
-    as_vector,
-    back_project,
-    depth_at,
-    level_axes,
-    rays,
-    transform,
-)
-from sgr3_ros.core.patches import patch_centres
-from sgr3_ros.localisation.given import SharedView, best_fit, is_sound
-from sgr3_ros.localisation.reconstruction import Model, Shot
-from sgr3_ros.localisation.scale import Measured, Scale, find_scale
-from sgr3_ros.localisation.up import find_up
-from sgr3_ros.mapping.alignment.chaining import chain_on, chains
-from sgr3_ros.mapping.alignment.given_poses import adopt
-from sgr3_ros.mapping.alignment.joining import join, set_up
-from sgr3_ros.mapping.alignment.triangulation import (
-    depths_of,
-    known_points,
-    misplaced,
-    set_depth,
-    triangulated,
-)
-from sgr3_ros.mapping.association.reassignment import reassign
+from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.geometry import as_vector, level_axes, rays, transform
+from sgr3_ros.mapping.alignment.factors import as_edge, camera_height_m, loop_edge, tracked_step
+from sgr3_ros.mapping.alignment.joining import can_place
+from sgr3_ros.mapping.alignment.loops import SURE_SUPPORT, correct, reconsider
+from sgr3_ros.mapping.alignment.optimising import RECENT, Problem, move, put
+from sgr3_ros.mapping.alignment.survey import survey
+from sgr3_ros.mapping.alignment.tracking import sure_points
+from sgr3_ros.mapping.alignment.triangulation import Scene, estimate_depths
 from sgr3_ros.mapping.evidence import MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.slam.gravity import find_up, planes_of
+from sgr3_ros.slam.pose_graph import Edge
+from sgr3_ros.slam.scale import Measured, Scale, find_scale, presumed_floor
 
-_MIN_KEYFRAMES = 3
-"""Fewer cannot check each other."""
-_MIN_POINTS = 30
-_TOP = 0.95
-"""The quantile of a thing's heights that is its top, but for strays."""
-_OFF_SCALE = 0.25
-"""As a logarithm. It is not fitted: the jumps seen on real footage were of twice and more."""
-_MIN_TIES, _LOOSE_SCALE = 20, 0.3
-"""Reconstructions of real footage whose scale jumped had 9 to 17 ties there, and sound ones over
-30. With fewer, `scale_error` is at least this."""
-_PROOF = 6
-"""Key frames that a reconstruction needs before it may overrule given poses."""
+log = logging.getLogger(__name__)
 
-
-def take_models(
-    map: Map, keyframes: Sequence[MapKeyFrame], models: Sequence[Model], height_m: float
-) -> None:
-    """`keyframes` are those of one session that were tracked, and `models` the largest first."""
-    session, ids = map.sessions[keyframes[0].session], {keyframe.id for keyframe in keyframes}
-    models = [{key: shot for key, shot in model.items() if key in ids} for model in models]
-    models = [model for model in models if len(model) >= _MIN_KEYFRAMES]
-    for keyframe in keyframes:
-        if models and (keyframe.intrinsics is None or keyframe.focal_is_estimated):
-            shot = next((m[keyframe.id] for m in models if keyframe.id in m), None)
-            lens = (shot or next(iter(models[0].values()))).intrinsics
-            if shot or np.isclose(
-                lens.width / lens.height, keyframe.shape[1] / keyframe.shape[0], 0.1
-            ):
-                keyframe.intrinsics, keyframe.focal_is_estimated = lens, True
-    if session.reading and (posed := [k for k in keyframes if k.given_pose is not None]):
-        _along_given_poses(map, posed, models)
-    free = {k.id for k in keyframes if not session.reading or k.given_pose is None}
-    for key in free:
-        map.space.place(map.keyframes[key], 0, None)
-    unplaced = set(free)
-    for model in models:
-        unplaced -= _as_a_piece(map, model, unplaced, height_m)
-    chain_on(map, free)
-    for model in chains(map, free):
-        _as_a_piece(map, model, free, height_m)
-    join(map, keyframes)
-    reassign(map, keyframes)
+_MIN_KEYFRAMES, _MIN_POINTS = 3, 30
+"""A submap begins with so many key frames, which can check each other. All but one have depth at
+so many points."""
+_FARTHEST = 200
+"""Unplaced key frames are followed no further, or a fixed camera's would all be, every time."""
+_TOP, _LOWEST = 0.95, 0.02
+"""The quantiles of heights that are a thing's top and a room's bottom, but for strays."""
+_PART = 15
+"""The scale is checked in parts of the path with at least this many key frames: a room each."""
 
 
-def _along_given_poses(map: Map, keyframes: Sequence[MapKeyFrame], models: Sequence[Model]) -> None:
-    """The poses give the scale, unless the pictures contradict them."""
-    session = map.sessions[keyframes[0].session]
-    known: dict[int, Points] = {}
-    for number, model in enumerate(models):
-        if not (views := list(_as_shared_views(map, model))):
-            continue
-        fit = best_fit(views)
-        if number == 0 and len(model) >= _PROOF and _misfits(map, _poses(keyframes)):
-            adopt(map, session, fit.reading if is_sound(fit) else None)
-        if session.reading is None:
-            return
-        if is_sound(fit):
-            known = {
-                key: np.reshape(s.points, (-1, 3)) * (1, 1, fit.scale) for key, s in model.items()
-            } | known
-            piece = map.pieces[keyframes[0].piece]
-            if piece.up is None and (key := next(iter(model.keys() & _poses(keyframes)), 0)):
-                turn = _poses(keyframes)[key][:3, :3] @ np.array(model[key].pose)[:3, :3].T
-                set_up(
-                    map, piece, as_vector(turn @ find_up(list(model.values()), np.empty((0, 3))))
-                )
-    keyframes = [k for k in keyframes if k.intrinsics and k.piece == keyframes[0].piece]
-    poses = {k.id: np.asarray(map.space.level_from_camera(k)) for k in keyframes}
-    points = {k.id: known_points(map, k, poses, known.get(k.id)) for k in keyframes}
-    is_level = bool(keyframes and map.pieces[keyframes[0].piece].up)
-    _, depths = depths_of(map, keyframes, poses, points, is_level=is_level)
-    for keyframe in keyframes:
-        if keyframe.depth is None or keyframe.depth_is_estimated:
-            set_depth(map, keyframe, depths[keyframe.id])
-            map.space.place(keyframe, keyframe.piece, keyframe.pose)
+def place_by_factors(
+    map: Map, keyframe: MapKeyFrame, *, at_last: bool = False
+) -> list[MapKeyFrame]:
+    """Give poses to the key frames without one that factors tie to this one, in the submap of a
+    neighbour or in a new one. Gives those that it has placed.
+
+    A run follows its first key frame wherever a loop puts that, so weak ones serve only `at_last`.
+    """
+    edges_of = partial(_edges_of, map, least=0 if at_last else SURE_SUPPORT)
+    group, edges = _unplaced_around(map, keyframe, edges_of)
+    is_founded = not any(map.keyframes[key].piece for e in edges for key in (e.a, e.b))
+    if is_founded:
+        deep = [k for k in group if k.has_depth_camera or len(sure_points(map, k)) >= _MIN_POINTS]
+        if len(group) < _MIN_KEYFRAMES or len(deep) < _MIN_KEYFRAMES - 1:
+            return []
+        piece = Piece(id=map.next_id("piece"), scale_error=None if deep[0].has_depth_camera else 1)
+        map.pieces.put(piece.id, piece)
+        put(map, deep[0], piece.id, np.eye(4))
+    while open_edges := [e for k in group if not k.piece for e in edges_of(k) if _is_open(map, e)]:
+        _place_along(map, max(open_edges, key=lambda edge: not edge.may_be_wrong))
+    reconsider(map, group)
+    return sorted(group, key=lambda k: k.id)
 
 
-def _as_a_piece(map: Map, model: Model, free: set[int], height_m: float) -> set[int]:
-    """Place the model's `free` key frames, upright and in metres. Gives those that it placed."""
-    if len(free & model.keys()) < _MIN_KEYFRAMES:
-        return set()
-    poses = {key: np.array(shot.pose) for key, shot in model.items()}
-    for key in {*misplaced(map, poses), *_off_scale(map, model)}:
-        del poses[key]
-    keyframes = [map.keyframes[key] for key in sorted(poses.keys() & free)]
-    if len(keyframes) < max(_MIN_KEYFRAMES, len(model.keys() & free) / 2):
-        return set()
-    sparse = {k.id: _corners(model[k.id]) for k in keyframes}
-    known = {k.id: known_points(map, k, poses, sparse[k.id]) for k in keyframes}
-    level = np.eye(4)
-    up = find_up([model[k.id] for k in keyframes], triangulated(map, keyframes, poses, known)[0])
-    level[:3, :3] = level_axes(as_vector(up)).T
-    poses = {k.id: level @ poses[k.id] for k in keyframes}
-    floor, depths = depths_of(map, keyframes, poses, known)
-    scale = _scale_by_depth(keyframes, sparse) or find_scale(
-        [thing for k in keyframes for thing in _measured(map, k, poses[k.id], depths[k.id])],
-        floor,
-        float(np.median([pose[2, 3] for pose in poses.values()])),
-        float(np.median(np.concatenate(list(sparse.values()))[:, 2])),
-        height_m,
+def _is_open(map: Map, edge: Edge) -> bool:
+    return bool(map.keyframes[edge.a].piece) != bool(map.keyframes[edge.b].piece)
+
+
+def _place_along(map: Map, edge: Edge) -> None:
+    a, b = map.keyframes[edge.a], map.keyframes[edge.b]
+    if a.pose is not None:
+        b.scale_sigma = a.scale_sigma
+        put(map, b, a.piece, a.pose @ edge.a_from_b, 1 if b.has_depth_camera else edge.growth)
+    else:
+        step, growth = edge.a_from_b.copy(), 1 if a.has_depth_camera else 1 / edge.growth
+        step[:3, 3] *= growth
+        a.scale_sigma = b.scale_sigma
+        put(map, a, b.piece, np.asarray(b.pose) @ np.linalg.inv(step), growth)
+
+
+def _edges_of(map: Map, keyframe: MapKeyFrame, least: int) -> Iterator[Edge]:
+    """To its nearest of the same run on each side, and its firm loops, the best first."""
+    near = map.keyframes.around(keyframe, RECENT, RECENT)
+    place = near.index(keyframe)
+    for pairs in (
+        [(k, keyframe) for k in near[:place][::-1]],
+        [(keyframe, k) for k in near[place + 1 :]],
+    ):
+        yield from islice((as_edge(a, b, s) for a, b in pairs if (s := tracked_step(a, b))), 1)
+    loops = sorted(map.loops.of([keyframe.id]), key=lambda loop: -loop.support)
+    yield from (
+        loop_edge(map, x)
+        for x in loops
+        if x.support >= least and can_place(map, x, with_scale=False)
     )
-    error = scale.error and max(scale.error, _LOOSE_SCALE * _is_loosely_tied(model))
-    piece = Piece(id=map.next_id("piece"), up=(0.0, 0.0, 1.0), scale_error=error or None)
-    map.pieces.put(piece.id, piece)
-    origin = _from_start(poses[keyframes[0].id], floor)
+
+
+def _unplaced_around(
+    map: Map, keyframe: MapKeyFrame, edges_of: Callable[[MapKeyFrame], Iterator[Edge]]
+) -> tuple[list[MapKeyFrame], list[Edge]]:
+    found, edges, queue = {keyframe.id: keyframe}, [], [keyframe]
+    while queue and len(found) < _FARTHEST:
+        for edge in edges_of(queue.pop()):
+            edges.append(edge)
+            for other in (map.keyframes[key] for key in (edge.a, edge.b) if key not in found):
+                if not other.piece:
+                    found[other.id] = other
+                    queue.append(other)
+    return [k for k in found.values() if not k.piece], edges
+
+
+def solve(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
+    """A whole submap."""
+    problem = Problem(map, keyframes)
+    correct(map, problem, problem.solve(), None, "")
+
+
+def up_of(map: Map, keyframes: Sequence[MapKeyFrame]) -> tuple[float, float, float]:
+    """In their submap's frame."""
+    planes = [
+        planes_of(k.lines, k.intrinsics)
+        if k.intrinsics and k.lines is not None
+        else np.empty((0, 3))
+        for k in keyframes
+    ]
+    poses = np.array([keyframe.pose for keyframe in keyframes])
+    axes = level_axes(map.pieces[keyframes[0].piece].up)
+    return as_vector(find_up(poses, planes, Scene(map, keyframes).on_floor @ axes.T))
+
+
+def fit_frame(map: Map, piece: Piece, height_m: float, *, afresh: bool) -> None:
+    """Turn z up, scale to metres, and put the origin on the floor under the first camera.
+
+    The things are measured by the depth that there is, unless that is to be estimated `afresh`.
+    """
+    keyframes, level = map.keyframes.of_piece(piece.id), np.eye(4)
+    if not any(k.survey and k.survey.on_wheels for k in keyframes):  # else its axle knows better
+        level[:3, :3] = level_axes(up_of(map, keyframes)).T
+    piece.up = 0.0, 0.0, 1.0
+    move(map, keyframes, level, piece)
+    piece.floor = Scene(map, keyframes).floor
     for keyframe in keyframes:
-        if keyframe.depth is None or keyframe.depth_is_estimated:
-            set_depth(map, keyframe, depths[keyframe.id] * np.float32(scale.metres))
-        pose = origin @ poses[keyframe.id]
-        pose[:3, 3] *= scale.metres
-        map.space.place(keyframe, piece.id, pose)
-    return set(poses)
+        survey(map, keyframe)
+    solve(map, keyframes)
+    keyframes = map.keyframes.of_piece(piece.id)
+    scene = Scene(map, keyframes)
+    camera_z = float(np.median([np.asarray(k.pose)[2, 3] for k in keyframes]))
+    on_wheels = next(
+        filter(None, (camera_height_m(map, k) for k in keyframes[::-1][:RECENT])), None
+    )
+    piece.floor = floor = camera_z - on_wheels if on_wheels else scene.floor
+    estimate_depths(map, [k for k in keyframes if afresh or k.depth is None], scene)
+    seen = {keyframe.id: list(_measured(map, keyframe)) for keyframe in keyframes}
+    things, metres = [thing for own in seen.values() for thing in own], 1.0
+
+    def scale_by(some: Sequence[MapKeyFrame], stated_m: float) -> Scale:
+        own = [thing for keyframe in some for thing in seen[keyframe.id]]
+        return find_scale(own, floor, camera_z, scene.depth, stated_m, on_wheels=bool(on_wheels))
+
+    if piece.scale_error is not None:
+        metres, error = scale_by(keyframes, height_m)
+        parts = np.array_split(np.array(keyframes, object), max(len(keyframes) // _PART, 1))
+        drift = _drift(keyframes, [scale_by(list(part), 0) for part in parts])
+        piece.scale_error = round(float(np.hypot(error, drift)), 2)
+    if floor is None:
+        lowest = np.quantile(np.r_[scene.everything[:, 2], camera_z], _LOWEST)
+        floor = (
+            camera_z - height_m / metres
+            if height_m
+            else presumed_floor(things, lowest, camera_z, metres)
+        )
+    piece.origin, start = piece.origin or keyframes[0].id, np.eye(4)
+    if piece.origin == keyframes[0].id:  # else that key frame has gone, and the origin stays
+        start = _from_start(np.asarray(keyframes[0].pose))
+    start[2, 3] = -floor
+    motion = np.diag([metres, metres, metres, 1]) @ start
+    move(map, keyframes, motion, piece)
+    piece.floor, piece.fitted = None if piece.floor is None else 0.0, len(keyframes)
 
 
-def _from_start(first: Pose, floor: float | None) -> Pose:
-    """The origin lies on the floor under the first camera, with x the way that it faced."""
+def _drift(keyframes: Sequence[MapKeyFrame], parts: Sequence[Scale]) -> float:
+    """How much the scale differs along the path: by the graph, or by the furniture of its parts,
+    which the graph knows nothing of."""
+    by_graph = np.sqrt(np.mean([min(keyframe.scale_sigma, 1) ** 2 for keyframe in keyframes]))
+    weights = np.array([part.error**-2 for part in parts])
+    logs = np.log([part.metres for part in parts])
+    misfit = weights @ (logs - weights @ logs / weights.sum()) ** 2
+    return float(max(by_graph, np.sqrt(max(misfit - len(parts) + 1, 0) / weights.sum())))
+
+
+def _from_start(first: Pose) -> Pose:
+    """With x the way that the first camera faced."""
     x, y = np.cross((0, 0, 1), first[:3, 0])[:2]
     start = np.eye(4)
     start[:2, :2] = np.array([[x, -y], [y, x]]) / np.hypot(x, y) if x or y else np.eye(2)
-    start[:3, 3] = *first[:2, 3], first[2, 3] if floor is None else floor
+    start[:2, 3] = first[:2, 3]
     return np.asarray(np.linalg.inv(start))
 
 
-def _scale_by_depth(keyframes: Sequence[MapKeyFrame], sparse: Mapping[int, Points]) -> Scale | None:
-    ratios = np.concatenate([
-        np.empty(0),
-        *(depth_at(k.depth, sparse[k.id][:, :2]) / sparse[k.id][:, 2]
-          for k in keyframes if k.depth is not None and not k.depth_is_estimated),
-    ])  # fmt: skip
-    return (
-        Scale(float(np.nanmedian(ratios)), 0) if np.isfinite(ratios).sum() >= _MIN_POINTS else None
-    )
-
-
-def _corners(shot: Shot) -> Points:
-    points = np.reshape(shot.points, (-1, 3))
-    return np.asarray(points[points[:, 2] > 0])
-
-
-def _off_scale(map: Map, model: Model) -> list[int]:
-    """The key frames where a depth camera shows that the model's scale is not that of the rest."""
-    scales = {
-        key: scale.metres
-        for key, shot in model.items()
-        if (scale := _scale_by_depth([map.keyframes[key]], {key: _corners(shot)}))
-    }
-    usual = np.median(list(scales.values()) or [1])
-    return [key for key, metres in scales.items() if abs(np.log(metres / usual)) > _OFF_SCALE]
-
-
-def _is_loosely_tied(model: Model) -> bool:
-    """A turn on the spot, in a place that is seen only once, lets the scale jump."""
-    inner = [model[key].ties for key in sorted(model)[_MIN_KEYFRAMES : 1 - _MIN_KEYFRAMES]]
-    return any(ties is not None and ties < _MIN_TIES for ties in inner)
-
-
-def _poses(keyframes: Sequence[MapKeyFrame]) -> dict[int, Pose]:
-    return {k.id: k.pose for k in keyframes if k.pose is not None}
-
-
-def _misfits(map: Map, poses: Mapping[int, Pose]) -> bool:
-    return 2 * len(misplaced(map, poses)) > len(poses)
-
-
-def _measured(map: Map, keyframe: MapKeyFrame, pose: Pose, depth: Floats) -> Iterator[Measured]:
-    assert keyframe.intrinsics
-    points = back_project(keyframe.intrinsics, depth, patch_centres(depth.shape))
-    for detection in map.detections_in(keyframe.id):
+def _measured(map: Map, keyframe: MapKeyFrame) -> Iterator[Measured]:
+    points, camera = keyframe.points, keyframe.intrinsics
+    for detection in map.detections_in(keyframe.id) if points is not None else ():
+        assert points is not None and camera
         own = points[detection.patches]
         if len(own := own[np.isfinite(own[:, 2])]):
-            box, heights = np.array(detection.box), transform(pose, own)[:, 2]
-            sides = np.ptp(rays(keyframe.intrinsics, box.reshape(2, 2)), axis=0) * np.median(
-                own[:, 2]
-            )
+            box, heights = np.array(detection.box), transform(np.asarray(keyframe.pose), own)[:, 2]
+            sides = np.ptp(rays(camera, box.reshape(2, 2)), axis=0) * np.median(own[:, 2])
             has_top = not is_cut(np.array([0.5, box[1], 0.5, 0.5]))
             top = float(np.quantile(heights, _TOP)) if has_top else None
             yield Measured(
                 detection.label, heights, top, None if is_cut(box) else float(sides.max())
             )
-
-
-def _as_shared_views(map: Map, model: Model) -> Iterator[SharedView]:
-    """The model's own poses, in the form in which given ones are checked."""
-    keys = [key for key in sorted(model) if map.keyframes[key].given_pose is not None]
-    for a, b in zip(keys, keys[min(len(keys) // 2, _PROOF) or 1 :], strict=False):
-        known = np.reshape(model[a].points, (-1, 3))[:: len(model[a].points) // _MIN_POINTS + 1]
-        here = rays(model[a].intrinsics, known[:, :2]) * known[:, 2:]
-        there = transform(np.linalg.inv(model[b].pose) @ model[a].pose, here)
-        if len(here):
-            given = (np.asarray(map.keyframes[key].given_pose) for key in (a, b))
-            yield SharedView(here, there, *given)

@@ -4,25 +4,32 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
 from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.geometry import transform
 from sgr3_ros.core.values import Vector
-from sgr3_ros.localisation.given import Reading, SharedView, check, fits_as_given
+from sgr3_ros.mapping.alignment.factors import smooth_given, tracked_before
 from sgr3_ros.mapping.alignment.joining import join, set_up
-from sgr3_ros.mapping.alignment.overlap import shared_spots
+from sgr3_ros.mapping.alignment.loops import reconsider
 from sgr3_ros.mapping.alignment.slam_path import CameraPath
 from sgr3_ros.mapping.association.reassignment import reassign
 from sgr3_ros.mapping.association.regrouping import regroup_keyframes
 from sgr3_ros.mapping.evidence import MapKeyFrame, Piece, Session
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.surfaces import rescale_depth
+from sgr3_ros.slam.convention import Given, Reading, SharedView, check, fits_as_given
 
 log = logging.getLogger(__name__)
 
-_MIN_VIEWS, _ENOUGH_VIEWS = 3, 12
-"""Of three pairs of views, one may span a jump. Twelve leave no doubt."""
+_MIN_VIEWS, _ENOUGH_VIEWS, _VIEWS_EACH = 4, 24, 2
+"""Pairs of key frames, of which each brings two. Of four, one may span a jump."""
+_NEIGHBOURS = 3
+"""Farther apart, two key frames' poses may differ by drift, whatever their convention."""
+_GRID = np.array([(x, y, 1) for x in (-0.4, 0, 0.4) for y in (-0.3, 0, 0.3)])
+"""Points all over a picture, by which a measured motion is compared with the given one."""
 _STEP_SHARE = 0.1
 """A pair tells conventions apart only if its spots shift by this share of their distance."""
 _MOVED = 0.005
@@ -31,14 +38,20 @@ _MOVED = 0.005
 
 def place_as_given(map: Map, keyframe: MapKeyFrame, up: Vector | None) -> None:
     session = map.sessions[keyframe.session]
-    if keyframe.given_pose is None or session.reading is None:
+    if keyframe.given is None or session.reading is None:
         return
     piece = map.pieces.get(session.piece)
     if piece is None or piece.frame != keyframe.given_frame:
         piece = _new_piece(map, session, keyframe.given_frame, up)
     if up:
         set_up(map, piece, up)
-    map.space.place(keyframe, piece.id, session.reading.pose(keyframe.given_pose))
+    keyframe.is_held, keyframe.scale = True, _scale_before(map, keyframe)
+    map.space.place(keyframe, piece.id, session.reading.pose(keyframe.given))
+
+
+def _scale_before(map: Map, keyframe: MapKeyFrame) -> float:
+    last = map.keyframes.before(keyframe)
+    return last.scale if last and not keyframe.has_depth_camera else keyframe.scale
 
 
 def check_given(map: Map, session: Session, *, at_end: bool = False) -> bool:
@@ -46,11 +59,12 @@ def check_given(map: Map, session: Session, *, at_end: bool = False) -> bool:
     if session.reading is None or session.confirmed:
         return session.reading is not None
     views = _shared_views(map, session)
-    if len(views) >= _MIN_VIEWS - at_end:
+    if len(views) >= _MIN_VIEWS - 2 * at_end:
         reading = check(views)
         session.confirmed = len(views) >= _ENOUGH_VIEWS
         # Dropping poses cannot be undone, so it waits for all the evidence.
-        if reading != session.reading and (reading or session.confirmed or at_end):
+        is_new = not (reading and reading.is_near(session.reading))
+        if is_new and (reading or session.confirmed or at_end):
             adopt(map, session, reading)
     return bool(session.reading and views and fits_as_given(views, session.reading))
 
@@ -61,7 +75,8 @@ def adopt(map: Map, session: Session, reading: Reading | None) -> None:
     session.reading = reading
     keyframes = [k for k in map.keyframes.of_session(session.id) if k.given_pose is not None]
     for keyframe in map.keyframes.of_session(session.id):
-        if not keyframe.depth_is_estimated:
+        if keyframe.has_depth_camera:
+            keyframe.scale *= factor
             rescale_depth(map, keyframe, factor)
     if reading is None:
         log.warning(
@@ -69,16 +84,16 @@ def adopt(map: Map, session: Session, reading: Reading | None) -> None:
             "dropped. Check camera.pose_convention, camera.depth_unit and the calibration.",
             session.source,
         )
-        for keyframe in keyframes:
+        for keyframe in map.keyframes.of_session(session.id):
+            keyframe.is_held = False
             map.space.place(keyframe, 0, None)
-            map.keyframes.set_awaiting(keyframe, True)
     else:
         log.warning(
-            "The pictures of %s show that %s, so that is mended. camera.pose_convention and "
-            "camera.depth_unit state it.",
+            "The pictures of %s show that %s, so that is mended.",
             *(session.source, str(reading) or "its poses and depth are right after all"),
         )
-        _replace(map, session, {k.id: reading.pose(np.asarray(k.given_pose)) for k in keyframes})
+        _replace(map, session, {k.id: reading.pose(k.given) for k in keyframes if k.given})
+        reconsider(map, keyframes)
     reassign(map, keyframes)
 
 
@@ -92,7 +107,11 @@ def follow_path(map: Map, session: Session, path: CameraPath) -> bool:
     for key, pose in corrected.items():
         if np.abs(pose - np.asarray(map.keyframes[key].given_pose)).max() > _MOVED:
             map.keyframes[key].given_pose = pose
-    poses = {k.id: session.reading.pose(corrected[k.id]) for k in keyframes if k.id in corrected}
+    poses = {
+        k.id: session.reading.pose(Given(corrected[k.id], k.velocity))
+        for k in keyframes
+        if k.id in corrected
+    }
     before = {key: np.asarray(map.keyframes[key].pose) for key in poses}
     moving = {key: pose for key, pose in poses.items() if np.abs(pose - before[key]).max() > _MOVED}
     if moving:
@@ -114,6 +133,7 @@ def _replace(map: Map, session: Session, poses: Mapping[int, Pose]) -> None:
         piece.frame = piece.frame if piece.given_by else ""
         piece = _new_piece(map, session, own[-1].given_frame, piece.up)
     for keyframe in own:
+        keyframe.is_held |= keyframe.id in poses
         if keyframe.piece != piece.id or keyframe.id in poses:
             map.space.place(keyframe, piece.id, poses.get(keyframe.id, keyframe.pose))
     if len(own) < len(keyframes):
@@ -128,17 +148,33 @@ def _new_piece(map: Map, session: Session, frame: str, up: Vector | None) -> Pie
 
 
 def _shared_views(map: Map, session: Session) -> Sequence[SharedView]:
-    """With depth as it was given. Each key frame brings its nearest link that has moved enough."""
-    scale, views = (session.reading or Reading()).depth_scale, []
-    for keyframe in map.keyframes.of_session(session.id)[-4 * _ENOUGH_VIEWS :]:
-        for earlier in (map.keyframes[key] for key in sorted(keyframe.links, reverse=True)):
-            if earlier.session != session.id or keyframe.depth_is_estimated:
-                continue
-            spots = shared_spots(keyframe, earlier, keyframe.links[earlier.id])
-            if spots and keyframe.given_pose is not None and earlier.given_pose is not None:
-                shifts = np.linalg.norm(spots.here - spots.there, axis=1) / spots.here[:, 2]
-                if np.median(shifts) > _STEP_SHARE:
-                    points = spots.here / scale, spots.there / scale
-                    views.append(SharedView(*points, keyframe.given_pose, earlier.given_pose))
-                    break
+    """In the unit of depth as it was given. Each key frame brings its nearest measured motions."""
+    views: list[SharedView] = []
+    for key in map.keyframes.in_session[session.id][-2 * _ENOUGH_VIEWS :]:
+        keyframe = map.keyframes[key]
+        loops = (loop for loop in map.loops.of([key]) if key - _NEIGHBOURS <= loop.a < key)
+        steps: dict[int, Pose] = {
+            loop.a: loop.a_from_b / _in_b_s_unit(loop.ratio) for loop in loops
+        }
+        if found := tracked_before(map, keyframe):
+            steps.setdefault(found[0].id, found[1].a_from_b)
+        shared = (
+            _shared(keyframe, map.keyframes[a], steps[a]) for a in sorted(steps, reverse=True)
+        )
+        views += islice(filter(None, shared), _VIEWS_EACH)
     return views
+
+
+def _shared(keyframe: MapKeyFrame, earlier: MapKeyFrame, step: Pose) -> SharedView | None:
+    ours, theirs = smooth_given(keyframe), smooth_given(earlier)
+    here = _GRID * keyframe.usual_depth
+    there = transform(step, here)
+    has_moved = np.median(np.linalg.norm(here - there, axis=1)) > _STEP_SHARE * keyframe.usual_depth
+    if not (ours and theirs and has_moved and earlier.session == keyframe.session):
+        return None
+    way = None if keyframe.has_depth_camera else float(np.linalg.norm(step[:3, 3]))
+    return SharedView(here, there, ours, theirs, way)
+
+
+def _in_b_s_unit(ratio: float) -> Pose:
+    return np.array([[1, 1, 1, ratio]] * 3 + [[1, 1, 1, 1]])

@@ -1,120 +1,187 @@
-"""Ties sessions and joins pieces, once pictures prove how they lie."""
+"""Ties sessions and merges submaps, once pictures prove how they lie."""
 
 from __future__ import annotations
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
 from sgr3_ros.core.frame import Pose
-from sgr3_ros.core.geometry import Points, fit_transform, moved, scale_of, transform
-from sgr3_ros.mapping.alignment.overlap import (
-    MIN_POINTS,
-    MOST,
-    Spots,
-    confirms,
-    contradiction,
-    shared_spots,
-)
+from sgr3_ros.core.geometry import level_axes, moved, scale_of, turn_between
+from sgr3_ros.mapping.alignment.factors import is_odometry, loop_edge
+from sgr3_ros.mapping.alignment.loops import SURE_SUPPORT, agrees, reconsider, tell_apart
+from sgr3_ros.mapping.alignment.optimising import move, optimise, shift_m
+from sgr3_ros.mapping.alignment.overlap import CONTRADICTED, contradiction, is_proven
 from sgr3_ros.mapping.association.regrouping import regroup_keyframes
-from sgr3_ros.mapping.evidence import MapKeyFrame, Piece
+from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.surfaces import rescale_depth
 
 log = logging.getLogger(__name__)
 
-SAME_PLACE = 0.9
-"""The `same_place` that proves a link by itself. Rooms that are furnished alike stay below it."""
-_LIKELY = 0.5
-"""The `same_place` that proves a link together with depth."""
 _TYING_SHARE = 0.1
 """The share of a key frame's patches that its proven links need to tie two sessions. The same chair
 on the same flooring in another room gave up to 0.08."""
-_SAME_FRAME = 2.0
-"""Two frames are one if no transform is needed to within this many tolerances: a robot's
-localisation is about that good, and the pictures know no better."""
-_SENIORITY = 5
-"""An estimated piece keeps its frame, so that positions last, unless a newer one is this many
-times its size and so knows scale and up better."""
-_CONTRADICTED = 0.4
-"""Furniture that has moved makes a view see through less than this share of another."""
 _DOUBTS = 2
-"""This many such views end the presumption that two pieces share a frame."""
+"""This many views that see through a submap end the presumption that it shares their frame."""
 _NEAR_M, _COMPARED = 3.0, 6
 """A view is checked against this many of the nearest key frames within a room's breadth."""
-
-
-class _Bridge(NamedTuple):
-    """A link between two pieces, with its spots in the frame of each."""
-
-    ours: MapKeyFrame
-    theirs: MapKeyFrame
-    here: Points
-    there: Points
-    tolerances: Points
+_FIRM = 0.12
+"""A loop places a submap if it tells the scale to this share, and the shift to that of depth."""
+_SQUARE = np.radians(4)
+"""Rooms that are built alike are turned from each other by right angles, to within this."""
+_AT_THE_ORIGIN_M = 1.0
 
 
 def join(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
-    """Use these key frames' links to other sessions and pieces."""
+    """Use these key frames' links to other sessions, and their loops to other submaps."""
     for keyframe in keyframes:
+        for loop in _bridges(map, [keyframe]):
+            if loop.b == keyframe.id and _is_a_twin(map, loop):
+                tell_apart(map, keyframe, map.keyframes[loop.a])
+                loop.is_sure = False
         matches: Counter[int] = Counter()
         for key, link in keyframe.links.items():
             group, earlier = map.group_of(key), map.keyframes[key]
-            if group != map.group_of(keyframe.id) and _is_proven(map, keyframe, earlier):
+            if group != map.group_of(keyframe.id) and is_proven(map, keyframe, earlier):
                 matches[group] += len(link.here)
                 if matches[group] >= _TYING_SHARE * np.prod(keyframe.shape):
                     tie(map, keyframe, earlier)
-    failed: set[tuple[int, int]] = set()
-    while found := {pair: b for pair, b in _bridges(map, keyframes).items() if pair not in failed}:
-        pair = max(found, key=lambda pair: len(found[pair]))
-        if not _join_pieces(map, map.pieces[pair[0]], map.pieces[pair[1]], found[pair]):
-            failed.add(pair)
+    while bridge := _best_bridge(map, keyframes):
+        _merge(map, bridge)
 
 
-def doubt_presumed_frame(map: Map, keyframe: MapKeyFrame) -> None:
-    """Where an older piece is presumed to lie, this key frame may show another room."""
-    if keyframe.pose is None or not (piece := map.pieces[keyframe.piece]).frame:
-        return
-    for other in [p for p in map.pieces.values() if p is not piece and p.frame == piece.frame]:
-        posed = [(k, k.pose) for k in map.keyframes.of_piece(other.id) if k.pose is not None]
-        away = np.linalg.norm([pose[:3, 3] - keyframe.pose[:3, 3] for _, pose in posed], axis=1)
-        near = [posed[i] for i in np.argsort(away)[:_COMPARED] if away[i] < _NEAR_M]
-        shares = [
-            contradiction(keyframe, k, np.linalg.inv(pose) @ keyframe.pose) for k, pose in near
-        ]
-        other.doubts += max(shares, default=0) > _CONTRADICTED
-        if other.doubts >= _DOUBTS:
-            other.frame = ""
-            map.history.tell(
-                f"the pictures show that {piece.frame!r} is another frame than it was, so the "
-                "earlier map has no positions until a place of it is seen again"
-            )
+def _best_bridge(map: Map, keyframes: Sequence[MapKeyFrame]) -> Loop | None:
+    """Nothing says whether a merge is plausible, so it takes a strong loop, or two that agree."""
+    loops = [
+        loop for loop in _bridges(map, keyframes) if map.group_of(loop.a) == map.group_of(loop.b)
+    ]
+    firm = (loop for loop in loops if can_place(map, loop, with_scale=True))
+    for loop in sorted(firm, key=lambda loop: _doubt(map, loop)):
+        if loop.support >= SURE_SUPPORT or any(_bears_out(map, x, loop) for x in loops):
+            return loop
+    return None
 
 
-def _is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
-    """Where both have depth, the matches must fit one motion, which the rest must bear out."""
-    link = keyframe.links[earlier.id]
-    if not (spots := shared_spots(keyframe, earlier, link)):
-        return link.same_place >= SAME_PLACE
-    scaled = keyframe.depth_is_estimated or earlier.depth_is_estimated
-    pose, fitting = fit_transform(*spots, scaled=scaled)
-    if fitting.mean() < MOST:
+def _bears_out(map: Map, other: Loop, loop: Loop) -> bool:
+    a, b = map.keyframes[other.a], map.keyframes[other.b]
+    pieces = map.keyframes[loop.a].piece, map.keyframes[loop.b].piece
+    if other is loop or (a.piece, b.piece) != pieces:
         return False
-    if link.same_place >= SAME_PLACE:
-        return contradiction(keyframe, earlier, pose) <= _CONTRADICTED
-    return link.same_place >= _LIKELY and confirms(map, keyframe, earlier, pose)
+    ours = moved(_motion(map, loop), np.asarray(b.pose))
+    theirs = np.asarray(a.pose) @ loop_edge(map, other).a_from_b
+    return shift_m(ours, theirs) < 2 * _FIRM * a.usual_depth * a.scale
 
 
-def proven_spots(map: Map, ours: MapKeyFrame, theirs: MapKeyFrame) -> Spots | None:
-    """Of two linked key frames, in either order. `here` is in the camera of `ours`."""
-    new, old = (ours, theirs) if ours.id > theirs.id else (theirs, ours)
-    spots = shared_spots(new, old, new.links[old.id])
-    if not (spots and _is_proven(map, new, old)):
-        return None
-    return spots if new is ours else Spots(spots.there, spots.here, spots.tolerances)
+def can_place(map: Map, loop: Loop, *, with_scale: bool) -> bool:
+    is_tied = map.group_of(loop.a) == map.group_of(loop.b)
+    needs_scale = with_scale and not all(_has_scale(map, key) for key in (loop.a, loop.b))
+    knows_scale = not needs_scale or loop.covariance[6, 6] < _FIRM**2
+    return bool(loop.is_sure and is_tied and knows_scale and _doubt(map, loop) < _FIRM)
+
+
+def _has_scale(map: Map, key: int) -> bool:
+    return map.pieces[map.keyframes[key].piece].scale_error is None
+
+
+def _doubt(map: Map, loop: Loop) -> float:
+    return float(np.trace(loop.covariance[3:6, 3:6]) ** 0.5 / map.keyframes[loop.b].usual_depth)
+
+
+def _bridges(map: Map, keyframes: Sequence[MapKeyFrame]) -> list[Loop]:
+    loops = map.loops.of(keyframe.id for keyframe in keyframes)
+    ends = [(map.keyframes[loop.a].piece, map.keyframes[loop.b].piece) for loop in loops]
+    return [loop for loop, (a, b) in zip(loops, ends, strict=True) if a and b and a != b]
+
+
+def _motion(map: Map, loop: Loop) -> Pose:
+    """The similarity that takes b's submap into a's."""
+    edge = loop_edge(map, loop)
+    growth = 1.0 if _has_scale(map, loop.a) and _has_scale(map, loop.b) else edge.growth
+    a, b = (np.asarray(map.keyframes[key].pose) for key in (loop.a, loop.b))
+    return np.asarray(a @ edge.a_from_b @ np.diag([growth, growth, growth, 1]) @ np.linalg.inv(b))
+
+
+def _is_a_twin(map: Map, loop: Loop) -> bool:
+    """Whether the robot's poses rightly put a place that looks known elsewhere in their frame.
+
+    The other reading is that the frame has a new origin. Odometry gets one at each start, and SLAM
+    begins at its own. An offset that no two rooms of a building have proves one too.
+    """
+    a, b = map.keyframes[loop.a], map.keyframes[loop.b]
+    theirs, ours = map.pieces[a.piece], map.pieces[b.piece]
+    if not ours.frame or ours.frame != theirs.frame or is_odometry(ours.frame):
+        return False
+    motion, axes = _motion(map, loop), level_axes(ours.up)
+    start = np.asarray(map.keyframes[min(map.keyframes.in_piece[ours.id])].pose)[:3, 3] @ axes
+    at = np.asarray(b.pose)[:, 3]
+    turn = axes.T @ motion[:3, :3] @ axes
+    quarters = np.round(np.arctan2(turn[1, 0], turn[0, 0]) / (np.pi / 2))
+    square = np.linalg.matrix_power(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), int(quarters) % 4)
+    return bool(
+        np.linalg.norm(start[:2]) > _AT_THE_ORIGIN_M
+        and np.linalg.norm(motion @ at - at) > _NEAR_M
+        and turn_between(turn, square) < _SQUARE
+    )
+
+
+def _merge(map: Map, loop: Loop) -> None:
+    theirs, ours = (map.pieces[map.keyframes[key].piece] for key in (loop.a, loop.b))
+    members = map.keyframes.in_piece
+
+    def rank(piece: Piece) -> tuple[int, bool, int]:
+        return piece.given_by, piece.id in map.header.published_pieces[:1], len(members[piece.id])
+
+    go, stay = sorted((ours, theirs), key=rank)
+    motion = _motion(map, loop) if stay is theirs else np.linalg.inv(_motion(map, loop))
+    if stay.given_by and go.given_by:
+        if agrees(map, loop):
+            motion = np.eye(4)
+        else:
+            seen = np.asarray(map.keyframes[loop.b].pose)
+            _announce_new_origin(map, stay, go, shift_m(seen, _motion(map, loop) @ seen))
+    smaller = map.keyframes.of_piece(min(stay.id, go.id, key=lambda key: len(members[key])))
+    is_rescaled = go.scale_error is None and stay.scale_error is not None
+    move_piece(map, go, motion, into=stay)
+    loop.is_on = True
+    if is_rescaled:  # the submap that stays takes its scale from the one that has a depth camera
+        keyframes, back = map.keyframes.of_piece(stay.id), 1 / scale_of(motion)
+        move(map, keyframes, np.diag([back, back, back, 1]), stay)
+        stay.scale_error = None
+        optimise(map, keyframes)
+    reconsider(map, smaller)
+    regroup_keyframes(map, (keyframe.id for keyframe in smaller))
+
+
+def _announce_new_origin(map: Map, stay: Piece, go: Piece, shift_m: float) -> None:
+    map.history.tell(
+        f"the world's origin has moved: a known place lay {shift_m:.1f} m off, so the earlier map "
+        f"was moved into today's frame {stay.frame!r}"
+    )
+    if go.frame in ("", stay.frame):  # then that name says nothing about the other pieces either
+        for piece in map.pieces.values():
+            if piece is not stay and piece.frame == stay.frame:
+                piece.frame = ""
+
+
+def move_piece(map: Map, piece: Piece, motion: Pose, into: Piece) -> None:
+    move(map, map.keyframes.of_piece(piece.id), motion, into)
+    if into.up is None and piece.up:
+        x, y, z = (motion[:3, :3] @ piece.up / scale_of(motion)).tolist()
+        set_up(map, into, (x, y, z))
+    for session in map.sessions.values():
+        if session.piece == piece.id and into is not piece:
+            session.piece = into.id if np.allclose(motion, np.eye(4)) else 0
+
+
+def set_up(map: Map, piece: Piece, up: tuple[float, float, float]) -> None:
+    """Boxes stand upright, so all of the piece's are fitted again."""
+    x, y, z = (round(float(axis), 4) for axis in up)
+    if (x, y, z) != piece.up:
+        piece.up = x, y, z
+        for keyframe in map.keyframes.of_piece(piece.id):
+            map.space.place(keyframe, piece.id, keyframe.pose)
 
 
 def tie(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> None:
@@ -131,78 +198,21 @@ def tie(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> None:
             regroup_keyframes(map, (k for s in sessions for k in map.keyframes.in_session[s.id]))
 
 
-def _bridges(map: Map, keyframes: Iterable[MapKeyFrame]) -> dict[tuple[int, int], list[_Bridge]]:
-    found: defaultdict[tuple[int, int], list[_Bridge]] = defaultdict(list)
-    for ours in keyframes:
-        for theirs in (map.keyframes[key] for key in sorted(map.keyframes.linked[ours.id])):
-            if ours.pose is None or theirs.pose is None or ours.piece == theirs.piece:
-                continue
-            is_tied = map.group_of(ours.id) == map.group_of(theirs.id)
-            if is_tied and (spots := proven_spots(map, ours, theirs)):
-                placed = transform(ours.pose, spots.here), transform(theirs.pose, spots.there)
-                found[ours.piece, theirs.piece].append(
-                    _Bridge(ours, theirs, *placed, spots.tolerances)
-                )
-    return found
-
-
-def _join_pieces(map: Map, ours: Piece, theirs: Piece, bridges: Sequence[_Bridge]) -> bool:
-    here, there, tolerances = (np.concatenate([b[i] for b in bridges]) for i in (2, 3, 4))
-    scaled = ours.scale_error is not None or theirs.scale_error is not None
-    ours_from_theirs, fitting = fit_transform(there, here, tolerances, scaled=scaled)
-    if fitting.mean() < MOST or fitting.sum() < MIN_POINTS:
-        return False
-    members = map.keyframes.in_piece
-    elder = min(ours, theirs, key=lambda piece: min(members[piece.id]))
-
-    def rank(piece: Piece) -> tuple[int, bool, int]:
-        weight = len(members[piece.id]) * (_SENIORITY if piece is elder else 1)
-        return piece.given_by, piece.scale_error is None, weight
-
-    go, stay = sorted((ours, theirs), key=rank)
-    motion = ours_from_theirs if stay is ours else np.linalg.inv(ours_from_theirs)
-    if stay.given_by and go.given_by:
-        off = np.linalg.norm(here - there, axis=1)
-        is_one_frame = (off <= _SAME_FRAME * tolerances).mean() >= MOST
-        if is_one_frame:
-            motion = np.eye(4)
-        else:
-            _announce_new_origin(map, stay, go, float(np.median(off)))
-    smaller = set(members[min(stay.id, go.id, key=lambda key: len(members[key]))])
-    move_piece(map, go, motion, into=stay)
-    regroup_keyframes(map, smaller)
-    return True
-
-
-def _announce_new_origin(map: Map, stay: Piece, go: Piece, shift_m: float) -> None:
-    map.history.tell(
-        f"the world's origin has moved: a known place lay {shift_m:.1f} m off, so the earlier map "
-        f"was moved into today's frame {stay.frame!r}"
-    )
-    if go.frame in ("", stay.frame):  # then that name says nothing about the other pieces either
-        for piece in map.pieces.values():
-            if piece is not stay and piece.frame == stay.frame:
-                piece.frame = ""
-
-
-def move_piece(map: Map, piece: Piece, motion: Pose, into: Piece) -> None:
-    scale = scale_of(motion)
-    for keyframe in map.keyframes.of_piece(piece.id):
-        if keyframe.depth_is_estimated:
-            rescale_depth(map, keyframe, scale)
-        map.space.place(keyframe, into.id, moved(motion, np.asarray(keyframe.pose)))
-    if into.up is None and piece.up:
-        x, y, z = (motion[:3, :3] @ piece.up / scale).tolist()
-        set_up(map, into, (x, y, z))
-    for session in map.sessions.values():
-        if session.piece == piece.id and into is not piece:
-            session.piece = into.id if np.allclose(motion, np.eye(4)) else 0
-
-
-def set_up(map: Map, piece: Piece, up: tuple[float, float, float]) -> None:
-    """Boxes stand upright, so all of the piece's are fitted again."""
-    x, y, z = (round(float(axis), 4) for axis in up)
-    if (x, y, z) != piece.up:
-        piece.up = x, y, z
-        for keyframe in map.keyframes.of_piece(piece.id):
-            map.space.place(keyframe, piece.id, keyframe.pose)
+def doubt_presumed_frame(map: Map, keyframe: MapKeyFrame) -> None:
+    """Where an older piece is presumed to lie, this key frame may show another room."""
+    if keyframe.pose is None or not (piece := map.pieces[keyframe.piece]).frame:
+        return
+    for other in [p for p in map.pieces.values() if p is not piece and p.frame == piece.frame]:
+        posed = [(k, k.pose) for k in map.keyframes.of_piece(other.id) if k.pose is not None]
+        away = np.linalg.norm([pose[:3, 3] - keyframe.pose[:3, 3] for _, pose in posed], axis=1)
+        near = [posed[i] for i in np.argsort(away)[:_COMPARED] if away[i] < _NEAR_M]
+        shares = [
+            contradiction(keyframe, k, np.linalg.inv(pose) @ keyframe.pose) for k, pose in near
+        ]
+        other.doubts += max(shares, default=0) > CONTRADICTED
+        if other.doubts >= _DOUBTS:
+            other.frame = ""
+            map.history.tell(
+                f"the pictures show that {piece.frame!r} is another frame than it was, so the "
+                "earlier map has no positions until a place of it is seen again"
+            )

@@ -1,113 +1,204 @@
-"""Corrects a piece's earlier poses, after a jump in TF or a loop that pictures prove.
+"""Finds loops, and closes those within a submap that are plausible.
 
-The newest pose always stays: it is where the robot believes itself to be.
+The robot's poses stay as they are until a loop contradicts them. Then only the newest stays, since
+that is where the robot believes itself to be.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from sgr3_ros.core.frame import Pose
-from sgr3_ros.core.geometry import fit_transform, transform
-from sgr3_ros.localisation.pose_graph import WORLD, Edge, optimise
-from sgr3_ros.mapping.alignment.joining import SAME_PLACE
-from sgr3_ros.mapping.alignment.overlap import MOST, agrees, relative_pose, shared_spots
+from sgr3_ros.core.geometry import turn_between
+from sgr3_ros.mapping.alignment.factors import as_edge, is_odometry, loop_edge, measurement_of
+from sgr3_ros.mapping.alignment.optimising import Problem, parts_of, shift_m
+from sgr3_ros.mapping.alignment.overlap import LIKELY, proven_spots
+from sgr3_ros.mapping.alignment.tracking import described
 from sgr3_ros.mapping.association.regrouping import regroup_keyframes
-from sgr3_ros.mapping.evidence import MapKeyFrame
+from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.slam.drift import in_own
+from sgr3_ros.slam.loops import Measurement, by_features, by_points
+from sgr3_ros.slam.pose_graph import GATE, Edge, Prior, Solution, held
+from sgr3_ros.slam.scale import USUAL_DEPTH_M
 
-_JUMP_M = 0.3
-"""Localising in a fixed map corrects odometry by less than this at a time."""
-_AHEAD = np.array([[0.0, 0.0, 2.0]])
-"""A jump is measured where the things are, so that a turn counts too."""
-_SLACK = 2.0
-"""Poses are corrected only when a loop is open by this many tolerances."""
-_DRIFT_M, _DRIFT_SHARE = 1.5, 0.1
-"""The most that poses can be off: so much, plus a share of the way travelled. A place that seems
-to lie farther off is another that looks the same."""
-_LINK_M = 0.02
-"""The spread of a relative pose that pictures bear out."""
-_STEP_M = 0.1
-"""That of odometry alone, for each square root of a metre."""
+_ALIKE, _LONG_BEFORE = 4, 7
+"""So many of the key frames that look most alike are tried too, of those from this long before."""
+SURE_SUPPORT = 60
+"""So many matches prove a place even if its patches have changed."""
+_SLACK = np.array([*[np.radians(0.75)] * 3, *[0.015 * USUAL_DEPTH_M] * 3, 0.04])
+"""Sigmas by which poses may be off before all are solved again. The last is of the scale."""
+_LOCALISED_SLACK = _SLACK * (2.5, 2.5, 2.5, 2.5, 2.5, 2.5, 25)
+"""The same for a robot that localises itself, whose poses the pictures know no better."""
+FARTHEST_M, FARTHEST_TURN = 1.5, np.radians(20)
+"""Such a robot is never farther off. A place that seems to be is another that looks the same."""
+_PLAUSIBLE = 2 * GATE
+"""The χ² that a loop may add to the path. Twice the gate, since a tracker's errors have tails."""
 _START_M = 0.3
-"""That of a piece's first pose. SLAM keeps its origin: a long path bends, a short one moves."""
-_MOVED_M = 0.005
+"""The sigma of a submap's first pose. SLAM keeps its origin: long paths bend, short ones move."""
+_TOLD_M = 0.3
 
 
-def follow_jump(map: Map, keyframe: MapKeyFrame) -> None:
-    """When SLAM's correction of odometry jumps, the robot has not: its past lies elsewhere."""
-    last = map.keyframes.before(keyframe)
-    if not last or last.odometry is None or keyframe.odometry is None:
-        return
-    if last.pose is None or keyframe.pose is None or last.piece != keyframe.piece:
-        return
-    jumped = keyframe.odometry @ np.linalg.inv(last.odometry) @ last.pose
-    if (shift_m := _shift(last.pose, jumped)) > _JUMP_M:
-        edge = Edge(last.id, keyframe.id, np.linalg.inv(jumped) @ keyframe.pose, _LINK_M)
-        _correct(map, keyframe, [edge], f"the robot's pose jumped by {shift_m:.1f} m")
-
-
-def close_loop(map: Map, keyframe: MapKeyFrame) -> None:
-    """If the pictures put a known place elsewhere than the poses do, the pictures are right."""
-    edges, shifts = [], []
-    for key, link in keyframe.links.items():
-        pose = relative_pose(keyframe, earlier := map.keyframes[key])
-        spots = shared_spots(keyframe, earlier, link) if link.same_place >= SAME_PLACE else None
-        if pose is None or spots is None:
-            continue
-        measured, fitting = fit_transform(*spots)
-        shift_m = float(
-            np.median(np.linalg.norm(transform(pose, spots.here) - spots.there, axis=1))
-        )
-        if agrees(spots, pose, _SLACK):
-            edges.append(Edge(key, keyframe.id, pose, _LINK_M))
-        elif fitting.mean() >= MOST and shift_m < _most_drift_m(map, keyframe):
-            edges.append(Edge(key, keyframe.id, measured, _LINK_M))
-            shifts.append(shift_m)
-    if shifts:
-        _correct(map, keyframe, edges, f"a known place lay {max(shifts):.1f} m off")
-
-
-def _most_drift_m(map: Map, keyframe: MapKeyFrame) -> float:
-    path = [k.pose[:3, 3] for k in map.keyframes.of_session(keyframe.session) if k.pose is not None]
-    return _DRIFT_M + _DRIFT_SHARE * float(np.linalg.norm(np.diff(path, axis=0), axis=1).sum())
-
-
-def _correct(map: Map, newest: MapKeyFrame, measured: Sequence[Edge], why: str) -> None:
-    keyframes = map.keyframes.of_piece(newest.piece)
-    poses = {keyframe.id: np.asarray(keyframe.pose) for keyframe in keyframes}
-    known = {(edge.a, edge.b) for edge in measured}
-    edges = [edge for edge in _as_they_lie(keyframes, poses, newest) if edge[:2] not in known]
-    corrected = optimise(poses, [*edges, *measured], newest.id)
-    moving = [k for k in keyframes if _shift(poses[k.id], corrected[k.id]) > _MOVED_M]
-    for keyframe in moving:
-        map.space.place(keyframe, keyframe.piece, corrected[keyframe.id])
-    regroup_keyframes(map, (keyframe.id for keyframe in moving))
-    map.history.tell(f"{why}, so {len(moving)} earlier key frames were moved, with their objects")
-
-
-def _as_they_lie(
-    keyframes: Sequence[MapKeyFrame], poses: dict[int, Pose], newest: MapKeyFrame
-) -> Iterator[Edge]:
-    yield Edge(WORLD, keyframes[0].id, poses[keyframes[0].id], _START_M, may_break=True)
-    for a, b in pairwise(keyframes):
-        step = np.linalg.inv(poses[a.id]) @ poses[b.id]
-        spread_m = _LINK_M + _STEP_M * float(np.linalg.norm(step[:3, 3])) ** 0.5
-        yield Edge(a.id, b.id, step, spread_m, may_break=True)
-    for keyframe in keyframes:
-        for key in keyframe.links.keys() & poses.keys() if keyframe is not newest else ():
-            yield Edge(
-                key,
-                keyframe.id,
-                np.linalg.inv(poses[key]) @ poses[keyframe.id],
-                _LINK_M,
-                may_break=True,
+def find_loops(map: Map, keyframe: MapKeyFrame, neighbours: Iterable[int]) -> None:
+    """Measure it against earlier key frames. The loops are stored switched off."""
+    recent = {k.id for k in map.keyframes.around(keyframe, _LONG_BEFORE, 0)}
+    alike = map.keyframes.alike.nearest(keyframe.summary, _ALIKE + len(recent))
+    candidates = {*neighbours, *[key for key in alike if key not in recent][:_ALIKE]}
+    known = {loop.a for loop in map.loops.of([keyframe.id])}
+    ours = described(map, keyframe)
+    for other in (map.keyframes[key] for key in sorted(candidates - known) if key < keyframe.id):
+        theirs = ours and described(map, other)
+        found = (ours and theirs and by_features(theirs, ours)) or _by_patches(map, other, keyframe)
+        if found:
+            link = keyframe.links.get(other.id)
+            is_sure = found.support >= SURE_SUPPORT or bool(link and link.same_place >= LIKELY)
+            map.loops.add(
+                Loop(
+                    id=map.next_id("loop"),
+                    a=other.id,
+                    b=keyframe.id,
+                    a_from_b=found.a_from_b,
+                    ratio=found.ratio,
+                    covariance=found.covariance.astype(np.float32),
+                    support=found.support,
+                    is_sure=is_sure,
+                )
             )
 
 
-def _shift(before: Pose, after: Pose) -> float:
-    at = np.vstack([_AHEAD, np.zeros(3)])
-    return float(np.linalg.norm(transform(after, at) - transform(before, at), axis=1).max())
+def _by_patches(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> Measurement | None:
+    """Depth that was estimated from a submap's poses says nothing new about those."""
+    is_measured = a.has_depth_camera and b.has_depth_camera
+    if a.id not in b.links or (a.piece == b.piece and not is_measured):
+        return None
+    spots = proven_spots(map, a, b)
+    if not (found := spots and by_points(*spots, scaled=not is_measured)):
+        return None
+    pose = found.a_from_b
+    pose[:3, 3] /= a.scale
+    covariance = in_own(found.covariance, np.eye(4), b.scale)
+    return Measurement(pose, found.ratio * b.scale / a.scale, covariance, found.support)
+
+
+def agrees(map: Map, loop: Loop, poses: tuple[Pose, Pose] | None = None) -> bool:
+    """With the poses as they are, or with these."""
+    a, b, found = map.keyframes[loop.a], map.keyframes[loop.b], measurement_of(loop)
+    is_localised = a.is_held and b.is_held and not is_odometry(b.given_frame)
+    slack = np.diag((_LOCALISED_SLACK if is_localised else _SLACK) ** 2)
+    covariance = found.covariance + in_own(slack, np.eye(4), b.scale)
+    edge = as_edge(a, b, found._replace(covariance=covariance))
+    return edge.misfit(*(poses or (np.asarray(a.pose), np.asarray(b.pose)))) < GATE
+
+
+def reconsider(map: Map, keyframes: Iterable[MapKeyFrame]) -> list[Loop]:
+    """Switch their loops within a submap on or off, as those agree. Gives those that do not."""
+    loops = map.loops.of(keyframe.id for keyframe in keyframes)
+    loops = [x for x in loops if map.keyframes[x.a].piece == map.keyframes[x.b].piece != 0]
+    for loop in loops:
+        if (is_on := agrees(map, loop)) != loop.is_on:
+            loop.is_on = is_on
+    return [loop for loop in loops if not loop.is_on]
+
+
+def close_loop(map: Map, keyframe: MapKeyFrame) -> None:
+    """The best of its loops that the poses contradict. If that is implausible, the two places
+    merely look alike."""
+    if not (sure := [loop for loop in reconsider(map, [keyframe]) if loop.is_sure]):
+        return
+    loop = max(sure, key=lambda loop: loop.support)
+    other, edge = map.keyframes[loop.a], loop_edge(map, loop, may_be_wrong=False)
+    poses = np.asarray(keyframe.pose), np.asarray(other.pose) @ edge.a_from_b
+    is_localised = keyframe.is_held and not is_odometry(keyframe.given_frame)
+    is_near = is_within_reach(*poses)
+    if map.sessions[keyframe.session].follows_path or (is_localised and not is_near):
+        is_closed = False
+    else:
+        why = f"a known place lay {shift_m(*poses):.1f} m off" * (shift_m(*poses) > _TOLD_M)
+        is_closed = _try(map, keyframe, edge, why)
+    if not is_closed and not is_near:
+        tell_apart(map, keyframe, other)
+
+
+def is_within_reach(a: Pose, b: Pose) -> bool:
+    return bool(np.linalg.norm((a - b)[:3, 3]) < FARTHEST_M and turn_between(a, b) < FARTHEST_TURN)
+
+
+def tell_apart(map: Map, keyframe: MapKeyFrame, twin: MapKeyFrame) -> None:
+    """Cut its links to the place that it resembles, so that the things of the two stay two."""
+    here, there = np.asarray(keyframe.pose)[:3, 3], np.asarray(twin.pose)[:3, 3]
+    for other in [map.keyframes[key] for key in keyframe.links]:
+        if other.piece == twin.piece and other.pose is not None:
+            to_twin, to_here = (np.linalg.norm(other.pose[:3, 3] - at) for at in (there, here))
+            if to_twin < to_here or twin.piece != keyframe.piece:
+                map.keyframes.unlink(keyframe, other)
+
+
+def _try(map: Map, newest: MapKeyFrame, edge: Edge, why: str) -> bool:
+    """A loop must not strain the path, and must outweigh the loops that it breaks."""
+    keyframes = map.keyframes.of_piece(newest.piece)
+    problem, hold = Problem(map, keyframes), _newest_held(keyframes)
+    start = _start(keyframes[0]) if hold and not is_odometry(newest.given_frame) else []
+    before, after = (problem.solve(more, start, hold=hold) for more in ([], [edge]))
+    if after.strain - before.strain > _PLAUSIBLE:
+        return False
+    loops = map.loops.of(keyframe.id for keyframe in keyframes)
+    edges = {x.id: loop_edge(map, x) for x in loops if {x.a, x.b} <= after.poses.keys()}
+
+    def support(solution: Solution) -> int:
+        return sum(
+            map.loops[k].support for k, e in edges.items() if solution.misfit(e) < _PLAUSIBLE
+        )
+
+    if support(after) < support(before):
+        return False
+    correct(map, problem, after, hold, why)
+    return True
+
+
+def bend(map: Map, keyframes: Sequence[MapKeyFrame], origin: Pose) -> None:
+    """After all have moved with a jump: a long path bends back to its origin."""
+    problem, hold, first = Problem(map, keyframes), _newest_held(keyframes), keyframes[0]
+    solution = problem.solve(
+        [], [prior._replace(pose=origin) for prior in _start(first)], hold=hold
+    )
+    bent = solution.poses[first.id]
+    if shift_m(bent, origin) < shift_m(bent, np.asarray(first.pose)):
+        correct(map, problem, solution, hold, "")
+
+
+def correct(
+    map: Map, problem: Problem, solution: Solution, hold: set[int] | None, why: str
+) -> None:
+    """Take a whole submap's solution."""
+    moving = problem.apply(solution, hold)
+    tied = len(parts_of(solution.poses, problem.edges))
+    reconsider(map, problem.free)
+    if not all(loop.is_on for loop in problem.loops):
+        _split(map, problem.free, tied)
+    regroup_keyframes(map, (keyframe.id for keyframe in moving))
+    if why:
+        map.history.tell(f"{why}, so {len(moving)} key frames were moved, with their objects")
+
+
+def _split(map: Map, keyframes: Sequence[MapKeyFrame], tied: int) -> None:
+    """What hung on loops that were switched off has no known place in the submap any more."""
+    piece = map.pieces[keyframes[0].piece]
+    parts = parts_of((keyframe.id for keyframe in keyframes), Problem(map, keyframes).edges)
+    loose = [p for p in parts[1:] if not any(map.keyframes[key].is_held for key in p)]
+    for part in loose if len(parts) > tied else ():
+        own = Piece(id=map.next_id("piece"), up=piece.up, scale_error=piece.scale_error)
+        map.pieces.put(own.id, own)
+        for keyframe in (map.keyframes[key] for key in part):
+            map.space.place(keyframe, own.id, keyframe.pose)
+
+
+def _newest_held(keyframes: Sequence[MapKeyFrame]) -> set[int]:
+    return set([keyframe.id for keyframe in keyframes if keyframe.is_held][-1:])
+
+
+def _start(first: MapKeyFrame) -> list[Prior]:
+    prior = held(first.id, np.asarray(first.pose))
+    weights = np.diag([*[USUAL_DEPTH_M / _START_M] * 3, *[1 / _START_M] * 3, 0])
+    return [prior._replace(weights=weights, may_be_wrong=True)]

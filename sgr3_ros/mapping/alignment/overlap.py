@@ -8,11 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.frame import Pose
-from sgr3_ros.core.geometry import Points, depth_at, project, transform
+from sgr3_ros.core.geometry import Points, depth_at, fit_transform, project, transform
 from sgr3_ros.core.patches import cell_of
 from sgr3_ros.mapping.evidence import Link, MapKeyFrame
 from sgr3_ros.mapping.map import Map
 
+SAME_PLACE = 0.9
+"""The `same_place` that proves a link by itself. Rooms that are furnished alike stay below it."""
+LIKELY = 0.5
+"""The `same_place` that proves a link together with depth."""
+CONTRADICTED = 0.4
+"""Furniture that has moved makes a view see through less than this share of another."""
 MIN_POINTS = 40
 """A twentieth of a picture's patches. One piece of furniture seldom has this many matches."""
 MOST = 0.6
@@ -120,3 +126,26 @@ def confirms(map: Map, keyframe: MapKeyFrame, other: MapKeyFrame, other_from_it:
     there = cell_of(project(other.intrinsics, points[both]), other.shape)
     cosines = (map.patches(keyframe.id).tokens[both] * map.patches(other.id).tokens[there]).sum(1)
     return bool(np.quantile(cosines, 1 - _ALIKE_SHARE) >= _ALIKE)
+
+
+def is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
+    """Where both have depth, the matches must fit one motion, which the rest must bear out."""
+    link = keyframe.links[earlier.id]
+    if not (spots := shared_spots(keyframe, earlier, link)):
+        return link.same_place >= SAME_PLACE
+    scaled = keyframe.depth_is_estimated or earlier.depth_is_estimated
+    pose, fitting = fit_transform(*spots, scaled=scaled)
+    if fitting.mean() < MOST:
+        return False
+    if link.same_place >= SAME_PLACE:
+        return contradiction(keyframe, earlier, pose) <= CONTRADICTED
+    return link.same_place >= LIKELY and confirms(map, keyframe, earlier, pose)
+
+
+def proven_spots(map: Map, ours: MapKeyFrame, theirs: MapKeyFrame) -> Spots | None:
+    """Of two linked key frames, in either order. `here` is in the camera of `ours`."""
+    new, old = (ours, theirs) if ours.id > theirs.id else (theirs, ours)
+    spots = shared_spots(new, old, new.links[old.id])
+    if not (spots and is_proven(map, new, old)):
+        return None
+    return spots if new is ours else Spots(spots.there, spots.here, spots.tolerances)

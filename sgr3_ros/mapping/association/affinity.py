@@ -13,8 +13,8 @@ from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import Extent
 from sgr3_ros.core.ontology import LEVELS, STRUCTURE, kind_of
 from sgr3_ros.core.vectors import unit
-from sgr3_ros.localisation.consensus import brought_together
 from sgr3_ros.mapping.association.linking import NAMED_ALIKE, look_cues, weighted
+from sgr3_ros.mapping.consensus import brought_together
 from sgr3_ros.mapping.derivation.labels import kind_shares
 from sgr3_ros.mapping.evidence import Detection, Track
 from sgr3_ros.mapping.map import Map

@@ -42,5 +42,5 @@ def candidates(map: Map, groups: Sequence[Group], nearby: set[int]) -> list[Trac
     ids = nearby.union(*(group.claimed for group in groups))
     for piece in {piece for group in groups for piece in group.pieces}:
         centres = [extent.centre for group in groups if (extent := group.extent(piece))]
-        ids |= map.space.tracks_near(piece, np.stack(centres))
+        ids |= map.space.tracks_near(piece, np.reshape(centres, (-1, 3)))
     return [map.tracks[key] for key in sorted(ids) if not map.tracks[key].gone]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from sgr3_ros.core.ontology import STRUCTURE
-from sgr3_ros.localisation.correspondence import Correspondence
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.slam.correspondence import Correspondence
 
 _STEPS = (1.0, 1.0, 1.0, 0.75, 0.5, 0.25)
 """How surely key frames this far apart in one session are of the same place."""

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.boxes import Boxes, area, inside, is_cut, is_sliver, overlap, share_in_view
-from sgr3_ros.localisation.correspondence import Correspondence
 from sgr3_ros.mapping.derivation.labels import label_agreement
 from sgr3_ros.mapping.evidence import Detection, boxes_of
+from sgr3_ros.slam.correspondence import Correspondence
 
 WEIGHTS = {
     "prior": 1.1,

@@ -6,7 +6,7 @@ import numpy as np
 
 from sgr3_ros.core.geometry import Extent
 from sgr3_ros.core.ontology import RESTING, SUPPORTS
-from sgr3_ros.localisation.consensus import brought_together
+from sgr3_ros.mapping.consensus import brought_together
 
 _TOUCH_M = 0.12
 """The error of a box's face, from depth and pose together."""

@@ -180,6 +180,7 @@ def _revise_keyframes(map: Map) -> None:
             stamp_ns=keyframe.stamp_ns,
             image=image_name(keyframe.id) if keyframe.has_picture else "",
             pose=published_pose(map, keyframe),
+            camera=keyframe.intrinsics,
             references=keyframe.references,
             reference_scenes=keyframe.reference_scenes,
             session=keyframe.session,

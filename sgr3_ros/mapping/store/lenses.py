@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from sgr3_ros.core.frame import Intrinsics
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.mapping.store.database import read_rows
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from sgr3_ros.core.frame import Intrinsics
+from sgr3_ros.core.arrays import encode_array
 from sgr3_ros.core.patches import patch_centres
-from sgr3_ros.mapping.evidence import encode_array
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.mapping.store.database import Rows, Store
 
 Document = dict[str, Any]

@@ -102,7 +102,6 @@ class GenerationNode(RelayNode):
             self._outputs.publish(self.mapper.graph, self.mapper.use_grid(*grid) or Changes())
         assert self._scheduler is not None
         worked = self._has_models and self._work(self._scheduler)
-        self._publish(self.mapper.localise())
         if self.mapper.has_unnamed and not len(self.inbox):
             self._publish(self.mapper.look_closer())
             worked = True

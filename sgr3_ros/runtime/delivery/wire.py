@@ -12,22 +12,25 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from pydantic import TypeAdapter
 
 from sgr3_ros.core.frame import (
     Floats,
     FrameKey,
-    Intrinsics,
     KeyFrame,
     ReferenceEdge,
     References,
+    Tracked,
     Window,
 )
+from sgr3_ros.core.values import Intrinsics
 
 _PLAIN = (
     "stamp_ns", "source", "index", "session", "is_metric", "world_frame", "up", "key",
     "frame_number", "replaces", "skipped",
 )  # fmt: skip
 _MAX_DEPTH_MM = 65535
+_TRACKED = TypeAdapter(tuple[Tracked, ...])
 
 
 class Packet(NamedTuple):
@@ -47,7 +50,8 @@ def pack(window: Window) -> Packet:
     keyframes, blobs = [], []
     for keyframe in window.keyframes:
         depth = _depth_to_png(keyframe.depth_m)
-        blobs += [keyframe.jpeg, depth, *keyframe.lead_in]
+        tracked = _TRACKED.dump_json(keyframe.tracked)
+        blobs += [keyframe.jpeg, depth, tracked]
         lens, pose = keyframe.intrinsics, keyframe.world_from_camera
         keyframes.append(
             {name: getattr(keyframe, name) for name in _PLAIN}
@@ -55,7 +59,8 @@ def pack(window: Window) -> Packet:
             | {"jpeg_bytes": len(keyframe.jpeg), "depth_bytes": len(depth)}
             | {
                 "odometry": keyframe.world_from_odometry,
-                "lead_in": list(map(len, keyframe.lead_in)),
+                "velocity": keyframe.velocity,
+                "tracked_bytes": len(tracked),
             }
         )
     blobs += [np.asarray(tokens, "<f4").tobytes() for tokens in window.tokens]
@@ -87,6 +92,7 @@ def unpack(packet: Packet) -> Window:
 
 def _keyframe(item: dict[str, Any], blobs: io.BytesIO) -> KeyFrame:
     odometry = item["odometry"]
+    item = {"velocity": None, "tracked_bytes": 0, **item}  # as format 2 spooled it
     values: dict[str, Any] = {name: item[name] for name in _PLAIN} | {
         "key": FrameKey(*item["key"]),
         "replaces": item["replaces"] and FrameKey(*item["replaces"]),
@@ -95,7 +101,8 @@ def _keyframe(item: dict[str, Any], blobs: io.BytesIO) -> KeyFrame:
         "world_from_camera": item["pose"] and np.array(item["pose"], np.float64),
         "jpeg": blobs.read(item["jpeg_bytes"]),
         "depth_m": _png_to_depth(blobs.read(item["depth_bytes"])),
-        "lead_in": tuple(map(blobs.read, item["lead_in"])),
+        "tracked": _TRACKED.validate_json(blobs.read(item["tracked_bytes"]) or b"[]"),
+        "velocity": item["velocity"] and np.array(item["velocity"], np.float64),
         "world_from_odometry": odometry and np.array(odometry, np.float64),
     }
     return KeyFrame(**values)

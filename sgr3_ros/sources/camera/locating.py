@@ -6,6 +6,7 @@ import logging
 import re
 from itertools import pairwise
 
+import gtsam
 import numpy as np
 
 from sgr3_ros.core.frame import Pose
@@ -22,6 +23,8 @@ LEVEL_SUFFIX = "_level"
 _FIXED_FRAMES = (r"(.*[/_])?map", r"(.*[/_])?world", r".*odom.*")
 _BASE_FRAME = re.compile(r"(.*/)?(base_link|base_footprint|body)")
 _LOOKS_UP = 0.7
+_JUST_BEFORE_S = 0.15
+"""The camera's speed is taken over about the time by which a driver's stamps may lag."""
 
 
 class Locator:
@@ -83,9 +86,23 @@ class Locator:
             is_for_tf and bool(self.transforms) and self.transforms.connects(self._tf_world, frame)
         )
 
-    def pose(self, image: Message, *, guess: bool = True) -> Pose | None:
+    def velocity(self, image: Message) -> Pose | None:
+        """As `Capture.velocity`."""
+        now, before = self.pose(image), self.pose(image, guess=False, earlier_s=_JUST_BEFORE_S)
+        if now is None or before is None:
+            return None
+        step = gtsam.Pose3(now @ np.linalg.inv(before))
+        return np.asarray(gtsam.Pose3.Logmap(step) / _JUST_BEFORE_S)
+
+    def _taken_ns(self, image: Message, earlier_s: float = 0) -> int | None:
+        stamp_ns = stamp_of(image)
+        return (
+            stamp_ns - round((self._camera.time_offset_s + earlier_s) * 1e9) if stamp_ns else None
+        )
+
+    def pose(self, image: Message, *, guess: bool = True, earlier_s: float = 0) -> Pose | None:
         """world_from_camera when the image was taken."""
-        stamp_ns, pose = stamp_of(image) or None, None
+        stamp_ns, pose = self._taken_ns(image, earlier_s), None
         if self.uses_topic(image):
             pose = self._from_topic(image, stamp_ns, guess=guess)
         elif self.is_linked(image):
@@ -112,7 +129,7 @@ class Locator:
         odometry = next((name for name in reversed(below) if "odom" in name.lower()), None)
         if odometry is None or self._camera.pose_convention.endswith("_inverse"):
             return None
-        return self.transforms.lookup(world, odometry, stamp_of(image) or None)
+        return self.transforms.lookup(world, odometry, self._taken_ns(image))
 
     def colour_from_depth(self, image: Message, depth: Message) -> Pose | None:
         frames = self.camera_frame(image), frame_of(depth)

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from rosbags.image.image import ImageError, convert_color, to_cvtype
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Image, Intrinsics
+from sgr3_ros.core.frame import Image
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources import pictures
 from sgr3_ros.sources.camera.packets import Picture
 from sgr3_ros.sources.camera.rvl import decode_rvl

@@ -10,7 +10,8 @@ import numpy as np
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
-from sgr3_ros.core.frame import Floats, Frame, Intrinsics, Pose
+from sgr3_ros.core.frame import Floats, Frame, Pose
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources.camera.locating import LEVEL_SUFFIX
 from sgr3_ros.sources.camera.topics import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF_MESSAGE
 from sgr3_ros.sources.camera.transforms import sample_of

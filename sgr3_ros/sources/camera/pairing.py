@@ -190,6 +190,7 @@ class FramePairer:
             frame,
             world_from_camera=pose,
             world_from_odometry=self.locator.correction(arrival.message),
+            velocity=self.locator.velocity(arrival.message),
             world_frame=world,
             up=self.locator.up(world),
         )

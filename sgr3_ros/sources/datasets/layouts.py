@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sgr3_ros.core.frame import Intrinsics, Pose
+from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources.datasets import colmap, exports
 from sgr3_ros.sources.datasets.parsers import (
     Counts,

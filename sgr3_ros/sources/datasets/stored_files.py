@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Intrinsics, Pose
+from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources.recording import check_device
 
 File = Path | zipfile.Path

@@ -1,10 +1,12 @@
+from itertools import pairwise
+
+import gtsam
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from sgr3_ros.core.geometry import fit_transform, scale_of, transform
-from sgr3_ros.localisation.given import Reading, SharedView, check
-from sgr3_ros.localisation.pose_graph import Edge, optimise
+from sgr3_ros.slam.convention import Given, Reading, SharedView, check
 
 OPENGL = np.diag([1.0, -1, -1, 1])
 LINK = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
@@ -27,7 +29,7 @@ def views(seed, spoil=lambda pose: pose, depth=1.0):
     seen = [
         depth * (transform(np.linalg.inv(p), spots) + dice.normal(0, 0.02, (80, 3))) for p in poses
     ]
-    given = list(map(spoil, poses))
+    given = [Given(spoil(each)) for each in poses]
     return [SharedView(seen[n], seen[n + 1], given[n], given[n + 1]) for n in range(6)], poses
 
 
@@ -70,13 +72,31 @@ def test_a_similarity_is_found_among_outliers(seed):
     assert (scale_of(fit), fitting.sum()) == (pytest.approx(1.7, abs=0.01), 75)
 
 
-def test_a_loop_is_closed_all_along_its_way():
-    step, drift = np.eye(4), np.eye(4)
-    step[:3, :3], step[0, 3] = Rotation.from_euler("z", 10, degrees=True).as_matrix(), 0.5
-    drift[:3, :3] = Rotation.from_euler("z", 0.7, degrees=True).as_matrix()
-    true = [np.linalg.matrix_power(step, n) for n in range(37)]
-    poses = {n: np.linalg.matrix_power(step @ drift, n) for n in range(37)}
-    edges = [Edge(n, n + 1, step @ drift, 0.05) for n in range(36)]
-    closed = optimise(poses, [*edges, Edge(0, 36, np.eye(4), 0.005)], fixed=0)
-    assert np.linalg.norm(poses[36][:3, 3]) > 1
-    assert max(np.linalg.norm((closed[n] - true[n])[:3, 3]) for n in closed) < 0.03
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("has_depth", [True, False])
+def test_a_tilted_mount_is_mended_and_named(seed, has_depth):
+    tilt = np.eye(4)
+    tilt[:3, :3] = Rotation.from_euler("x", 15, degrees=True).as_matrix()
+    shared, true = views(seed, lambda pose: pose @ tilt)
+    if not has_depth:
+        ways = [np.linalg.norm((a - b)[:3, 3]) for a, b in pairwise(true)]
+        shared = [
+            SharedView(7 * v.here, 7 * v.there, *v[2:4], 7 * way)
+            for v, way in zip(shared, ways, strict=True)
+        ]
+    reading = check(shared)
+    assert reading.pose(shared[0].here_pose) == pytest.approx(true[0], abs=0.02)
+    assert "further down" in str(reading) and not reading.lag_s
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stamps_that_lag_are_mended_and_named(seed):
+    shared, true = views(seed)
+    speeds = np.random.default_rng(seed).normal(0, 0.3, (7, 6))
+    late = [
+        Given(gtsam.Pose3.Expmap(0.2 * v).matrix() @ p, v)
+        for p, v in zip(true, speeds, strict=True)
+    ]
+    reading = check([SharedView(v.here, v.there, *late[n : n + 2]) for n, v in enumerate(shared)])
+    assert reading.lag_s == pytest.approx(0.2, abs=0.01) and not any(reading.mount)
+    assert "camera.time_offset_s" in str(reading)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from sgr3_ros.core.frame import Intrinsics
 from sgr3_ros.core.geometry import Extent, project, transform
-from sgr3_ros.localisation.carving import Outline, carved
+from sgr3_ros.core.values import Intrinsics
+from sgr3_ros.mapping.carving import Outline, carved
 
 CAMERA = Intrinsics(400, 400, 319.5, 239.5, 640, 480)
 

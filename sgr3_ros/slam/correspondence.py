@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.boxes import Boxes
-from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.frame import Floats, Mask
 from sgr3_ros.core.patches import Indexes, Patches
+from sgr3_ros.slam.body import covers
 
 _MIN_COSINE = 0.5
 """Patches of unrelated surfaces seldom come this close."""
@@ -96,11 +97,15 @@ class Correspondence:
         return np.hstack([centre - reach, centre + reach]), (support / _PINNING_MATCHES).clip(0, 1)
 
 
-def correspond(here: Patches, there: Patches) -> Correspondence:
-    """Mutual nearest patches that move with their neighbours and fit one epipolar geometry."""
+def correspond(here: Patches, there: Patches, body: Mask | None = None) -> Correspondence:
+    """Mutual nearest patches that move with their neighbours and fit one epipolar geometry.
+
+    `body` is the part of the picture here that travels with the camera.
+    """
     cosines = here.tokens @ there.tokens.T
     best, peaks = cosines.argmax(axis=1), cosines.max(axis=1)
     rows = np.flatnonzero((peaks >= cosines.max(axis=0)[best]) & (peaks > _MIN_COSINE))
+    rows = rows[~covers(body, here.centres[rows])]
     for check in (_move_together, _fit_one_geometry):
         a, b = here.centres[rows] / here.step, there.centres[best[rows]] / there.step
         rows = rows[check(a, b)] if len(rows) >= _MIN_MATCHES else rows[:0]

@@ -28,9 +28,9 @@ _SIZES_M = {
     "backpack": (0.45, 0.25),
 }  # fmt: skip
 """The longer side of the box around the whole thing. These need no floor."""
-_CAMERA_M = (1.35, 0.3)
-"""In a hand or on a robot's mast."""
-_DEPTH_M = (2.0, 0.45)
+_IN_A_HAND_M, _ON_WHEELS_M = (1.35, 0.3), (0.6, 0.8)
+"""The camera's height. A robot's may be anything from a vacuum cleaner's to a person's."""
+USUAL_DEPTH_M, _DEPTH_SPREAD = 2.0, 0.45
 """The median of an indoor view."""
 _STATED = 0.04
 """The error of a stated camera height, which is mostly that of the floor's level."""
@@ -40,6 +40,8 @@ _SHARED = 0.06
 """An error that all cues share, so that no number of them removes it."""
 _FLOOR_POINTS, _FLOOR_BAND = 30, 0.03
 """A floor needs this many points. They lie within this share of their distance from it."""
+_FLOOR_THICKNESS = 0.05
+"""In one view, they lie within this share of the camera's height."""
 _UPPER_FACE = 0.7
 """A quantile of height, since a table's patches include its legs."""
 
@@ -76,15 +78,49 @@ def floor_level(on_floor: Points, everything: Points, depth: float) -> float | N
     return float(np.median(near)) if 2 * len(near) >= _FLOOR_POINTS else None
 
 
+def height_above_floor(heights: Points) -> float | None:
+    """Of a camera, from those of the points that it sees, relative to itself. The floor is a level
+    that holds many, with next to none beneath it."""
+    below = np.sort(np.log(-heights[heights < 0]))
+    if len(below) < _FLOOR_POINTS:
+        return None
+    first, last = (np.searchsorted(below, below + way * _FLOOR_THICKNESS) for way in (-1, 1))
+    beneath = len(below) - np.searchsorted(below, below + 3 * _FLOOR_THICKNESS)
+    best = int((last - first - 2 * beneath).argmax())
+    level = below[first[best] : last[best]]
+    is_clear = 2 * len(level) >= _FLOOR_POINTS and len(level) > 3 * beneath[best]
+    return float(np.exp(np.median(level))) if is_clear else None
+
+
+def presumed_floor(
+    seen: Sequence[Measured], lowest: float, camera_z: float, metres: float
+) -> float:
+    """Where none is seen: by the usual heights of the tables, or else of a camera. Never above the
+    `lowest` thing."""
+    levels = [
+        float(np.quantile(thing.heights, _UPPER_FACE)) - _SURFACES_M[thing.label][0] / metres
+        for thing in seen
+        if thing.label in _SURFACES_M
+    ]
+    return min(float(np.median(levels or [camera_z - _IN_A_HAND_M[0] / metres])), lowest)
+
+
 def find_scale(
-    seen: Sequence[Measured], floor: float | None, camera_z: float, depth: float, height_m: float
+    seen: Sequence[Measured],
+    floor: float | None,
+    camera_z: float,
+    depth: float,
+    height_m: float,
+    *,
+    on_wheels: bool = False,
 ) -> Scale:
     """`camera_z` and `depth` are medians. `height_m` is the camera's stated height, or 0."""
-    cues = [(np.log(_DEPTH_M[0] / depth), _DEPTH_M[1]), *_cues(seen, floor)]
+    cues = [(np.log(USUAL_DEPTH_M / depth), _DEPTH_SPREAD), *_cues(seen, floor)]
     if floor is not None and camera_z > floor:
         if height_m:
             return Scale(height_m / (camera_z - floor), _STATED)
-        cues.append((np.log(_CAMERA_M[0] / (camera_z - floor)), _CAMERA_M[1]))
+        usual_m, spread = _ON_WHEELS_M if on_wheels else _IN_A_HAND_M
+        cues.append((np.log(usual_m / (camera_z - floor)), spread))
     logs, spreads = np.array(cues).T
     # Student's t, since a coffee table may be called a table.
     misfit = np.log1p(((logs[:, None] - logs) / spreads) ** 2 / 4).sum(axis=1)

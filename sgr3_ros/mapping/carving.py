@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgr3_ros.core.frame import Intrinsics, Pose
+from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Extent, project
-from sgr3_ros.core.values import Box
+from sgr3_ros.core.values import Box, Intrinsics
 
 _MIN_VIEWS = 4
 """Fewer cannot outvote a box that shows only a part."""

@@ -1,0 +1,160 @@
+"""A key frame's way into the pose graph, and what is done once more is known."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Sequence
+
+from sgr3_ros.core.settings import Settings
+from sgr3_ros.graph.names import counted
+from sgr3_ros.mapping.alignment.estimated import fit_frame, place_by_factors, solve, up_of
+from sgr3_ros.mapping.alignment.given_poses import check_given
+from sgr3_ros.mapping.alignment.joining import doubt_presumed_frame, join, set_up
+from sgr3_ros.mapping.alignment.jumps import follow_jump
+from sgr3_ros.mapping.alignment.loops import close_loop, find_loops
+from sgr3_ros.mapping.alignment.optimising import RECENT, is_rigid, optimise
+from sgr3_ros.mapping.alignment.survey import survey
+from sgr3_ros.mapping.alignment.triangulation import Scene, estimate_depths
+from sgr3_ros.mapping.association.reassignment import reassign
+from sgr3_ros.mapping.change import note_absences_in_hindsight
+from sgr3_ros.mapping.evidence import MapKeyFrame, Piece, Session
+from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.projection import note_projected_absences
+
+log = logging.getLogger(__name__)
+
+_GROWN, _SETTLED = 1.4, 80
+"""A submap's up, floor and scale are fitted again whenever it has grown by this factor, until it
+has this many key frames. More would change them little, and move everything."""
+_PATIENCE = 8
+"""After so many key frames without a pose, the log says why."""
+_UNPLACED = (
+    "the camera may have stood still or only turned, or the pictures may be bare, blurred or "
+    "unrelated. Move it sideways past things"
+)
+_NO_FLOOR = (
+    "camera.height is not used for the scale, since no floor was found. Tilt the camera so that it "
+    "sees some. The scale is that of the furniture, to within %.0f%%."
+)
+
+
+class Localiser:
+    def __init__(self, settings: Settings) -> None:
+        self._estimates, self._height_m = settings.geometry.estimate, settings.camera.height
+        self._change_after_s = settings.fusion.change_after_s
+        self._said = ""
+
+    def locate(
+        self, map: Map, keyframe: MapKeyFrame, neighbours: Iterable[int]
+    ) -> list[MapKeyFrame]:
+        """Give it its pose, and bring the map into line with it. Gives the earlier key frames that
+        have got their first pose by that."""
+        session = map.sessions[keyframe.session]
+        find_loops(map, keyframe, neighbours)
+        is_sound = check_given(map, session) or not keyframe.is_held
+        if not session.follows_path:
+            follow_jump(map, keyframe)
+        placed = self._place(map, keyframe)
+        recent = map.keyframes.around(keyframe, RECENT - 1, 0)
+        so_far = len(map.keyframes.in_piece[keyframe.piece])
+        join(map, recent)
+        placed += self._place(map, keyframe)  # its session may have been tied only now
+        if not keyframe.piece:
+            if self._estimates and len(recent) >= _PATIENCE and not any(k.piece for k in recent):
+                self._say(f"No positions can be estimated yet: {_UNPLACED}.")
+            return []
+        if self._change_after_s and len(map.keyframes.in_piece[keyframe.piece]) > so_far:
+            earlier = map.keyframes.of_session(session.id)[:-1]
+            note_absences_in_hindsight(map, earlier, self._change_after_s)
+        recent = [k for k in recent if k.piece == keyframe.piece]
+        for each in recent[-RECENT // 2 :]:
+            survey(map, each)
+        optimise(map, recent)
+        if is_sound:
+            doubt_presumed_frame(map, keyframe)
+            close_loop(map, keyframe)
+            optimise(map, [k for k in recent if k.piece == keyframe.piece])
+        return [k for k in placed if k is not keyframe]
+
+    def refine(self, map: Map, keyframe: MapKeyFrame, improved: Sequence[MapKeyFrame]) -> None:
+        """Estimate depth, once its detections are in: also for the `improved` key frames.
+
+        That depth is too rough at first to tell things apart, so it does that when it has settled.
+        """
+        if not (self._estimates and keyframe.piece):
+            return
+        piece, size = map.pieces[keyframe.piece], len(map.keyframes.in_piece[keyframe.piece])
+        if _GROWN * piece.fitted <= size <= _SETTLED:
+            self._fit(map, piece, afresh=False)
+        last = map.keyframes.around(keyframe, 1, 0)[:-1]
+        self._lift(map, sorted({*improved, *last, keyframe}, key=lambda k: k.id))
+        for settled in map.keyframes.around(keyframe, RECENT, 0)[:-RECENT]:
+            if settled.depth_is_estimated:
+                reassign(map, [settled])
+
+    def conclude(self, map: Map, session: Session, *, has_ended: bool) -> None:
+        """Solve all that a session has touched, with everything that is known by now."""
+        check_given(map, session, at_end=has_ended)
+        keyframes = map.keyframes.of_session(session.id)
+        for keyframe in keyframes if self._estimates else ():
+            if not keyframe.piece:
+                self._place(map, keyframe, at_last=has_ended)
+        join(map, keyframes)
+        for key in sorted({keyframe.piece for keyframe in keyframes} - {0}):
+            members = map.keyframes.of_piece(key)
+            is_fitted = self._estimates and self._fit(map, map.pieces[key], afresh=True)
+            if not is_rigid(members) and (not is_fitted or map.pieces[key].given_by):
+                solve(map, members)
+        if self._estimates and not all(k.is_held and k.has_depth_camera for k in keyframes):
+            self._lift(map, keyframes)
+            reassign(map, keyframes)
+            self._report(map, keyframes)
+
+    def _place(
+        self, map: Map, keyframe: MapKeyFrame, *, at_last: bool = False
+    ) -> list[MapKeyFrame]:
+        placed = place_by_factors(map, keyframe, at_last=at_last) if self._estimates else []
+        if placed and (piece := map.pieces[placed[0].piece]).up is None and not piece.given_by:
+            fit_frame(map, piece, self._height_m, afresh=False)
+            self._say("Positions are being estimated from the pictures.")
+        return placed
+
+    def _fit(self, map: Map, piece: Piece, *, afresh: bool) -> bool:
+        """False if there is nothing to fit. A later session leaves the frame as it is."""
+        keyframes = map.keyframes.of_piece(piece.id)
+        if piece.given_by:
+            if piece.up and all(keyframe.has_depth_camera for keyframe in keyframes):
+                return False
+            if piece.up is None and len(keyframes) > 2 and keyframes[-1].lines is not None:
+                set_up(map, piece, up_of(map, keyframes))
+            piece.floor, piece.fitted = piece.up and Scene(map, keyframes).floor, len(keyframes)
+            return True
+        if any(keyframe.session != keyframes[-1].session for keyframe in keyframes):
+            return False
+        fit_frame(map, piece, self._height_m, afresh=afresh)
+        return True
+
+    def _lift(self, map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
+        keyframes = [k for k in keyframes if k.piece and not k.has_depth_camera]
+        estimate_depths(map, keyframes)
+        if self._change_after_s:
+            note_projected_absences(map, keyframes, self._change_after_s)
+
+    def _report(self, map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
+        placed = [k for k in keyframes if k.pose is not None and k.depth is not None]
+        if not placed:
+            self._say(f"No positions can be estimated: {_UNPLACED}.")
+            return
+        pieces = [map.pieces[key] for key in sorted({keyframe.piece for keyframe in placed})]
+        share = f"{len(placed)} of {len(keyframes)} key frames"
+        self._say(f"Estimated the geometry of {share}, in {counted(len(pieces), 'piece')}.")
+        errors = [
+            piece.scale_error for piece in pieces if piece.scale_error and piece.floor is None
+        ]
+        if errors and self._height_m:
+            log.warning(_NO_FLOOR, 100 * max(errors))
+
+    def _say(self, sentence: str) -> None:
+        if sentence != self._said:
+            log.info("%s", sentence)
+        self._said = sentence

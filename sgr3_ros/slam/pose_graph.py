@@ -1,0 +1,137 @@
+"""The one optimiser of poses, on GTSAM. A node is a camera's pose with a scale of its own, since
+the scale of a single camera's path drifts. Tangents are as in `drift`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import gtsam
+import numpy as np
+from gtsam import noiseModel
+
+from sgr3_ros.core.frame import Pose
+
+GATE = 24.3
+"""The χ² that a true measurement of seven numbers exceeds once in a thousand times."""
+_OUTLIER = 3.0
+"""A factor that may be wrong has half its weight at this many sigmas (Cauchy)."""
+_ROUNDS = 30
+_HELD, _TETHER = 1e4, 1e-3
+"""Weights: of what must stay, and of what keeps a node that nothing measures from floating."""
+
+
+@dataclass(frozen=True, eq=False)
+class Edge:
+    """What was measured between two nodes."""
+
+    a: int
+    b: int
+    a_from_b: Pose
+    growth: float
+    """By how much b's scale must grow, relative to a's."""
+    weights: Pose
+    """(7, 7): the square root of the information, in b's frame."""
+    may_be_wrong: bool = False
+
+    def misfit(self, a: Pose, b: Pose, growth: float = 1.0) -> float:
+        """The χ², if the nodes have these poses."""
+        error = self.measured.localCoordinates(_similarity(np.linalg.inv(a) @ b, growth))
+        return float(((self.weights @ error) ** 2).sum())
+
+    @cached_property
+    def measured(self) -> gtsam.Similarity3:
+        return _similarity(self.a_from_b, self.growth)
+
+
+class Prior(NamedTuple):
+    """What was measured of one node."""
+
+    node: int
+    pose: Pose
+    growth: float
+    weights: Pose
+    may_be_wrong: bool = False
+
+
+def weights_of(covariance: Pose) -> Pose:
+    values, axes = np.linalg.eigh(covariance)
+    return np.asarray(axes.T / np.sqrt(values.clip(1e-9))[:, None])
+
+
+def held(node: int, pose: Pose, *, place: bool = True, scale: bool = True) -> Prior:
+    return Prior(node, pose, 1.0, _HELD * np.diag([*[place] * 6, scale]).astype(float))
+
+
+class Solution:
+    def __init__(
+        self, poses: Mapping[int, Pose], edges: Sequence[Edge], priors: Sequence[Prior]
+    ) -> None:
+        """Starts from the poses, each with a scale of 1."""
+        self._graph, self._firm = gtsam.NonlinearFactorGraph(), gtsam.NonlinearFactorGraph()
+        start = gtsam.Values()
+        tether = noiseModel.Isotropic.Sigma(7, 1 / _TETHER)
+        for node, pose in poses.items():
+            start.insert(node, own := _similarity(pose, 1.0))
+            self._graph.add(gtsam.PriorFactorSimilarity3(node, own, tether))
+        for edge in edges:
+            noise = _noise(edge.weights, edge.may_be_wrong)
+            factor = gtsam.BetweenFactorSimilarity3(edge.a, edge.b, edge.measured, noise)
+            self._add(factor, edge.may_be_wrong)
+        for node, pose, growth, weights, may_be_wrong in priors:
+            noise = _noise(weights, may_be_wrong)
+            factor = gtsam.PriorFactorSimilarity3(node, _similarity(pose, growth), noise)
+            self._add(factor, may_be_wrong)
+        options = gtsam.LevenbergMarquardtParams()
+        options.setMaxIterations(_ROUNDS)
+        options.setRelativeErrorTol(1e-3)
+        options.setLinearSolverType("MULTIFRONTAL_QR")  # Cholesky refuses weights this far apart
+        self._values = gtsam.LevenbergMarquardtOptimizer(self._graph, start, options).optimize()
+        solved = {node: self._values.atSimilarity3(node) for node in poses}
+        self.poses = {node: _rigid(each) for node, each in solved.items()}
+        self.growths = {node: float(each.scale()) for node, each in solved.items()}
+
+    @property
+    def strain(self) -> float:
+        """The χ² of all that cannot be wrong."""
+        return 2 * float(self._firm.error(self._values))
+
+    def misfit(self, edge: Edge) -> float:
+        a, b = self.poses[edge.a], self.poses[edge.b].copy()
+        b[:3, 3] = a[:3, 3] + (b[:3, 3] - a[:3, 3]) / self.growths[edge.a]
+        return edge.misfit(a, b, self.growths[edge.b] / self.growths[edge.a])
+
+    def scale_sigmas(self, nodes: Collection[int]) -> dict[int, float]:
+        """Of the logarithms, relative to what is held."""
+        linear = self._graph.linearize(self._values)
+        solved = linear.eliminateMultifrontal(
+            gtsam.Ordering.ColamdGaussianFactorGraph(linear), gtsam.EliminateQR
+        )
+        return {node: float(solved.marginalCovariance(node)[6, 6] ** 0.5) for node in nodes}
+
+    def _add(self, factor: gtsam.NonlinearFactor, may_be_wrong: bool) -> None:
+        self._graph.add(factor)
+        if not may_be_wrong:
+            self._firm.add(factor)
+
+
+def _noise(weights: Pose, may_be_wrong: bool) -> noiseModel.Base:
+    """GTSAM wants them triangular."""
+    triangle = np.linalg.qr(np.vstack([weights, _TETHER**2 * np.eye(7)]), mode="r")
+    plain = noiseModel.Gaussian.SqrtInformation(triangle, False)
+    cauchy = noiseModel.mEstimator.Cauchy.Create(_OUTLIER)
+    return noiseModel.Robust.Create(cauchy, plain) if may_be_wrong else plain
+
+
+def _similarity(pose: Pose, scale: float) -> gtsam.Similarity3:
+    """GTSAM's scales the shift too."""
+    return gtsam.Similarity3(gtsam.Rot3(pose[:3, :3]), pose[:3, 3] / scale, scale)
+
+
+def _rigid(similarity: gtsam.Similarity3) -> Pose:
+    pose = np.eye(4)
+    pose[:3, :3] = gtsam.Rot3.ClosestTo(similarity.rotation().matrix()).matrix()
+    pose[:3, 3] = similarity.translation() * similarity.scale()
+    return pose
