@@ -37,7 +37,8 @@ _OF_A_TURN = 0.015
 """So may this share of the angle by which a point has crossed the picture."""
 _TETHER = 2.0
 """A point is held to its place within this many times its distance, in case it has no parallax."""
-_ROUNDS = 4
+_ROUNDS = 10
+"""Most adjustments end sooner. One that starts from a false step needs them to get out."""
 _LENS, _POINT = 1 << 20, 1 << 21
 """Keys. Those of the poses are the views' places."""
 

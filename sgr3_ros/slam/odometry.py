@@ -14,7 +14,7 @@ from sgr3_ros.slam import features
 from sgr3_ros.slam.bundle import NOISE_PX, PRESUMED, Bundle, View
 from sgr3_ros.slam.calibration import Calibration
 from sgr3_ros.slam.drift import LOST_SCALE, in_world
-from sgr3_ros.slam.two_view import Landmarks, find_motion, motion_at, seen_from
+from sgr3_ros.slam.two_view import Landmarks, Motion, find_motion, motion_at, seen_from
 
 _WINDOW, _FREE = 20, 6
 """So many views are held, and the last of them are moved by each new one."""
@@ -24,6 +24,8 @@ _ENOUGH = 12
 """Points that agree on a motion. Half as many do so by chance."""
 _MOST = 0.85
 """If the known depths explain less than this share of the matches, they are put in doubt."""
+_OTHER_TURN = np.radians(1)
+"""If the motion is the same without them, the rest are just wrong matches along their lines."""
 _RICH = 150
 """Two views with this many descriptors each and nothing in common show two places."""
 _COAST_S = 3.0
@@ -67,21 +69,15 @@ class Odometry:
         seen, noise = rays(lens, view.xy[rows]), 2 * NOISE_PX / lens.fx
         motion = find_motion(known, seen, noise, [step, np.eye(4)]) if len(rows) else None
         if motion is not None and motion.inliers.mean() < _MOST:
-            usual = np.full(len(rows), last.usual)
-            afresh = Landmarks(known.rays, usual, PRESUMED * usual)
-            other = find_motion(afresh, seen, noise, [step, np.eye(4)])
-            if other.inliers.sum() > motion.inliers.sum() / _MOST + _ENOUGH:
-                motion = other
-                self._forget_depths()
+            motion = self._second_opinion(motion, known, seen, noise, step)
         is_seen = motion is not None and motion.inliers.sum() >= max(_ENOUGH, len(rows) / 5)
         view.swerve = _TAILS * self._swerve / np.repeat([1, last.usual], 3)
-        if is_seen and motion and motion.inliers.sum() < _CONVINCING:
+        is_rich = min(len(view.descriptors), len(last.descriptors)) > _RICH
+        if is_seen and motion and motion.inliers.sum() < _CONVINCING and not is_rich:
             off = _twist(np.linalg.inv(step) @ motion.a_from_b) / view.swerve
             is_seen = np.abs(off[:3]).max() < _SURPRISE * (1 + last.blind)
         if not is_seen:
-            is_rich = min(len(view.descriptors), len(last.descriptors)) > _RICH
             is_long = not 0 <= view.stamp_s - self._seen_s <= _COAST_S
-            is_rich &= len(rows) < _CONVINCING
             if is_rich or not may_coast or (is_long and given is None):
                 return False
             motion = motion_at(known, seen, step, 3 * noise)
@@ -128,11 +124,21 @@ class Odometry:
             view.pose, view.swerve = before.pose @ view.step, np.hypot(view.swerve, change / 3)
         views[-1].pose, views[-1].step = views[-2].pose @ seen, seen
 
-    def _forget_depths(self) -> None:
-        """A flat scene, or little parallax, allows a false solution. Later views show it up."""
+    def _second_opinion(
+        self, motion: Motion, known: Landmarks, seen: Points, noise: float, step: Pose
+    ) -> Motion:
+        """A flat scene, or little parallax, allows a false solution, which later views show up. If
+        another motion explains them far better without the depths, those are forgotten."""
+        last, typical = self.views[-1], np.full(len(seen), self._typical)
+        afresh = Landmarks(known.rays, typical, PRESUMED * typical)
+        other = find_motion(afresh, seen, noise, [step, np.eye(4)])
+        is_better = other.inliers.sum() > motion.inliers.sum() / _MOST + _ENOUGH
+        if not is_better or turn_between(other.a_from_b, motion.a_from_b) < _OTHER_TURN:
+            return motion
         for view in self.views[:-1]:
-            view.ids = np.where(np.isin(view.ids, self.views[-1].ids), -2 - view.ids, view.ids)
-        self.views[-1].presume(self.views[-1].usual)
+            view.ids = np.where(np.isin(view.ids, last.ids), -2 - view.ids, view.ids)
+        last.presume(self._typical)
+        return other
 
     def _matched_ids(self, view: View) -> np.ndarray:
         ids = view.ids.copy()

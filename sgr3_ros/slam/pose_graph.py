@@ -11,6 +11,8 @@ from typing import NamedTuple
 import gtsam
 import numpy as np
 from gtsam import noiseModel
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from sgr3_ros.core.frame import Pose
 
@@ -19,6 +21,8 @@ GATE = 24.3
 _OUTLIER = 3.0
 """A factor that may be wrong has half its weight at this many sigmas (Cauchy)."""
 _ROUNDS = 30
+_MARGINALS = 300
+"""Each costs a solve, so of more nodes the rest take their neighbours'."""
 _HELD, _TETHER = 1e4, 1e-3
 """Weights: of what must stay, and of what keeps a node that nothing measures from floating."""
 
@@ -104,12 +108,16 @@ class Solution:
         return edge.misfit(a, b, self.growths[edge.b] / self.growths[edge.a])
 
     def scale_sigmas(self, nodes: Collection[int]) -> dict[int, float]:
-        """Of the logarithms, relative to what is held."""
-        linear = self._graph.linearize(self._values)
-        solved = linear.eliminateMultifrontal(
-            gtsam.Ordering.ColamdGaussianFactorGraph(linear), gtsam.EliminateQR
-        )
-        return {node: float(solved.marginalCovariance(node)[6, 6] ** 0.5) for node in nodes}
+        """Of the logarithms, relative to what is held. GTSAM's marginals refuse these weights."""
+        rows, columns, values = self._graph.linearize(self._values).sparseJacobian_()
+        jacobian = sparse.csc_matrix((values, (rows.astype(int) - 1, columns.astype(int) - 1)))
+        jacobian = jacobian[:, : 7 * len(self.poses)]  # less the errors
+        asked = sorted(nodes)[:: len(nodes) // _MARGINALS + 1]
+        at = 7 * np.searchsorted(sorted(self.poses), asked) + 6, np.arange(len(asked))
+        units = np.zeros((jacobian.shape[1], len(asked)))
+        units[at] = 1
+        variances = np.abs(splu((jacobian.T @ jacobian).tocsc()).solve(units)[at])
+        return {node: float(np.interp(node, asked, variances) ** 0.5) for node in nodes}
 
     def _add(self, factor: gtsam.NonlinearFactor, may_be_wrong: bool) -> None:
         self._graph.add(factor)

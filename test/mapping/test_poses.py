@@ -13,7 +13,7 @@ from support.days import Days, elsewhere
 from support.world import World, dining_room, labels, named, world_settings
 
 from sgr3_ros.core.frame import Window
-from sgr3_ros.core.observation import Observation
+from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.mapping.store.folder import MapFolder
 from sgr3_ros.runtime.offline import Pipeline, map_recording
 
@@ -53,6 +53,7 @@ def test_from_colour_the_frame_is_upright_and_its_error_is_true(tmp_path):
     assert (first.camera.width, first.camera.fx) == (320, pytest.approx(220, rel=0.05))
 
 
+@pytest.mark.slow
 def test_a_robot_s_camera_height_gives_the_scale_across_a_turn(tmp_path):
     def at(x, y, heading):
         return hall.pose(x, y, heading, height=0.4)
@@ -71,6 +72,7 @@ def test_a_stated_height_that_cannot_be_used_is_named(tmp_path, caplog):
     assert "camera.height is not used" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", [False, True], ids=["colour", "depth"])
 def test_odometry_is_kept_until_a_loop_shows_its_drift(tmp_path, depth):
     poses, wheels = hall.walk(31, 360), [np.eye(4)]
@@ -182,3 +184,25 @@ def test_a_position_says_how_far_off_it_may_be(open_mapper):
     cup, table = (named(mapper.graph, label) for label in ("cup", "table"))
     assert dist(cup.position, world.position(world.things[1])) < cup.position_error < 0.2
     assert cup.position_error < table.position_error
+
+
+def test_key_frames_that_format_2_had_yet_to_track_get_their_poses(tmp_path):
+    class Lamp:
+        def observe(self, window, known):
+            boxes = dict.fromkeys(range(len(window.keyframes)), (0.4, 0.4, 0.6, 0.6))
+            return Observation(objects=(ObservedObject(label="lamp", boxes=boxes),))
+
+    poses = hall.walk(8, 45)
+    frames = [replace(frame, session="a") for frame in hall.film(poses, lens=True)]
+    with closing(Pipeline(world_settings(keyframes__threshold=1), tmp_path, Lamp())) as pipeline:
+        for frame in frames[:6]:
+            pipeline.add(frame)
+        pipeline.flush()
+    with closing(MapFolder(tmp_path)) as folder:
+        map = folder.read()
+        for keyframe in map.keyframes.values():
+            assert keyframe.pose is None
+            keyframe.awaits_geometry = True
+        folder.store.write(map.take_rows())
+    graph = mapped(frames[6:], tmp_path)
+    assert len(graph.keyframes) == 8 and path_error(graph, poses)[0] < 0.02

@@ -169,7 +169,8 @@ def fit_frame(map: Map, piece: Piece, height_m: float, *, afresh: bool) -> None:
             if height_m
             else presumed_floor(things, lowest, camera_z, metres)
         )
-    piece.origin, start = piece.origin or keyframes[0].id, np.eye(4)
+    piece.origin = piece.origin or keyframes[0].id
+    start: Pose = np.eye(4)
     if piece.origin == keyframes[0].id:  # else that key frame has gone, and the origin stays
         start = _from_start(np.asarray(keyframes[0].pose))
     start[2, 3] = -floor

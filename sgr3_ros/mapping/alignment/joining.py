@@ -32,6 +32,8 @@ _FIRM = 0.12
 _SQUARE = np.radians(4)
 """Rooms that are built alike are turned from each other by right angles, to within this."""
 _AT_THE_ORIGIN_M = 1.0
+_LOST_M, _LOST_M_S = 6.0, 1.0
+"""An unseen camera gets no farther than across a room, and on at a walk."""
 
 
 def join(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
@@ -53,15 +55,27 @@ def join(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
 
 
 def _best_bridge(map: Map, keyframes: Sequence[MapKeyFrame]) -> Loop | None:
-    """Nothing says whether a merge is plausible, so it takes a strong loop, or two that agree."""
+    """Little says whether a merge is plausible, so it takes a strong loop, or two that agree."""
     loops = [
         loop for loop in _bridges(map, keyframes) if map.group_of(loop.a) == map.group_of(loop.b)
     ]
     firm = (loop for loop in loops if can_place(map, loop, with_scale=True))
     for loop in sorted(firm, key=lambda loop: _doubt(map, loop)):
-        if loop.support >= SURE_SUPPORT or any(_bears_out(map, x, loop) for x in loops):
+        is_strong = loop.support >= SURE_SUPPORT or any(_bears_out(map, x, loop) for x in loops)
+        if is_strong and not _tears_the_path(map, loop):
             return loop
     return None
+
+
+def _tears_the_path(map: Map, loop: Loop) -> bool:
+    """Where one submap ends and the other begins, the camera was lost, but it was not far away."""
+    theirs, ours = map.keyframes[loop.a].piece, map.keyframes[loop.b].piece
+    first = map.keyframes[min(map.keyframes.in_piece[ours])]
+    last = map.keyframes.before(first)
+    if not last or last.piece != theirs or last.pose is None or first.pose is None:
+        return False
+    apart_m = np.linalg.norm((_motion(map, loop) @ first.pose - last.pose)[:3, 3])
+    return bool(apart_m > _LOST_M + _LOST_M_S * abs(first.stamp_ns - last.stamp_ns) / 1e9)
 
 
 def _bears_out(map: Map, other: Loop, loop: Loop) -> bool:

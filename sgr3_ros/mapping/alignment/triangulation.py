@@ -32,6 +32,8 @@ _ROUGH = 0.25
 """A patch takes the median of many points, so each may have this sigma, as a share."""
 _LENDERS, _SAME_THING = 10, 0.6
 """So many neighbours lend points, where the patches have this cosine. A hidden point has less."""
+_STOREY_M = 2.6
+"""A camera that is higher above the floor sees another one."""
 _NEAREST = 0.1
 """Rays that meet within this share of the usual depth come from one spot, and meet there."""
 _ON_A_THING = 3
@@ -164,7 +166,7 @@ def lift(
         map.patches(keyframe.id), known_points(map, keyframe) if known is None else known
     )
     is_floor, floor = _is_floor(keyframe, detections), map.pieces[keyframe.piece].floor
-    if floor is not None and (height := pose[2, 3] - floor) > 0:
+    if floor is not None and 0 < (height := pose[2, 3] - floor) < _STOREY_M:
         downward = -rays(camera, patch_centres(keyframe.shape)) @ pose[2, :3]
         depth = with_floor(depth, downward, height, is_floor)
     body = covers(map.sessions[keyframe.session].body, patch_centres(keyframe.shape))

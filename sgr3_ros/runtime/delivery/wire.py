@@ -92,7 +92,6 @@ def unpack(packet: Packet) -> Window:
 
 def _keyframe(item: dict[str, Any], blobs: io.BytesIO) -> KeyFrame:
     odometry = item["odometry"]
-    item = {"velocity": None, "tracked_bytes": 0, **item}  # as format 2 spooled it
     values: dict[str, Any] = {name: item[name] for name in _PLAIN} | {
         "key": FrameKey(*item["key"]),
         "replaces": item["replaces"] and FrameKey(*item["replaces"]),
@@ -101,7 +100,7 @@ def _keyframe(item: dict[str, Any], blobs: io.BytesIO) -> KeyFrame:
         "world_from_camera": item["pose"] and np.array(item["pose"], np.float64),
         "jpeg": blobs.read(item["jpeg_bytes"]),
         "depth_m": _png_to_depth(blobs.read(item["depth_bytes"])),
-        "tracked": _TRACKED.validate_json(blobs.read(item["tracked_bytes"]) or b"[]"),
+        "tracked": _TRACKED.validate_json(blobs.read(item["tracked_bytes"])),
         "velocity": item["velocity"] and np.array(item["velocity"], np.float64),
         "world_from_odometry": odometry and np.array(odometry, np.float64),
     }
