@@ -21,8 +21,8 @@ _TURNED = np.radians(8)
 edges stay where they are."""
 _MOST = 0.4
 """Of the picture, and of its edges. Where more stays in place, so does the camera."""
-_LONGEST_SPECK = 16
-"""In cells: an eighth of the picture."""
+_LONGEST_SPECK = 48
+"""In cells. A camera that circles a table keeps a third as much of its edge in place."""
 _MOVING = 0.25
 """A region is of the world if it holds this share of the usual density of moving points. A wall
 that the robot follows keeps its edges in place too."""

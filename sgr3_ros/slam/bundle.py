@@ -60,6 +60,8 @@ class View:
     """From the view before, while the robot's poses agree with the pictures."""
     pose: Pose = field(default_factory=lambda: np.eye(4))
     drift: Pose = field(default_factory=lambda: np.zeros((7, 7)))
+    rescaling: float = 0.0
+    """The variance of the log of the scale, across the view before."""
     way: float = 0.0
     turned: float = 0.0
     step: Pose = field(default_factory=lambda: np.eye(4))

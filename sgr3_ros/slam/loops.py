@@ -26,7 +26,8 @@ _DEPTH_FLOOR = 0.04
 """The error that the depths of one key frame share."""
 _INDEPENDENT = 20
 """Matches share their errors, so no number of them counts for more than this many."""
-_UNKNOWN_SCALE = 1.0
+_ROUGH, _UNKNOWN_SCALE = 0.35, 1.0
+"""A ratio of two depths with a larger sigma is merely presumed. Without any, the scale has this."""
 
 
 class Described(NamedTuple):
@@ -89,7 +90,7 @@ def _measured(a: Landmarks, b: Landmarks, xy: Points, lens: Intrinsics) -> Measu
     covariance += np.outer(way, way) * np.sort(a.sigma / a.inverse)[_INLIERS // 2] ** 2
     variances = (a.sigma / a.inverse) ** 2 + (b.sigma / b.inverse) ** 2
     ratio = float(np.exp(weighted_median(np.log(b.inverse / a.inverse), 1 / variances)))
-    sure = np.sort(variances[a.is_sure & b.is_sure])[:_INDEPENDENT]
+    sure = np.sort(variances[variances < _ROUGH**2])[:_INDEPENDENT]
     covariance[6, 6] = 1 / ((1 / sure).sum() / 4 + _UNKNOWN_SCALE**-2)
     covariance += floor(pose, 1 / float(np.median(a.inverse)))
     return Measurement(pose, ratio, _in_unit(covariance, ratio), int(fits.sum()))

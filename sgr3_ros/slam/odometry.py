@@ -184,11 +184,11 @@ class Odometry:
             before, view = self.views[place - 1 : place + 1]
             step = np.linalg.inv(before.pose) @ view.pose
             turn = _twist(step)[:3]
-            own, variance = self._covariance(place), 0.0
-            if not before.has_depth:
-                variance = min(bundle.scale_variance(place - 1), LOST_SCALE**2)
-                own[:3, :3] += np.outer(turn, turn) * variance  # it may have been a sideways step
-            rescaling = in_world(np.diag([0, 0, 0, 0, 0, 0, variance]), before.pose)
+            own = self._covariance(place)
+            if place >= len(self.views) - free and not before.has_depth:  # older ones lack a past
+                view.rescaling = min(bundle.scale_variance(place - 1), LOST_SCALE**2)
+            own[:3, :3] += np.outer(turn, turn) * view.rescaling  # it may have been a sideways step
+            rescaling = in_world(np.diag([0, 0, 0, 0, 0, 0, view.rescaling]), before.pose)
             view.drift = before.drift + rescaling + in_world(own, view.pose)
             view.way = before.way + float(np.linalg.norm(step[:3, 3]))
             view.turned = before.turned + float(np.linalg.norm(turn))

@@ -161,7 +161,7 @@ def fit_frame(map: Map, piece: Piece, height_m: float, *, afresh: bool) -> None:
         metres, error = scale_by(keyframes, height_m)
         parts = np.array_split(np.array(keyframes, object), max(len(keyframes) // _PART, 1))
         drift = _drift(keyframes, [scale_by(list(part), 0) for part in parts])
-        piece.scale_error = round(float(np.hypot(error, drift)), 2)
+        piece.scale_error = round(float(np.expm1(np.hypot(error, drift))), 2)  # from a logarithm
     if floor is None:
         lowest = np.quantile(np.r_[scene.everything[:, 2], camera_z], _LOWEST)
         floor = (

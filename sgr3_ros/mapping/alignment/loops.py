@@ -35,7 +35,9 @@ _LOCALISED_SLACK = _SLACK * (2.5, 2.5, 2.5, 2.5, 2.5, 2.5, 25)
 FARTHEST_M, FARTHEST_TURN = 1.5, np.radians(20)
 """Such a robot is never farther off. A place that seems to be is another that looks the same."""
 _PLAUSIBLE = 2 * GATE
-"""The χ² that a loop may add to the path. Twice the gate, since a tracker's errors have tails."""
+"""The χ² that each loop may add to the path: twice the gate, as a tracker's errors have tails."""
+_MOST_WITNESSES = 4
+"""More loops at one place prove no more, since a room's twin gives as many."""
 _START_M = 0.3
 """The sigma of a submap's first pose. SLAM keeps its origin: long paths bend, short ones move."""
 _TOLD_M = 0.3
@@ -66,6 +68,16 @@ def find_loops(map: Map, keyframe: MapKeyFrame, neighbours: Iterable[int]) -> No
                     is_sure=is_sure,
                 )
             )
+
+
+def measure_again(map: Map, keyframes: Iterable[MapKeyFrame]) -> None:
+    """A loop is found before its key frame's points have all their parallax."""
+    for loop in map.loops.of(keyframe.id for keyframe in keyframes):
+        ends = map.keyframes[loop.a], map.keyframes[loop.b]
+        a, b = (None if ends[1].has_depth_camera else described(map, end) for end in ends)
+        if found := a and b and by_features(a, b):
+            loop.a_from_b, loop.ratio = found.a_from_b, found.ratio
+            loop.covariance = found.covariance.astype(np.float32)
 
 
 def _by_patches(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> Measurement | None:
@@ -105,9 +117,12 @@ def reconsider(map: Map, keyframes: Iterable[MapKeyFrame]) -> list[Loop]:
 def close_loop(map: Map, keyframe: MapKeyFrame) -> None:
     """The best of its loops that the poses contradict. If that is implausible, the two places
     merely look alike."""
-    if not (sure := [loop for loop in reconsider(map, [keyframe]) if loop.is_sure]):
+    recent = map.keyframes.around(keyframe, _LONG_BEFORE, 0)
+    open_loops = [loop for loop in reconsider(map, recent) if loop.b >= recent[0].id]
+    is_urged = sum(loop.support for loop in open_loops) >= SURE_SUPPORT
+    if not (own := [x for x in open_loops if x.b == keyframe.id and (x.is_sure or is_urged)]):
         return
-    loop = max(sure, key=lambda loop: loop.support)
+    loop = max(own, key=lambda loop: loop.support)
     other, edge = map.keyframes[loop.a], loop_edge(map, loop, may_be_wrong=False)
     poses = np.asarray(keyframe.pose), np.asarray(other.pose) @ edge.a_from_b
     is_localised = keyframe.is_held and not is_odometry(keyframe.given_frame)
@@ -116,8 +131,8 @@ def close_loop(map: Map, keyframe: MapKeyFrame) -> None:
         is_closed = False
     else:
         why = f"a known place lay {shift_m(*poses):.1f} m off" * (shift_m(*poses) > _TOLD_M)
-        is_closed = _try(map, keyframe, edge, why)
-    if not is_closed and not is_near:
+        is_closed = _try(map, keyframe, edge, why, 0 if loop.is_sure else SURE_SUPPORT)
+    if not is_closed and not is_near and loop.is_sure:
         tell_apart(map, keyframe, other)
 
 
@@ -135,23 +150,20 @@ def tell_apart(map: Map, keyframe: MapKeyFrame, twin: MapKeyFrame) -> None:
                 map.keyframes.unlink(keyframe, other)
 
 
-def _try(map: Map, newest: MapKeyFrame, edge: Edge, why: str) -> bool:
-    """A loop must not strain the path, and must outweigh the loops that it breaks."""
+def _try(map: Map, newest: MapKeyFrame, edge: Edge, why: str, gain: int) -> bool:
+    """A loop must not strain the path. With those that agree with it, it must have `gain` more
+    matches than the loops that it breaks."""
     keyframes = map.keyframes.of_piece(newest.piece)
     problem, hold = Problem(map, keyframes), _newest_held(keyframes)
     start = _start(keyframes[0]) if hold and not is_odometry(newest.given_frame) else []
     before, after = (problem.solve(more, start, hold=hold) for more in ([], [edge]))
-    if after.strain - before.strain > _PLAUSIBLE:
+    if (strain := after.strain - before.strain) > _PLAUSIBLE * _MOST_WITNESSES:
         return False
-    loops = map.loops.of(keyframe.id for keyframe in keyframes)
-    edges = {x.id: loop_edge(map, x) for x in loops if {x.a, x.b} <= after.poses.keys()}
-
-    def support(solution: Solution) -> int:
-        return sum(
-            map.loops[k].support for k, e in edges.items() if solution.misfit(e) < _PLAUSIBLE
-        )
-
-    if support(after) < support(before):
+    loops = [x for x in map.loops.of(after.poses) if {x.a, x.b} <= after.poses.keys()]
+    edges = {loop: loop_edge(map, loop) for loop in loops}
+    then, now = ({x for x in loops if s.misfit(edges[x]) < _PLAUSIBLE} for s in (before, after))
+    won, lost = (sum(loop.support for loop in some) for some in (now - then, then - now))
+    if strain > _PLAUSIBLE * max(len(now - then), 1) or won < lost + gain:
         return False
     correct(map, problem, after, hold, why)
     return True
