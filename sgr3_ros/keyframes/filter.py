@@ -83,13 +83,14 @@ class KeyFrameFilter:
         self._offered = None
         return keyframe
 
-    def replay(self, frame: Frame) -> None:
+    def replay(self, frame: Frame, *, tracks: bool = True) -> None:
         """For a recording that is resumed: this frame has been judged before. Later ones are then
         judged as they would have been."""
         frame = self._framing.apply(frame)
         self._frame_number += 1
         self._advance(frame)
-        self._track(frame)
+        if tracks:
+            self._track(frame)
         self._last_index = frame.index or 0
         if self._encoder:
             self._gate.passes(frame.image, frame.stamp_ns)

@@ -82,9 +82,9 @@ class Pipeline:
             if frame.index is None or frame.index > resume.after:
                 yield frame
                 continue
-            self.filter.replay(frame)
+            key, replay = FrameKey(frame.session, frame.index), partial(self.filter.replay, frame)
+            self._door.offer(key, replay, partial(replay, tracks=False))
             if frame.index in kept:
-                key = FrameKey(frame.session, frame.index)
                 self._door.offer(key, partial(self.filter.remember, frame), lambda: None)
 
     def add(self, frame: Frame) -> list[Changes]:

@@ -1,7 +1,9 @@
 """Key frames through the tracker and the pose graph into the map, with scripted models."""
 
+import os
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from math import dist
 
@@ -10,12 +12,15 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support import hall
 from support.days import Days, elsewhere
+from support.faults import in_a_child
 from support.world import World, dining_room, labels, named, world_settings
 
 from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Observation, ObservedObject
+from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.mapping.store.folder import MapFolder
 from sgr3_ros.runtime.offline import Pipeline, map_recording
+from sgr3_ros.slam.tracker import Tracker
 
 ROOM = ["chair", "chair", "cup", "table"]
 
@@ -206,3 +211,21 @@ def test_key_frames_that_format_2_had_yet_to_track_get_their_poses(tmp_path):
         folder.store.write(map.take_rows())
     graph = mapped(frames[6:], tmp_path)
     assert len(graph.keyframes) == 8 and path_error(graph, poses)[0] < 0.02
+
+
+def test_a_frame_that_kills_the_tracker_costs_no_other(tmp_path, monkeypatch):
+    track, poses = Tracker.track, hall.walk(8, 45)
+    monkeypatch.setattr(Tracker, "track", lambda s, f: os._exit(9) if f.index == 4 else track(s, f))
+    settings = world_settings(geometry__estimate=True, keyframes__threshold=1, windows__size=1)
+
+    def run(last):
+        with closing(Pipeline(settings, tmp_path, Nothing())) as pipeline:
+            resume = pipeline.mapper.resume("walk")
+            for frame in pipeline.unmapped(hall.film(poses[:last], lens=True), resume):
+                pipeline.add(frame)
+            pipeline.flush()
+
+    for last in (6, 8):  # the second is resumed past that frame
+        assert 0 in (in_a_child(partial(run, last)) for _ in range(6))
+    graph = read_graph(tmp_path)
+    assert {0, 1, 2, 3, 5, 6, 7} <= {k.index for k in graph.keyframes.values() if k.pose}

@@ -11,7 +11,7 @@ from sgr3_ros.mapping.alignment.estimated import fit_frame, place_by_factors, so
 from sgr3_ros.mapping.alignment.given_poses import check_given
 from sgr3_ros.mapping.alignment.joining import doubt_presumed_frame, join, set_up
 from sgr3_ros.mapping.alignment.jumps import follow_jump
-from sgr3_ros.mapping.alignment.loops import close_loop, find_loops, measure_again, reconsider
+from sgr3_ros.mapping.alignment.loops import close_loop, close_near_loops, find_loops, measure_again
 from sgr3_ros.mapping.alignment.optimising import RECENT, is_rigid, optimise
 from sgr3_ros.mapping.alignment.survey import survey
 from sgr3_ros.mapping.alignment.triangulation import Scene, estimate_depths
@@ -97,7 +97,7 @@ class Localiser:
         check_given(map, session, at_end=has_ended)
         keyframes = map.keyframes.of_session(session.id)
         measure_again(map, keyframes)
-        reconsider(map, keyframes)
+        close_near_loops(map, keyframes)
         for keyframe in keyframes if self._estimates else ():
             if not keyframe.piece:
                 self._place(map, keyframe, at_last=has_ended)

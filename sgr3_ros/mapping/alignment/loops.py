@@ -136,6 +136,16 @@ def close_loop(map: Map, keyframe: MapKeyFrame) -> None:
         tell_apart(map, keyframe, other)
 
 
+def close_near_loops(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
+    """One more try, with the loops as they were measured again. Far ones are of look-alikes."""
+    for loop in reconsider(map, keyframes):
+        a, b = map.keyframes[loop.a], map.keyframes[loop.b]
+        if not (loop.is_on or b.is_held) and a.piece == b.piece:
+            there = np.asarray(a.pose) @ loop_edge(map, loop).a_from_b
+            if is_within_reach(np.asarray(b.pose), there):
+                close_loop(map, b)
+
+
 def is_within_reach(a: Pose, b: Pose) -> bool:
     return bool(np.linalg.norm((a - b)[:3, 3]) < FARTHEST_M and turn_between(a, b) < FARTHEST_TURN)
 
