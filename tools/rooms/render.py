@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,7 @@ class Renderer:
         camera: Intrinsics,
         far_m: float = _ACROSS_A_ROOM_M,
     ) -> None:
+        sys.modules.setdefault("triton", None)  # its LLVM crashes on loading beside that of Mesa
         self.gl = gl = moderngl.create_standalone_context(backend="egl")
         gl.enable(moderngl.DEPTH_TEST)
         gl.depth_func = "<="

@@ -88,7 +88,7 @@ def table(rows: np.ndarray, form: str) -> str:
 
 
 def _info(frames: int) -> str:
-    fx, fy, cx, cy, width, height = astuple(CAMERA)
+    fx, fy, cx, cy, width, height, _ = astuple(CAMERA)
     colour = Intrinsics(fy, fx, cy, width - 1 - cx, height, width)
     cameras = {"Color": colour, "Depth": colour.resized(*_DEPTH_SIZE)}
     lines = ["m_versionNumber = 4", "m_sensorName = rendered"]
