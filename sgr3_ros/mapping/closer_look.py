@@ -48,7 +48,7 @@ def name_objects(
 ) -> bool:
     """True if a name has changed."""
     renamed = []
-    for track, ranking in second_looks(map, keys, name, read_image):
+    for track, ranking in _second_looks(map, keys, name, read_image):
         if ranking or track.second_look:
             renamed.append(map.detections_of(track)[0].keyframe)
         track.second_look, track.looked_at = ranking, len(track.detections)
@@ -56,7 +56,7 @@ def name_objects(
     return bool(renamed)
 
 
-def second_looks(
+def _second_looks(
     map: Map, keys: Iterable[int], name: Naming, read_image: Callable[[MapKeyFrame], bytes]
 ) -> Iterator[tuple[Track, Ranking]]:
     """For those of these objects that have had none, or have many more views now. The ranking is

@@ -61,9 +61,9 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         keyframe.session = session
         insort(self.in_session[session], keyframe.id)
 
-    def set_awaiting(self, keyframe: MapKeyFrame, awaits: bool) -> None:
-        keyframe.awaits_geometry = awaits
-        (self.awaiting.add if awaits else self.awaiting.discard)(keyframe.id)
+    def stop_awaiting(self, keyframe: MapKeyFrame) -> None:
+        keyframe.awaits_geometry = False
+        self.awaiting.discard(keyframe.id)
 
     def of_session(self, session: int) -> list[MapKeyFrame]:
         return [self[key] for key in self.in_session[session]]

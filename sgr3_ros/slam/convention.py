@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Points
 from sgr3_ros.core.values import Vector
+from sgr3_ros.slam.scale import USUAL_DEPTH_M
 
 _USUAL_AXES = [
     [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
@@ -42,8 +43,6 @@ _SAME_SCALE = 1.35
 """Units differ by more than this, and a fit over a short baseline may be off by less."""
 _UNITS = np.array([1e-3, 1e-2, 0.1, 0.2, 0.25, 0.5, 1000 / 6553.5, 2, 4, 5, 10, 100, 1000])
 _UNIT_WITHIN = 1.12
-_USUAL_DEPTH_M = 2.0
-"""The median of an indoor view."""
 
 
 class Given(NamedTuple):
@@ -146,7 +145,7 @@ def check(views: Sequence[SharedView]) -> Reading | None:
     if 1 / _SAME_SCALE < scale < _SAME_SCALE or any(view.way is not None for view in views):
         return best.reading
     # Pictures tell only the ratio. Of the two units, the one that makes a usual room is right.
-    depth = np.median([np.median(view.here[:, 2]) for view in views]) / _USUAL_DEPTH_M
+    depth = np.median([np.median(view.here[:, 2]) for view in views]) / USUAL_DEPTH_M
     if abs(np.log(depth * scale)) < abs(np.log(depth)):
         return Reading(inverted=inverted, axes=axes, depth_scale=_as_unit(scale))
     return Reading(inverted=inverted, axes=axes, pose_scale=_as_unit(1 / scale))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -24,8 +23,6 @@ from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.gravity import find_up, planes_of
 from sgr3_ros.slam.pose_graph import Edge
 from sgr3_ros.slam.scale import Measured, Scale, find_scale, presumed_floor
-
-log = logging.getLogger(__name__)
 
 _MIN_KEYFRAMES, _MIN_POINTS = 3, 30
 """A submap begins with so many key frames, which can check each other. All but one have depth at

@@ -94,14 +94,14 @@ def _by_patches(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> Measurement | None:
     return Measurement(pose, found.ratio * b.scale / a.scale, covariance, found.support)
 
 
-def agrees(map: Map, loop: Loop, poses: tuple[Pose, Pose] | None = None) -> bool:
-    """With the poses as they are, or with these."""
+def agrees(map: Map, loop: Loop) -> bool:
+    """With the poses as they are."""
     a, b, found = map.keyframes[loop.a], map.keyframes[loop.b], measurement_of(loop)
     is_localised = a.is_held and b.is_held and not is_odometry(b.given_frame)
     slack = np.diag((_LOCALISED_SLACK if is_localised else _SLACK) ** 2)
     covariance = found.covariance + in_own(slack, np.eye(4), b.scale)
     edge = as_edge(a, b, found._replace(covariance=covariance))
-    return edge.misfit(*(poses or (np.asarray(a.pose), np.asarray(b.pose)))) < GATE
+    return edge.misfit(np.asarray(a.pose), np.asarray(b.pose)) < GATE
 
 
 def reconsider(map: Map, keyframes: Iterable[MapKeyFrame]) -> list[Loop]:

@@ -102,12 +102,10 @@ class Problem:
         return gauge
 
 
-def optimise(map: Map, free: Sequence[MapKeyFrame]) -> list[MapKeyFrame]:
-    """Gives those that have moved."""
-    if is_rigid(free):
-        return []
-    problem = Problem(map, free)
-    return problem.apply(problem.solve())
+def optimise(map: Map, free: Sequence[MapKeyFrame]) -> None:
+    if not is_rigid(free):
+        problem = Problem(map, free)
+        problem.apply(problem.solve())
 
 
 def is_rigid(keyframes: Iterable[MapKeyFrame]) -> bool:

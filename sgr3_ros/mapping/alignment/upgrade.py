@@ -58,7 +58,7 @@ def _track(
     for keyframe in [k for k in map.keyframes.of_session(session.id) if k.awaits_geometry]:
         texts = json.loads(map.blob("lead_in", keyframe.id) or b"[]")
         between = [decode_jpeg(base64.b64decode(text)) for text in texts]
-        map.keyframes.set_awaiting(keyframe, False)
+        map.keyframes.stop_awaiting(keyframe)
         map.blobs["lead_in", keyframe.id] = None
         if not keyframe.has_picture or (keyframe.pose is not None and keyframe.depth is not None):
             continue
