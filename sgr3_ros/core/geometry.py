@@ -50,6 +50,12 @@ def _stretch(camera: Intrinsics, x: Points, y: Points) -> Any:
     return 1 + bend + K2_SHARE * bend**2
 
 
+def magnification(camera: Intrinsics, x: Points, y: Points) -> Points:
+    """By which distortion enlarges a small thing on these rays."""
+    bend = (camera.k1 * (x * x + y * y)).clip(-1, 1)
+    return np.asarray(np.sqrt(_stretch(camera, x, y) * (1 + 3 * bend + 5 * K2_SHARE * bend**2)))
+
+
 def depth_at(depth_m: Floats, xy: Points) -> Floats:
     """NaN where there is no reading."""
     z = depth_m.ravel()[cell_of(xy, depth_m.shape)].astype(np.float32)

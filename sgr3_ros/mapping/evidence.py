@@ -55,6 +55,10 @@ class Header:
     """The tracks that last entered the graph, which may yet prove to have come from elsewhere."""
 
 
+UNSCALED = 0.4
+"""A scale whose logarithm has this sigma is as good as unknown."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Session(Row):
     """One run of a camera, or one recording."""
@@ -165,6 +169,8 @@ class Survey:
     on_wheels: bool
     height: float | None
     """Of the camera, above what seems to be the floor."""
+    sees_floor: bool = False
+    """That was detected as a floor, too."""
     walls: Vector | None
     square_to: int
     """The first key frame whose walls run along or across these."""
@@ -181,6 +187,7 @@ class Loop(Row):
     ratio: float
     covariance: Array
     support: int
+    """0 if it tells only the scale, by the sizes of things."""
     is_sure: bool
     """Enough of the pictures is alike for it to move the map, and not just to refine it."""
     is_on: bool = False
@@ -227,6 +234,8 @@ class MapKeyFrame(Row):
     scale_sigma: float = 0.0
     """The metres in the unit of its tracking and loops, and the sigma of the logarithm of that,
     relative to the rest of its submap."""
+    is_misscaled: bool = False
+    """The things around it are far from their usual sizes at that scale."""
     is_held: bool = False
     """The robot's poses hold it in its place, and the optimiser does not move it."""
     piece: int = 0
@@ -254,6 +263,11 @@ class MapKeyFrame(Row):
         if self.depth is None or self.intrinsics is None:
             return None
         return back_project(self.intrinsics, self.depth, patch_centres(self.depth.shape))
+
+    @property
+    def is_unscaled(self) -> bool:
+        """It gives no positions then."""
+        return (self.scale_sigma > UNSCALED or self.is_misscaled) and not self.is_held
 
     @property
     def given(self) -> Given | None:

@@ -26,11 +26,14 @@ class LoopTable(Table[Loop]):
             self[key] for key in sorted({x for key in keyframes for x in self._at.get(key, ())})
         ]
 
+    def remove(self, loop: Loop) -> None:
+        self._at[loop.a].discard(loop.id)
+        self._at[loop.b].discard(loop.id)
+        self.drop(loop.id)
+
     def remove_those_of(self, keyframe: int) -> None:
         for loop in self.of([keyframe]):
-            self._at[loop.a].discard(loop.id)
-            self._at[loop.b].discard(loop.id)
-            self.drop(loop.id)
+            self.remove(loop)
         self._at.pop(keyframe, None)
 
     def _index(self, loop: Loop) -> None:

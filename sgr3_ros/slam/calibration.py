@@ -14,9 +14,10 @@ _FOCAL_SIGMA, _K1_SIGMA = 0.25, 0.08
 """Before any evidence. The first is a share."""
 _SHARED = 9.0
 """A window's features share their errors, so it counts for this many times less than it seems."""
-_ROUNDS = 3
+_ROUNDS, _SETTLED = 3, 0.02
+"""After a larger change of the focal length, features that seemed strays may fit."""
 _UNSURE, _KNOWN = 0.015, 0.002
-"""Above the first sigma of the focal length, the lens is refined at every other view. Below the
+"""Above the first sigma of the focal length, the lens is refined every few views. Below the
 second it is left alone."""
 
 
@@ -31,7 +32,7 @@ class Calibration:
         )
         self.is_estimated = given is None
         self.lens = self._prior = given.resized(*size) if given else guess
-        self._covariance = np.diag([_FOCAL_SIGMA * focal, _K1_SIGMA]) ** 2
+        self._covariance = np.diag([_FOCAL_SIGMA, _K1_SIGMA]) ** 2
         self.sigma = _FOCAL_SIGMA * self.is_estimated
         """Of the focal length, as a share."""
         self._next_id = 0
@@ -40,28 +41,21 @@ class Calibration:
         self._next_id += count
         return np.arange(self._next_id - count, self._next_id)
 
-    def refine(self, bundle: Bundle, count: int, window: int) -> bool:
-        """At a run's `count`th view. Each whole new window becomes part of the prior."""
-        is_whole = count % window == 0
-        if (
-            self.sigma < _KNOWN
-            or count < 4
-            or not (is_whole or (self.sigma > _UNSURE and count % 2 == 0))
-        ):
-            return False
-        covariance = None
+    def is_due(self, count: int, window: int) -> bool:
+        """At a run's `count`th view."""
+        is_turn = count % window == 0 or (
+            self.sigma > _UNSURE and count % (2 + 2 * (count > window)) == 0
+        )
+        return is_turn and count >= 4 and self.sigma >= _KNOWN
+
+    def refine(self, bundle: Bundle, count: int, window: int) -> None:
+        """With all poses. Each whole new window becomes part of the prior."""
         for _ in range(_ROUNDS):
             before = bundle.lens.fx
-            try:
-                covariance = _SHARED * bundle.calibrate(self._prior, self._covariance / _SHARED)
-            except RuntimeError:  # GTSAM's word for a motion that leaves something open
+            bundle.adjust(window, (self._prior, self._covariance / _SHARED))
+            if abs(bundle.lens.fx / before - 1) < _SETTLED:
                 break
-            bundle.adjust(window)
-            if abs(bundle.lens.fx / before - 1) < _KNOWN:
-                break
-        if covariance is None:
-            return False
-        self.lens, self.sigma = bundle.lens, float(covariance[0, 0] ** 0.5 / bundle.lens.fx)
-        if is_whole:
+        covariance = _SHARED * np.linalg.inv(bundle.information)[-2:, -2:]
+        self.lens, self.sigma = bundle.lens, float(covariance[0, 0] ** 0.5)
+        if count % window == 0:
             self._prior, self._covariance = self.lens, covariance
-        return True

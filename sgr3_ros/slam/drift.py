@@ -24,7 +24,8 @@ def adjoint(pose: Pose, scale: float = 1.0) -> Pose:
     turn, at = pose[:3, :3], pose[:3, 3]
     result = np.eye(7)
     result[:3, :3], result[3:6, 3:6] = turn, scale * turn
-    result[3:6, :3], result[3:6, 6] = np.cross(at, turn.T).T, -at
+    x, y, z = at.tolist()
+    result[3:6, :3], result[3:6, 6] = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ turn, -at
     return result
 
 
@@ -36,6 +37,12 @@ def in_world(covariance: Pose, pose: Pose, scale: float = 1.0) -> Pose:
 def in_own(covariance: Pose, pose: Pose, scale: float = 1.0) -> Pose:
     carry = np.linalg.inv(adjoint(pose, scale))
     return np.asarray(carry @ covariance @ carry.T)
+
+
+def in_unit(covariance: Pose, factor: float) -> Pose:
+    """With lengths that are so many times as large."""
+    carry = np.array([1, 1, 1, factor, factor, factor, 1])
+    return np.asarray(covariance * np.outer(carry, carry))
 
 
 def floor(step: Pose, depth: float, turned: float = 0.0, way: float = 0.0) -> Pose:

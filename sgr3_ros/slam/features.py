@@ -6,20 +6,22 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sgr3_ros.core.frame import Floats, Image
+from sgr3_ros.core.frame import Floats, Image, Mask
 from sgr3_ros.core.geometry import Points
 from sgr3_ros.core.patches import Indexes, cell_of
 from sgr3_ros.core.vectors import unit
 
 SIDE_PX = 480
 """Features are found at this size. A larger one costs more and places the camera no better."""
-_COARSE = 0.7
-"""Where flow does the tracking, descriptors are found at this share of it, in half the time."""
+_COARSE = 0.6
+"""Where flow does the tracking, descriptors are found at this share of it, in 40% of the time."""
 _FEATURES = 700
 _CONTRAST = 0.008
 """A fifth of OpenCV's default, since rooms are dim and walls are bare."""
 _RATIO = 0.85
 """Lowe's test. Mutual matches and the check of their geometry allow more than his 0.8."""
+_STRANGER = 0.78
+"""The cosine of the rival that a feature is taken to have, where a pose leaves it none."""
 _CORNERS, _CORNER_GAP_PX = 300, 14
 _FAINTEST = 2e-5
 """The strength of a corner that can just be told from a sensor's noise."""
@@ -61,18 +63,23 @@ def describe(grey: Image, usable: Image | None, *, finely: bool) -> tuple[Points
     ]
 
 
-def match(a: Descriptors, b: Descriptors) -> tuple[Indexes, Indexes]:
-    """Mutual nearest neighbours that have no close second."""
+def match(a: Descriptors, b: Descriptors, possible: Mask | None = None) -> tuple[Indexes, Indexes]:
+    """Mutual nearest neighbours that have no close second, among the `possible` pairs."""
     if min(len(a), len(b)) < 2:
         return np.empty(0, np.intp), np.empty(0, np.intp)
-    ours, theirs = (unit(np.hstack([d >> 4, d & 15]).astype(np.float32)) for d in (a, b))
-    cosines, rows = ours @ theirs.T, np.arange(len(a))
+    cosines, rows = _vectors(a) @ _vectors(b).T, np.arange(len(a))
+    if possible is not None:
+        cosines = np.maximum(cosines * possible, np.float32(_STRANGER))
     best = cosines.argmax(axis=1)
     peaks = cosines[rows, best]
     mutual = peaks >= cosines.max(axis=0)[best]
     cosines[rows, best] = 0
     clear = 1 - peaks < _RATIO**2 * (1 - cosines.max(axis=1))
     return rows[mutual & clear], best[mutual & clear]
+
+
+def _vectors(descriptors: Descriptors) -> Floats:
+    return unit(np.hstack([descriptors >> 4, descriptors & 15]).astype(np.float32))
 
 
 def new_corners(grey: Image, known: Points, usable: Image | None) -> Points:

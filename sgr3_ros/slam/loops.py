@@ -12,8 +12,8 @@ from sgr3_ros.core.patches import cell_of
 from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.slam import features
 from sgr3_ros.slam.body import covers
-from sgr3_ros.slam.bundle import NOISE_PX
-from sgr3_ros.slam.drift import floor, in_own
+from sgr3_ros.slam.drift import floor, in_own, in_unit
+from sgr3_ros.slam.reprojection import NOISE_PX
 from sgr3_ros.slam.two_view import Landmarks, find_motion, seen_from, weighted_median
 
 _INLIERS, _INLIER_SHARE = 20, 0.4
@@ -93,7 +93,7 @@ def _measured(a: Landmarks, b: Landmarks, xy: Points, lens: Intrinsics) -> Measu
     sure = np.sort(variances[variances < _ROUGH**2])[:_INDEPENDENT]
     covariance[6, 6] = 1 / ((1 / sure).sum() / 4 + _UNKNOWN_SCALE**-2)
     covariance += floor(pose, 1 / float(np.median(a.inverse)))
-    return Measurement(pose, ratio, _in_unit(covariance, ratio), int(fits.sum()))
+    return Measurement(pose, ratio, in_unit(covariance, 1 / ratio), int(fits.sum()))
 
 
 def by_points(a: Points, b: Points, tolerances: Points, *, scaled: bool) -> Measurement | None:
@@ -112,10 +112,6 @@ def by_points(a: Points, b: Points, tolerances: Points, *, scaled: bool) -> Meas
     covariance = np.linalg.inv(information + 1e-6 * np.eye(7))
     covariance += floor(pose, float(np.median(points[:, 2])))
     return Measurement(pose, ratio, covariance, len(points))
-
-
-def _in_unit(covariance: Pose, ratio: float) -> Pose:
-    return in_own(covariance, np.eye(4), ratio)
 
 
 def _cells(xy: Points) -> int:

@@ -11,23 +11,28 @@ from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Points, rays, turn_between
 from sgr3_ros.core.patches import Indexes
 from sgr3_ros.slam import features
-from sgr3_ros.slam.bundle import NOISE_PX, PRESUMED, Bundle, View
+from sgr3_ros.slam.bundle import PRESUMED, Bundle, View
 from sgr3_ros.slam.calibration import Calibration
 from sgr3_ros.slam.drift import LOST_SCALE, in_world
-from sgr3_ros.slam.two_view import Landmarks, Motion, find_motion, motion_at, seen_from
+from sgr3_ros.slam.reprojection import NOISE_PX
+from sgr3_ros.slam.two_view import Landmarks, Motion, find_motion, motion_at, possible, seen_from
 
 _WINDOW, _FREE = 20, 6
 """So many views are held, and the last of them are moved by each new one."""
-_MATCHED = 3
-"""A view's descriptors are matched with those of so many before it."""
+_MATCHED, _GUIDED = 3, 5
+"""A view's descriptors are matched with those of so many before it, and so many once it has a pose.
+The second step halves the error where frames are far apart."""
 _ENOUGH = 12
 """Points that agree on a motion. Half as many do so by chance."""
+_TO_GUIDE = 20
+"""Fewer may be a repeated pattern's, and their pose would find as many false ones again."""
 _MOST = 0.85
 """If the known depths explain less than this share of the matches, they are put in doubt."""
 _OTHER_TURN = np.radians(1)
 """If the motion is the same without them, the rest are just wrong matches along their lines."""
 _RICH = 150
-"""Two views with this many descriptors each and nothing in common show two places."""
+"""Two views with this many descriptors each and nothing in common show two places. As many followed
+corners tell the motion without any."""
 _COAST_S = 3.0
 """Through bare or blurred frames, the camera is taken to keep its speed for this long."""
 _FIRST_SWERVE, _LEAST_SWERVE, _TAILS = 0.05, 0.002, 2.0
@@ -40,6 +45,8 @@ _AGREES, _MEMORY = 0.3, 5
 _LONG_MEMORY = 60
 """New points are presumed as far off as things were in so many views. By the last one alone, each
 turn from a near wall to an open room would shrink the unit."""
+_SHARED = 4.0
+"""Features share their errors, so a step's variance is this many times what they make it seem."""
 _MOVING = 0.01
 """As a share of the picture. A robot's own parts shake by less."""
 _LONGEST = 1e10
@@ -85,6 +92,8 @@ class Odometry:
         fresh = self._calibration.new_ids(len(ids))
         fresh[rows[motion.inliers]] = ids[rows[motion.inliers]]
         view.ids, view.step, view.pose = fresh, step, last.pose @ motion.a_from_b
+        if is_seen and motion.inliers.sum() >= _TO_GUIDE:
+            self._match_by_pose(view, rows[motion.inliers])
         view.given_way = None if given is None else float(np.linalg.norm(given[:3, 3]))
         self._typical *= (last.usual / self._typical) ** (1 / _LONG_MEMORY)
         view.presume(self._typical)
@@ -142,15 +151,27 @@ class Odometry:
 
     def _matched_ids(self, view: View) -> np.ndarray:
         ids = view.ids.copy()
-        for earlier in self.views[-_MATCHED:]:
+        is_followed = np.isin(ids, self.views[-1].ids).sum() > _RICH
+        for earlier in () if is_followed else self.views[-_MATCHED:]:
             ours, theirs = features.match(view.descriptors, earlier.descriptors)
             ids[ours] = earlier.ids[theirs]
         is_first = np.isin(np.arange(len(ids)), np.unique(ids, return_index=True)[1])
         return np.where(is_first, ids, -1)
 
-    def _known(self, ids: np.ndarray, before: int = 0) -> tuple[Landmarks, np.ndarray]:
+    def _match_by_pose(self, view: View, matched: Indexes) -> None:
+        """Once the pose says where to look, a feature has few rivals, and many more are found."""
+        lens, ours = self._calibration.lens, np.setdiff1d(np.arange(len(view.descriptors)), matched)
+        for earlier in self.views[: -_GUIDED - 1 : -1]:
+            theirs = np.flatnonzero(~np.isin(earlier.ids[: len(earlier.descriptors)], view.ids))
+            step, seen = np.linalg.inv(earlier.pose) @ view.pose, rays(lens, view.xy[ours])
+            near = possible(earlier.landmarks(lens, theirs), seen, step, 2 * NOISE_PX / lens.fx)
+            here, there = features.match(view.descriptors[ours], earlier.descriptors[theirs], near)
+            view.ids[ours[here]] = earlier.ids[theirs[there]]
+            ours = np.delete(ours, here)
+
+    def _known(self, ids: np.ndarray) -> tuple[Landmarks, np.ndarray]:
         """Those of these points that the last views have, in the last one's frame; and which."""
-        views = self.views[: before or None][-_MATCHED:]
+        views = self.views[-_MATCHED:]
         parts, rows, is_open = [], [], np.ones(len(ids), bool)
         for earlier in reversed(views):
             _, ours, theirs = np.intersect1d(ids, earlier.ids, return_indices=True)
@@ -177,14 +198,17 @@ class Odometry:
 
     def _adjust(self, free: int) -> None:
         bundle = Bundle(self.views, self._calibration.lens, self._calibration.sigma)
-        bundle.adjust(free)
-        moved = _WINDOW if self._calibration.refine(bundle, self.count, _WINDOW) else free
-        bundle.settle(self._calibration.new_ids, moved)
-        for place in range(max(len(self.views) - moved, 1), len(self.views)):
+        if self._calibration.is_due(self.count, _WINDOW):
+            self._calibration.refine(bundle, self.count, _WINDOW)
+        else:
+            bundle.adjust(free)
+        covariances = bundle.step_covariances()
+        bundle.settle(self._calibration.new_ids, len(covariances))
+        for place, covariance in enumerate(covariances, len(self.views) - len(covariances)):
             before, view = self.views[place - 1 : place + 1]
             step = np.linalg.inv(before.pose) @ view.pose
             turn = _twist(step)[:3]
-            own = self._covariance(place)
+            own = np.pad(covariance * max(2 * view.blind - 1, _SHARED), (0, 1))
             if place >= len(self.views) - free and not before.has_depth:  # older ones lack a past
                 view.rescaling = min(bundle.scale_variance(place - 1), LOST_SCALE**2)
             own[:3, :3] += np.outer(turn, turn) * view.rescaling  # it may have been a sideways step
@@ -192,15 +216,6 @@ class Odometry:
             view.drift = before.drift + rescaling + in_world(own, view.pose)
             view.way = before.way + float(np.linalg.norm(step[:3, 3]))
             view.turned = before.turned + float(np.linalg.norm(turn))
-
-    def _covariance(self, place: int) -> Pose:
-        """(7, 7), of the step to a view: by its points, and by the speed where those are few."""
-        (before, view), lens = self.views[place - 1 : place + 1], self._calibration.lens
-        known, rows = self._known(view.ids, before=place)
-        step = np.linalg.inv(before.pose) @ view.pose
-        motion = motion_at(known, rays(lens, view.xy[rows]), step, 2 * NOISE_PX / lens.fx)
-        sigmas = view.swerve * max(2 * view.blind - 1, 1) ** 0.5
-        return np.pad(np.linalg.inv(motion.information + np.diag(sigmas**-2)), (0, 1))
 
 
 def _given_step(before: View, view: View) -> Pose | None:

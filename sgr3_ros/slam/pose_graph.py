@@ -12,6 +12,7 @@ import gtsam
 import numpy as np
 from gtsam import noiseModel
 from scipy import sparse
+from scipy.linalg.lapack import dgeqrf
 from scipy.sparse.linalg import splu
 
 from sgr3_ros.core.frame import Pose
@@ -21,10 +22,12 @@ GATE = 24.3
 _OUTLIER = 3.0
 """A factor that may be wrong has half its weight at this many sigmas (Cauchy)."""
 _ROUNDS = 30
+_ANYWHERE_M = 100.0
 _MARGINALS = 300
 """Each costs a solve, so of more nodes the rest take their neighbours'."""
 _HELD, _TETHER = 1e4, 1e-3
 """Weights: of what must stay, and of what keeps a node that nothing measures from floating."""
+_NEXT_TO_NONE, _UPPER = _TETHER**2 * np.eye(7), np.tri(7).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +48,18 @@ class Edge:
         error = self.measured.localCoordinates(_similarity(np.linalg.inv(a) @ b, growth))
         return float(((self.weights @ error) ** 2).sum())
 
+    @property
+    def tells_shift(self) -> bool:
+        return bool(np.abs(self.weights[:, 3:6]).max() > 1 / _ANYWHERE_M)
+
     @cached_property
     def measured(self) -> gtsam.Similarity3:
         return _similarity(self.a_from_b, self.growth)
+
+    @cached_property
+    def factor(self) -> gtsam.NonlinearFactor:
+        noise = _noise(self.weights, self.may_be_wrong)
+        return gtsam.BetweenFactorSimilarity3(self.a, self.b, self.measured, noise)
 
 
 class Prior(NamedTuple):
@@ -75,15 +87,13 @@ class Solution:
     ) -> None:
         """Starts from the poses, each with a scale of 1."""
         self._graph, self._firm = gtsam.NonlinearFactorGraph(), gtsam.NonlinearFactorGraph()
-        start = gtsam.Values()
+        self._start = start = gtsam.Values()
         tether = noiseModel.Isotropic.Sigma(7, 1 / _TETHER)
         for node, pose in poses.items():
             start.insert(node, own := _similarity(pose, 1.0))
             self._graph.add(gtsam.PriorFactorSimilarity3(node, own, tether))
         for edge in edges:
-            noise = _noise(edge.weights, edge.may_be_wrong)
-            factor = gtsam.BetweenFactorSimilarity3(edge.a, edge.b, edge.measured, noise)
-            self._add(factor, edge.may_be_wrong)
+            self._add(edge.factor, edge.may_be_wrong)
         for node, pose, growth, weights, may_be_wrong in priors:
             noise = _noise(weights, may_be_wrong)
             factor = gtsam.PriorFactorSimilarity3(node, _similarity(pose, growth), noise)
@@ -101,6 +111,9 @@ class Solution:
     def strain(self) -> float:
         """The χ² of all that cannot be wrong."""
         return 2 * float(self._firm.error(self._values))
+
+    def strain_at_start(self, but_for: Edge) -> float:
+        return 2 * float(self._firm.error(self._start) - but_for.factor.error(self._start))
 
     def misfit(self, edge: Edge) -> float:
         a, b = self.poses[edge.a], self.poses[edge.b].copy()
@@ -127,7 +140,7 @@ class Solution:
 
 def _noise(weights: Pose, may_be_wrong: bool) -> noiseModel.Base:
     """GTSAM wants them triangular."""
-    triangle = np.linalg.qr(np.vstack([weights, _TETHER**2 * np.eye(7)]), mode="r")
+    triangle = dgeqrf(np.vstack([weights, _NEXT_TO_NONE]))[0][:7] * _UPPER
     plain = noiseModel.Gaussian.SqrtInformation(triangle, False)
     cauchy = noiseModel.mEstimator.Cauchy.Create(_OUTLIER)
     return noiseModel.Robust.Create(cauchy, plain) if may_be_wrong else plain

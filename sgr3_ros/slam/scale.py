@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sgr3_ros.core.frame import Mask
 from sgr3_ros.core.geometry import Points
 
 _SURFACES_M = {
@@ -32,6 +33,8 @@ _IN_A_HAND_M, _ON_WHEELS_M = (1.35, 0.3), (0.6, 0.8)
 """The camera's height. A robot's may be anything from a vacuum cleaner's to a person's."""
 USUAL_DEPTH_M, _DEPTH_SPREAD = 2.0, 0.45
 """The median of an indoor view."""
+STOREY_M = 2.6
+"""A camera that is higher above the floor sees another one."""
 _STATED = 0.04
 """The error of a stated camera height, which is mostly that of the floor's level."""
 _ONE_VIEW = 0.2
@@ -78,18 +81,21 @@ def floor_level(on_floor: Points, everything: Points, depth: float) -> float | N
     return float(np.median(near)) if 2 * len(near) >= _FLOOR_POINTS else None
 
 
-def height_above_floor(heights: Points) -> float | None:
+def height_above_floor(heights: Points) -> tuple[float | None, Mask]:
     """Of a camera, from those of the points that it sees, relative to itself. The floor is a level
-    that holds many, with next to none beneath it."""
+    that holds many, with next to none beneath it. Also gives those that lie on it."""
     below = np.sort(np.log(-heights[heights < 0]))
     if len(below) < _FLOOR_POINTS:
-        return None
+        return None, np.zeros(len(heights), bool)
     first, last = (np.searchsorted(below, below + way * _FLOOR_THICKNESS) for way in (-1, 1))
     beneath = len(below) - np.searchsorted(below, below + 3 * _FLOOR_THICKNESS)
     best = int((last - first - 2 * beneath).argmax())
     level = below[first[best] : last[best]]
     is_clear = 2 * len(level) >= _FLOOR_POINTS and len(level) > 3 * beneath[best]
-    return float(np.exp(np.median(level))) if is_clear else None
+    height = float(np.exp(np.median(level)))
+    return height if is_clear else None, is_clear & (
+        np.abs(heights / height + 1) < _FLOOR_THICKNESS
+    )
 
 
 def presumed_floor(

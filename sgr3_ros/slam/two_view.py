@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from sgr3_ros.core.frame import Pose
-from sgr3_ros.core.geometry import Points
+from sgr3_ros.core.geometry import Points, turn_between
 
 SURE = 0.15
 """A depth whose sigma is under this share of it is measured, and not merely presumed."""
@@ -25,6 +25,8 @@ _INLIER = 3.0
 _MINIMAL = 8
 """RANSAC needs some points beyond its five."""
 _TRIALS = 200
+_SAMPLED = 200
+"""More points than this take longer, and tell a motion no better."""
 _REFINED = 2
 """Of the guesses, so many are refined: a turn and a sideways step look much alike at first."""
 
@@ -39,7 +41,7 @@ class Landmarks(NamedTuple):
     sigma: Points
     """(n,), of that."""
 
-    def take(self, which: NDArray[np.bool_]) -> Landmarks:
+    def take(self, which: NDArray[np.bool_] | NDArray[np.intp]) -> Landmarks:
         return Landmarks(self.rays[which], self.inverse[which], self.sigma[which])
 
     @property
@@ -58,12 +60,17 @@ def find_motion(a: Landmarks, b: Points, noise: float, guesses: Sequence[Pose]) 
     """`b` are the second camera's rays to the same points, and `noise` their sigma. Where the
     points leave the motion open, it stays near the first guess."""
 
+    some = np.unique(np.linspace(0, len(b) - 1, _SAMPLED).astype(int))
+    few, seen = a.take(some), b[some]
+
     def cost(pose: Pose) -> float:
-        errors, _, widening = _errors(a, b, pose, noise)
+        errors, _, widening = _errors(few, seen, pose, noise)
         return float(np.minimum((errors**2).sum(axis=1) + widening, _INLIER**2).sum())
 
-    ranked = sorted([*guesses, *_guesses(a, b, noise)], key=cost)[:_REFINED]
-    best = min((_refined(a, b, pose, noise, guesses[0]) for pose in ranked), key=cost)
+    first, *others = sorted([*guesses, *_guesses(few, seen, noise)], key=cost)[:_REFINED]
+    found = [_refined(few, seen, first, noise, guesses[0])]
+    others = [pose for pose in others if turn_between(pose, found[0]) > _INLIER * noise]
+    best = min(found + [_refined(few, seen, pose, noise, guesses[0]) for pose in others], key=cost)
     return motion_at(a, b, best, noise)
 
 
@@ -81,16 +88,30 @@ def seen_from(a: Landmarks, a_from_b: Pose) -> Landmarks:
     return Landmarks(moved / z[:, None], a.inverse / z, a.sigma / z)
 
 
-def _errors(a: Landmarks, b: Points, a_from_b: Pose, noise: float) -> tuple[Points, Points, Points]:
-    """In sigmas, along each epipolar line and across it; their Jacobians (n, 2, 6); and what each
-    point pays for the room that its doubtful depth gives it (Occam's factor)."""
+def possible(a: Landmarks, b: Points, a_from_b: Pose, noise: float) -> NDArray[np.bool_]:
+    """For each of the second camera's rays, the points that it may show."""
+    there, whiten, _ = _whitening(a, a_from_b, noise)
+    lines = np.dstack([whiten, -whiten @ there.rays[:, :2, None]]).astype(np.float32)
+    along, across = (b.astype(np.float32) @ lines[:, axis].T for axis in range(2))
+    return np.asarray(along * along + across * across < _INLIER**2)
+
+
+def _whitening(a: Landmarks, a_from_b: Pose, noise: float) -> tuple[Landmarks, Points, Points]:
+    """The points in the second camera; what takes an error to sigmas along each epipolar line and
+    across it (n, 2, 2); and the sigma along it."""
     there = seen_from(a, a_from_b)
-    x, y = there.rays[:, 0], there.rays[:, 1]
     shift = a_from_b[:3, 3] @ a_from_b[:3, :3]
     line = shift[:2] - there.rays[:, :2] * shift[2] + 1e-12
     length = np.linalg.norm(line, axis=1)
     along, sigma = line / length[:, None], np.hypot(noise, there.sigma * length)
-    whiten = np.stack([along / sigma[:, None], along[:, ::-1] * (-1, 1) / noise], axis=1)
+    return there, np.stack([along / sigma[:, None], along[:, ::-1] * (-1, 1) / noise], 1), sigma
+
+
+def _errors(a: Landmarks, b: Points, a_from_b: Pose, noise: float) -> tuple[Points, Points, Points]:
+    """In sigmas; their Jacobians (n, 2, 6); and what each point pays for the room that its doubtful
+    depth gives it (Occam's factor)."""
+    there, whiten, sigma = _whitening(a, a_from_b, noise)
+    x, y = there.rays[:, 0], there.rays[:, 1]
     near, zero = there.inverse, np.zeros(len(b))
     flow = [
         [x * y, -1 - x * x, y, -near, zero, near * x],

@@ -19,9 +19,10 @@ from sgr3_ros.core.values import Vector
 from sgr3_ros.mapping.evidence import Loop, MapKeyFrame
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.convention import Given, Reading
-from sgr3_ros.slam.drift import floor, in_own, in_world
+from sgr3_ros.slam.drift import floor, in_own, in_unit, in_world
 from sgr3_ros.slam.loops import Measurement
 from sgr3_ros.slam.pose_graph import Edge, Prior, weights_of
+from sgr3_ros.slam.scale import STOREY_M
 
 _LOOKED_BACK = 16
 """A key frame's run, or its last given pose, is looked for among so many before it."""
@@ -36,7 +37,8 @@ WALL_SIGMA = np.radians(1.5)
 _HEIGHT_SIGMA, _SAME_HEIGHT = 0.05, 0.15
 """Of the log of a camera's height. One that no neighbour's comes that near is of no floor."""
 _SAME_FLOOR = 1.3
-"""A level that is off the floor by a larger factor is a seat, a table or another storey."""
+"""A level that is off the floor by a larger factor is a seat or a table, unless it is detected
+as a floor. Then the scale has been lost."""
 _FIRST_HEIGHTS = 15
 _RESCALING = 0.1
 """The sigma of the log of the scale, for each radian of a wheeled robot's turn. Its camera swings
@@ -74,9 +76,9 @@ def _continuity(map: Map, keyframe: MapKeyFrame) -> Edge | None:
 def as_edge(a: MapKeyFrame, b: MapKeyFrame, step: Measurement, may_be_wrong: bool = False) -> Edge:
     pose = np.array(step.a_from_b)
     pose[:3, 3] *= a.scale
-    covariance = in_world(step.covariance, np.eye(4), b.scale)
+    covariance = in_unit(step.covariance, b.scale)
     if a.focal_is_estimated or b.focal_is_estimated:
-        turn = Rotation.from_matrix(pose[:3, :3]).as_rotvec()
+        turn = gtsam.Rot3.Logmap(gtsam.Rot3(pose[:3, :3]))
         sigma = max(_LENS_SIGMA, b.tracking.lens_sigma if b.tracking else 0)
         covariance[:3, :3] += np.outer(turn, turn) * sigma**2
     growth = step.ratio * a.scale / b.scale
@@ -203,8 +205,9 @@ def priors_on(
             yield _tilt(keyframe, np.array(own.up), own.information, world_up, not own.on_wheels)
     if keyframe.session not in heights_m:
         heights_m[keyframe.session] = camera_height_m(map, keyframe)
-    for scale, sigma in _scales(map, keyframe, heights_m[keyframe.session]):
-        yield Prior(keyframe.id, pose, scale / keyframe.scale, np.diag([0] * 6 + [1 / sigma]))
+    for scale, sigma, may_be_wrong in _scales(map, keyframe, heights_m[keyframe.session]):
+        weights = np.diag([0] * 6 + [1 / sigma])
+        yield Prior(keyframe.id, pose, scale / keyframe.scale, weights, may_be_wrong)
 
 
 def _tilt(
@@ -220,10 +223,10 @@ def _tilt(
 
 def _scales(
     map: Map, keyframe: MapKeyFrame, height_m: float | None
-) -> Iterator[tuple[float, float]]:
-    """Metres for its unit, and the sigma of the logarithm: by the best source that it has."""
+) -> Iterator[tuple[float, float, bool]]:
+    """Metres for its unit, the sigma of the logarithm, and whether that may be wrong."""
     if keyframe.has_depth_camera:
-        yield (map.sessions[keyframe.session].reading or Reading()).depth_scale, 1 / _PINNED
+        yield (map.sessions[keyframe.session].reading or Reading()).depth_scale, 1 / _PINNED, False
     elif keyframe.given_pose is not None and map.sessions[keyframe.session].reading:
         if (found := tracked_before(map, keyframe)) is None:
             return
@@ -232,11 +235,11 @@ def _scales(
         if given is not None and (way_m := float(np.linalg.norm(given[:3, 3]))) > 0 and seen > 0:
             sigma = np.trace(covariance[3:6, 3:6]) ** 0.5 / seen + _WHEELS["m"] / way_m
             if sigma < 1 / 3:  # else the noise of the lengths is all there is to them
-                yield way_m / seen, sigma + _WHEELS["of_way"]
+                yield way_m / seen, sigma + _WHEELS["of_way"], False
     elif height_m and (height := steady_height(map, keyframe)):
-        yield height_m / height, _HEIGHT_SIGMA
+        yield height_m / height, _HEIGHT_SIGMA, False
     elif scale := _scale_by_floor(map, keyframe):
-        yield scale, 2 * _HEIGHT_SIGMA
+        yield scale, 2 * _HEIGHT_SIGMA, True
 
 
 def _scale_by_floor(map: Map, keyframe: MapKeyFrame) -> float | None:
@@ -244,8 +247,10 @@ def _scale_by_floor(map: Map, keyframe: MapKeyFrame) -> float | None:
     floor_z, pose = map.pieces[keyframe.piece].floor, map.space.level_from_camera(keyframe)
     if floor_z is None or pose is None or not (keyframe.survey and keyframe.survey.height):
         return None
-    scale = float(pose[2, 3] - floor_z) / keyframe.survey.height
-    return scale if 1 / _SAME_FLOOR < scale / keyframe.scale < _SAME_FLOOR else None
+    height_m = float(pose[2, 3] - floor_z)
+    scale, is_sure = height_m / keyframe.survey.height, keyframe.survey.sees_floor
+    is_expected = 1 / _SAME_FLOOR < scale / keyframe.scale < _SAME_FLOOR
+    return scale if is_expected or (is_sure and 0 < height_m < STOREY_M) else None
 
 
 def steady_height(map: Map, keyframe: MapKeyFrame) -> float | None:

@@ -54,7 +54,7 @@ def _first_to_move(map: Map, keyframes: list[MapKeyFrame], newest: MapKeyFrame, 
     edges = [loop_edge(map, loop) for loop in map.loops.of(places)]
     edges += [edge for keyframe in keyframes for edge in edges_to(map, keyframe)]
     costs = np.zeros(len(keyframes) + 1)
-    for edge in (e for e in edges if {e.a, e.b} <= places.keys() and e.weights[:, 3:6].any()):
+    for edge in (e for e in edges if {e.a, e.b} <= places.keys() and e.tells_shift):
         a, b = poses[edge.a], poses[edge.b]
         cost = min(edge.misfit(a, jump @ b), _BROKEN) - min(edge.misfit(a, b), _BROKEN)
         costs[places[edge.a] + 1] += cost

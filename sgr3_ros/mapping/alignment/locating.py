@@ -7,14 +7,22 @@ from collections.abc import Iterable, Sequence
 
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.names import counted
-from sgr3_ros.mapping.alignment.estimated import fit_frame, place_by_factors, solve, up_of
+from sgr3_ros.mapping.alignment.estimated import place_by_factors
+from sgr3_ros.mapping.alignment.frame_fitting import fit_frame, up_of
 from sgr3_ros.mapping.alignment.given_poses import check_given
 from sgr3_ros.mapping.alignment.joining import doubt_presumed_frame, join, set_up
 from sgr3_ros.mapping.alignment.jumps import follow_jump
-from sgr3_ros.mapping.alignment.loops import close_loop, close_near_loops, find_loops, measure_again
+from sgr3_ros.mapping.alignment.loops import (
+    close_loop,
+    close_near_loops,
+    find_loops,
+    measure_again,
+    solve,
+)
 from sgr3_ros.mapping.alignment.optimising import RECENT, is_rigid, optimise
+from sgr3_ros.mapping.alignment.scene import Scene
 from sgr3_ros.mapping.alignment.survey import survey
-from sgr3_ros.mapping.alignment.triangulation import Scene, estimate_depths
+from sgr3_ros.mapping.alignment.triangulation import estimate_depths
 from sgr3_ros.mapping.association.reassignment import reassign
 from sgr3_ros.mapping.change import note_absences_in_hindsight
 from sgr3_ros.mapping.evidence import MapKeyFrame, Piece, Session
@@ -127,9 +135,10 @@ class Localiser:
         if piece.given_by:
             if piece.up and all(keyframe.has_depth_camera for keyframe in keyframes):
                 return False
+            scene = Scene(map)
             if piece.up is None and len(keyframes) > 2 and keyframes[-1].lines is not None:
-                set_up(map, piece, up_of(map, keyframes))
-            piece.floor, piece.fitted = piece.up and Scene(map, keyframes).floor, len(keyframes)
+                set_up(map, piece, up_of(map, keyframes, scene))
+            piece.floor, piece.fitted = piece.up and scene.floor(keyframes), len(keyframes)
             return True
         if any(keyframe.session != keyframes[-1].session for keyframe in keyframes):
             return False

@@ -19,7 +19,7 @@ from sgr3_ros.mapping.alignment.tracking import described
 from sgr3_ros.mapping.association.regrouping import regroup_keyframes
 from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.slam.drift import in_own
+from sgr3_ros.slam.drift import in_unit
 from sgr3_ros.slam.loops import Measurement, by_features, by_points
 from sgr3_ros.slam.pose_graph import GATE, Edge, Prior, Solution, held
 from sgr3_ros.slam.scale import USUAL_DEPTH_M
@@ -90,7 +90,7 @@ def _by_patches(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> Measurement | None:
         return None
     pose = found.a_from_b
     pose[:3, 3] /= a.scale
-    covariance = in_own(found.covariance, np.eye(4), b.scale)
+    covariance = in_unit(found.covariance, 1 / b.scale)
     return Measurement(pose, found.ratio * b.scale / a.scale, covariance, found.support)
 
 
@@ -99,7 +99,7 @@ def agrees(map: Map, loop: Loop) -> bool:
     a, b, found = map.keyframes[loop.a], map.keyframes[loop.b], measurement_of(loop)
     is_localised = a.is_held and b.is_held and not is_odometry(b.given_frame)
     slack = np.diag((_LOCALISED_SLACK if is_localised else _SLACK) ** 2)
-    covariance = found.covariance + in_own(slack, np.eye(4), b.scale)
+    covariance = found.covariance + in_unit(slack, 1 / b.scale)
     edge = as_edge(a, b, found._replace(covariance=covariance))
     return edge.misfit(np.asarray(a.pose), np.asarray(b.pose)) < GATE
 
@@ -166,16 +166,39 @@ def _try(map: Map, newest: MapKeyFrame, edge: Edge, why: str, gain: int) -> bool
     keyframes = map.keyframes.of_piece(newest.piece)
     problem, hold = Problem(map, keyframes), _newest_held(keyframes)
     start = _start(keyframes[0]) if hold and not is_odometry(newest.given_frame) else []
-    before, after = (problem.solve(more, start, hold=hold) for more in ([], [edge]))
-    if (strain := after.strain - before.strain) > _PLAUSIBLE * _MOST_WITNESSES:
+    after, most = problem.solve([edge], start, hold=hold), _PLAUSIBLE * _MOST_WITNESSES
+    if (
+        after.strain - after.strain_at_start(edge) > most
+    ):  # a room's twin ends here, in half the time
+        return False
+    before = problem.solve([], start, hold=hold)
+    if (strain := after.strain - before.strain) > most:
         return False
     loops = [x for x in map.loops.of(after.poses) if {x.a, x.b} <= after.poses.keys()]
-    edges = {loop: loop_edge(map, loop) for loop in loops}
+    edges = {loop: problem.loops.get(loop) or loop_edge(map, loop) for loop in loops}
     then, now = ({x for x in loops if s.misfit(edges[x]) < _PLAUSIBLE} for s in (before, after))
     won, lost = (sum(loop.support for loop in some) for some in (now - then, then - now))
     if strain > _PLAUSIBLE * max(len(now - then), 1) or won < lost + gain:
         return False
     correct(map, problem, after, hold, why)
+    return True
+
+
+def close_all(map: Map, loops: Sequence[Loop]) -> bool:
+    """Add new loops of one submap, unless they strain its path or break its other loops."""
+    if not loops:
+        return False
+    problem = Problem(map, map.keyframes.of_piece(map.keyframes[loops[0].a].piece))
+    before, after = (
+        problem.solve(),
+        problem.solve([loop_edge(map, x, may_be_wrong=False) for x in loops]),
+    )
+    lost = sum(x.support for x, edge in problem.loops.items() if after.misfit(edge) > _PLAUSIBLE)
+    if after.strain - before.strain > _PLAUSIBLE or lost >= SURE_SUPPORT:
+        return False
+    for loop in loops:
+        map.loops.add(loop)
+    correct(map, problem, after, None, "")
     return True
 
 
@@ -188,6 +211,13 @@ def bend(map: Map, keyframes: Sequence[MapKeyFrame], origin: Pose) -> None:
     bent = solution.poses[first.id]
     if shift_m(bent, origin) < shift_m(bent, np.asarray(first.pose)):
         correct(map, problem, solution, hold, "")
+
+
+def solve(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
+    """A whole submap. Odometry that has been seen to drift holds only the newest key frame."""
+    has_drifted = any(is_odometry(k.given_frame) and not k.is_held for k in keyframes)
+    problem, hold = Problem(map, keyframes), _newest_held(keyframes) if has_drifted else None
+    correct(map, problem, problem.solve(hold=hold), hold, "")
 
 
 def correct(

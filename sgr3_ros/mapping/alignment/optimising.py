@@ -31,12 +31,11 @@ class Problem:
     def __init__(self, map: Map, free: Sequence[MapKeyFrame]) -> None:
         self._map, self.free = map, free
         piece, keys = free[0].piece, {keyframe.id for keyframe in free}
-        self.loops = [
-            loop for loop in map.loops.of(keys) if loop.is_on and _both_in(map, loop, piece)
-        ]
+        loops = (x for x in map.loops.of(keys) if x.is_on and _both_in(map, x, piece))
+        self.loops = {loop: loop_edge(map, loop) for loop in loops}
         chain = [edge for keyframe in free for edge in edges_to(map, keyframe)]
         self.edges = [edge for edge in chain if _both_in(map, edge, piece)]
-        self.edges += [loop_edge(map, loop) for loop in self.loops]
+        self.edges += self.loops.values()
         heights_m: dict[int, float | None] = {}
         self.priors = [prior for keyframe in free for prior in priors_on(map, keyframe, heights_m)]
         self._fixed = {key for edge in self.edges for key in (edge.a, edge.b)} - keys
@@ -121,7 +120,7 @@ def parts_of(keys: Iterable[int], edges: Iterable[Edge]) -> list[set[int]]:
     """Those that factors with a shift tie together, the largest first."""
     graph: nx.Graph[int] = nx.Graph()
     graph.add_nodes_from(keys)
-    graph.add_edges_from((edge.a, edge.b) for edge in edges if edge.weights[:, 3:6].any())
+    graph.add_edges_from((edge.a, edge.b) for edge in edges if edge.tells_shift)
     return sorted(nx.connected_components(graph), key=len, reverse=True)
 
 

@@ -8,8 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from sgr3_ros.core.geometry import Points, as_vector, rays
+from sgr3_ros.core.patches import cell_of
 from sgr3_ros.mapping.alignment.factors import WALL_SIGMA, tracked_step, turn_off_walls
 from sgr3_ros.mapping.alignment.tracking import sure_points
+from sgr3_ros.mapping.alignment.triangulation import floor_patches
 from sgr3_ros.mapping.evidence import MapKeyFrame, Survey
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.gravity import planes_of, rolling_axis, upright, wall_direction
@@ -33,12 +35,15 @@ def survey(map: Map, keyframe: MapKeyFrame) -> None:
     up, information = rolling or (up, information)
     points = sure_points(map, keyframe)
     heights = rays(camera, points[:, :2]) * points[:, 2:] @ up
+    height, is_level = height_above_floor(heights)
+    is_floor = floor_patches(map, keyframe)[cell_of(points[is_level, :2], keyframe.shape)]
     walls = wall_direction(planes, up)
     keyframe.survey = Survey(
         up=as_vector(up),
         information=information.astype(np.float32),
         on_wheels=rolling is not None,
-        height=height_above_floor(heights),
+        height=height,
+        sees_floor=bool(is_floor.sum() > len(is_floor) / 2),
         walls=None if walls is None else as_vector(walls),
         square_to=0 if walls is None else _first_with_these_walls(map, keyframe, walls),
     )

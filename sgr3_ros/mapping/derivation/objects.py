@@ -140,7 +140,8 @@ def _description(ranked: Sequence[Detection], label: str, *, renamed: bool) -> s
 
 
 def published_pose(map: Map, keyframe: MapKeyFrame) -> ViewPose | None:
-    if keyframe.pose is None or keyframe.piece not in map.header.published_pieces:
+    is_published = keyframe.piece in map.header.published_pieces
+    if keyframe.pose is None or keyframe.is_misscaled or not is_published:
         return None
     position, rotation = keyframe.pose[:3, 3], keyframe.pose[:3, :3]
     return ViewPose(position=as_vector(position), orientation=as_quaternion(rotation))
