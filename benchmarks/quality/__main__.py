@@ -16,6 +16,7 @@ from benchmarks.quality import (
     days,
     kitchen,
     paths,
+    positions,
     real,
     repeated,
     rooms,
@@ -36,6 +37,8 @@ ROWS: dict[str, Callable[[Bench], list[Section]]] = {
     "kitchen-seeds": partial(paths.measure_seeds, scene="kitchen"),
     "lounge-seeds": partial(paths.measure_seeds, scene="lounge"),
     "thinned": paths.measure_thinned,
+    "spoilt": paths.measure_spoilt,
+    "house": positions.measure,
     "base-harm": kitchen.measure_harm,
     "rooms": rooms.measure,
     "simulated": simulated.measure,
@@ -57,6 +60,8 @@ _ON_REAL_FOOTAGE = {
     "kitchen-seeds",
     "lounge-seeds",
     "thinned",
+    "spoilt",
+    "house",
 }
 
 

@@ -26,8 +26,8 @@ class Truth(NamedTuple):
 
 
 def truth_of(data: Path, scene: str) -> Truth:
-    if scene == "lounge":
-        return Truth(list(np.loadtxt(data / "lounge/poses.txt").reshape(-1, 4, 4)), (0, 1, 0))
+    if up := {"lounge": (0, 1, 0), "house": (0, 0, 1)}.get(scene):
+        return Truth(list(np.loadtxt(data / scene / "poses.txt").reshape(-1, 4, 4)), up)
     poses = [np.loadtxt(file) for file in sorted(data.glob("kitchen/*.pose.txt"))]
     return Truth(poses, -np.loadtxt(data / "kitchen/gravity-direction.txt"))
 

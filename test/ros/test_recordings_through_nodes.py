@@ -18,7 +18,7 @@ from sgr3_ros.sources import open_recording
 
 
 def test_the_kitchen_at_30_hz(rig, data):
-    rig.start(**{"nodes.keep_pace": "false"})  # so that the map does not depend on the load
+    rig.start()
     rig.until_ready()
     nodes = psutil.Process(rig.online.pid).children()
     assert len(nodes) == 5
@@ -38,7 +38,7 @@ def test_the_kitchen_at_30_hz(rig, data):
         assert least <= found <= most, (kind["names"], labels)
     assert graph.header.frame_id == "sgr3_map"
     assert len(rig.latched(Path, "scene_graph/path").poses) > 10
-    assert sum(node.memory_info().rss for node in nodes) < 6e9
+    assert sum(node.memory_info().rss for node in nodes) < 3.5e9
 
     rig.interrupt()
     assert not any(node.is_running() for node in nodes)
