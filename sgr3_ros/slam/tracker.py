@@ -23,7 +23,7 @@ from sgr3_ros.slam.scale import USUAL_DEPTH_M
 
 log = logging.getLogger(__name__)
 
-_MOVED = 0.07
+_MOVED = 0.09
 """A frame becomes a view once its corners have moved by this share of the picture."""
 _ALIVE, _FEW = 0.6, 25
 """Or once fewer than this share of them, or this number, are still followed."""

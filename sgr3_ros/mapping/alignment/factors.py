@@ -21,11 +21,13 @@ from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.convention import Given, Reading
 from sgr3_ros.slam.drift import floor, in_own, in_unit, in_world
 from sgr3_ros.slam.loops import Measurement
-from sgr3_ros.slam.pose_graph import Edge, Prior, weights_of
+from sgr3_ros.slam.pose_graph import GATE, Edge, Prior, weights_of
 from sgr3_ros.slam.scale import STOREY_M
 
 _LOOKED_BACK = 16
 """A key frame's run, or its last given pose, is looked for among so many before it."""
+_TRACKED_ACROSS, _KEPT_SCALE = 6, 0.15
+"""The tracker follows points across so many key frames, unless its scale has a larger sigma."""
 _LENS_SIGMA = 0.04
 """Turns seen through an estimated lens are off by this share, however sure its fit seems. Turns
 about one axis hardly tell the focal length from the distortion."""
@@ -91,6 +93,19 @@ def measurement_of(loop: Loop) -> Measurement:
 
 def loop_edge(map: Map, loop: Loop, *, may_be_wrong: bool = True) -> Edge:
     return as_edge(map.keyframes[loop.a], map.keyframes[loop.b], measurement_of(loop), may_be_wrong)
+
+
+def is_an_echo(map: Map, loop: Loop) -> bool:
+    """Whether it says what the tracker has said, from the same features. Counted twice, their
+    errors would outweigh the loops that bring news."""
+    a, b = map.keyframes[loop.a], map.keyframes[loop.b]
+    step = tracked_step(a, b) if loop.support and b.id - a.id <= _TRACKED_ACROSS else None
+    if step is None or step.covariance[6, 6] > _KEPT_SCALE**2:
+        return False
+    edge = Edge(
+        a.id, b.id, loop.a_from_b, loop.ratio, weights_of(loop.covariance + step.covariance)
+    )
+    return edge.misfit(np.eye(4), step.a_from_b) < GATE
 
 
 def tracked_before(map: Map, keyframe: MapKeyFrame) -> tuple[MapKeyFrame, Measurement] | None:

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import moved, scale_of, transform
-from sgr3_ros.mapping.alignment.factors import edges_to, loop_edge, priors_on
+from sgr3_ros.mapping.alignment.factors import edges_to, is_an_echo, loop_edge, priors_on
 from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.surfaces import rescale_depth
@@ -32,7 +32,7 @@ class Problem:
         self._map, self.free = map, free
         piece, keys = free[0].piece, {keyframe.id for keyframe in free}
         loops = (x for x in map.loops.of(keys) if x.is_on and _both_in(map, x, piece))
-        self.loops = {loop: loop_edge(map, loop) for loop in loops}
+        self.loops = {loop: loop_edge(map, loop) for loop in loops if not is_an_echo(map, loop)}
         chain = [edge for keyframe in free for edge in edges_to(map, keyframe)]
         self.edges = [edge for edge in chain if _both_in(map, edge, piece)]
         self.edges += self.loops.values()
