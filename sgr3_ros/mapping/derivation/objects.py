@@ -8,11 +8,12 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from sgr3_ros.core.boxes import area, is_cut, is_sliver
-from sgr3_ros.core.geometry import Extent, as_quaternion, as_vector, level_axes
+from sgr3_ros.core.geometry import as_quaternion, as_vector, level_axes
 from sgr3_ros.core.ontology import categories_of
 from sgr3_ros.core.values import Ranking
 from sgr3_ros.graph.model import SceneObject, Sighting, ViewPose
 from sgr3_ros.mapping.derivation.labels import vote
+from sgr3_ros.mapping.derivation.position_error import position_error
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.map import Map
 
@@ -26,10 +27,6 @@ _EXCUSED = 3
 """A real thing is often missed, so each sighting after the first excuses this many misses."""
 _PART_SEEN = 0.6
 """What a box counts for when the image's border cuts the thing."""
-_NINE_IN_TEN = 1.65
-"""Sigmas, of an error that lies mostly along one line."""
-_POSE_M, _POSE_TURN, _UNSEEN = 0.03, np.radians(1.5), 0.15
-"""The sigmas of a camera's pose, and of a box's centre as a share of its diagonal."""
 
 
 def combined(scores: Sequence[float]) -> float:
@@ -111,24 +108,13 @@ def describe(map: Map, track: Track) -> SceneObject:
         first_seen_ns=track.first_seen_ns,
         last_seen_ns=track.last_seen_ns,
         position=as_vector(axes @ extent.centre) if extent else None,
-        position_error=_position_error(map, extent, keyframes, piece) if extent else None,
+        position_error=position_error(map, extent, ranked, piece) if extent else None,
         orientation=as_quaternion(axes @ extent.axes) if extent else None,
         size=as_vector(extent.size) if extent else None,
         view_pose=next(filter(None, (published_pose(map, k) for k in keyframes)), None),
         sightings=tuple(Sighting(keyframe=d.keyframe, box=d.box) for d in ranked),
         attributes={name: "true" for name, is_set in flags.items() if is_set},
     )
-
-
-def _position_error(map: Map, extent: Extent, views: Sequence[MapKeyFrame], piece: int) -> float:
-    """By its nearest view: the pose, the scale, estimated depth, and the sides that nobody saw."""
-    poses = {k: np.asarray(map.space.level_from_camera(k)) for k in views if k.piece == piece}
-    distances = {k: float(np.linalg.norm(pose[:3, 3] - extent.centre)) for k, pose in poses.items()}
-    nearest = min(distances, key=distances.__getitem__)
-    scale = np.hypot(map.pieces[piece].scale_error or 0, nearest.scale_sigma)
-    depth_m = 0 if extent.doubt is None else np.trace(extent.doubt) ** 0.5
-    sigmas_m = _POSE_M, _POSE_TURN * distances[nearest], scale * distances[nearest], depth_m
-    return round(_NINE_IN_TEN * math.hypot(*sigmas_m, _UNSEEN * extent.diagonal), 2)
 
 
 def _description(ranked: Sequence[Detection], label: str, *, renamed: bool) -> str:
