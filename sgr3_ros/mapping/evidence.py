@@ -191,6 +191,8 @@ class Loop(Row):
     is_sure: bool
     """Enough of the pictures is alike for it to move the map, and not just to refine it."""
     is_on: bool = False
+    is_inherited: bool = False
+    """It was measured from a neighbour that has gone."""
 
 
 @dataclass(eq=False, kw_only=True)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 
 from sgr3_ros.core.geometry import turn_between
+from sgr3_ros.mapping.alignment.inheritance import hand_over_loops
 from sgr3_ros.mapping.alignment.overlap import SAME_PLACE, relative_pose, shown_by
 from sgr3_ros.mapping.derivation.objects import confidence, view_quality
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
@@ -92,6 +93,7 @@ def prune(map: Map, max_detections: int, in_use: set[int]) -> None:
             and not map.detections_in(keyframe.id)
             and (keyframe.superseded or not may_be_placed)
         ):
+            hand_over_loops(map, keyframe)
             map.drop_keyframe(keyframe)
 
 

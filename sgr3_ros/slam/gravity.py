@@ -22,6 +22,9 @@ _ROLL = np.radians(12)
 """How far from level a camera is held."""
 _TILT = np.radians(35)
 """How far the first guess may be off. Level edges meet 90° from up, and must not win."""
+_MAY_BE_LEVEL = np.radians(50)
+"""Edges that meet this far from the guess may be shelves or slats. They then count half for every
+direction that is square to them."""
 _FLOOR_POINTS, _FLOOR_SHARE = 200, 0.04
 """A floor sets the first guess if it has this many points. Its thickness is a share of its size."""
 _MAX_LINES = 1500
@@ -65,7 +68,11 @@ def find_up(poses: Pose, planes: Sequence[Points], floor: Points) -> Points:
     votes = np.exp(-((candidates @ normals.T / _UPRIGHT[0]) ** 2)).sum(axis=1) + 1
     level = np.exp(-((candidates @ poses[:, :3, 0].T / _ROLL) ** 2) / 2).mean(axis=1)
     near = np.exp(-((np.arccos((candidates @ guess).clip(-1, 1)) / _TILT) ** 2) / 2)
-    return upright(normals, candidates[(votes * level * near).argmax()].astype(float))[0]
+    up = upright(normals, candidates[(votes * level * near).argmax()].astype(float))[0]
+    if up @ guess < np.cos(_MAY_BE_LEVEL):
+        votes += votes.max() / 2 * np.exp(-((candidates @ up / _UPRIGHT[0]) ** 2))
+        up = upright(normals, candidates[(votes * level * near).argmax()].astype(float))[0]
+    return up
 
 
 def upright(planes: Points, up: Points) -> tuple[Points, Pose]:

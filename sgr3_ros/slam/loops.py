@@ -57,6 +57,15 @@ class Measurement(NamedTuple):
         covariance = in_own(self.covariance, pose, 1 / self.ratio)
         return Measurement(pose, 1 / self.ratio, covariance, self.support)
 
+    def then(self, other: Measurement) -> Measurement:
+        """On from b, by a measurement that starts there."""
+        onward = np.array(other.a_from_b)
+        onward[:3, 3] *= self.ratio
+        covariance = in_own(self.covariance, other.a_from_b, other.ratio) + other.covariance
+        return Measurement(
+            self.a_from_b @ onward, self.ratio * other.ratio, covariance, other.support
+        )
+
 
 def by_features(a: Described, b: Described) -> Measurement | None:
     ours, theirs = features.match(a.descriptors, b.descriptors)

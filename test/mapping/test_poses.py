@@ -18,8 +18,10 @@ from support.world import World, dining_room, labels, named, world_settings
 from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.graph.graph_json import read_graph
+from sgr3_ros.mapping.alignment import frame_fitting, locating, loops, survey
 from sgr3_ros.mapping.store.folder import MapFolder
 from sgr3_ros.runtime.offline import Pipeline, map_recording
+from sgr3_ros.slam.drift import in_world
 from sgr3_ros.slam.tracker import Tracker
 
 ROOM = ["chair", "chair", "cup", "table"]
@@ -44,6 +46,15 @@ def path_error(graph, poses, **how):
     return hall.path_error(
         [k.pose.position for k in keyframes], [poses[k.index][:3, 3] for k in keyframes], **how
     )
+
+
+def slipping(poses):
+    wheels = [poses[0]]
+    for a, b in pairwise(poses):
+        slip = np.eye(4)
+        slip[:3, :3] = Rotation.from_rotvec(np.radians(0.4) * b[2, :3]).as_matrix()
+        wheels.append(wheels[-1] @ np.linalg.inv(a) @ b @ slip)
+    return wheels
 
 
 def test_from_colour_the_frame_is_upright_and_its_error_is_true(tmp_path):
@@ -80,12 +91,7 @@ def test_a_stated_height_that_cannot_be_used_is_named(tmp_path, caplog):
 @pytest.mark.slow
 @pytest.mark.parametrize("depth", [False, True], ids=["colour", "depth"])
 def test_odometry_is_kept_until_a_loop_shows_its_drift(tmp_path, depth):
-    poses, wheels = hall.walk(31, 360), [np.eye(4)]
-    for a, b in pairwise(poses):
-        slip = np.eye(4)
-        slip[:3, :3] = Rotation.from_rotvec(np.radians(0.4) * b[2, :3]).as_matrix()
-        wheels.append(wheels[-1] @ np.linalg.inv(a) @ b @ slip)
-    wheels = [poses[0] @ pose for pose in wheels]
+    wheels = slipping(poses := hall.walk(31, 360))
     frames = hall.film(poses, lens=True, depth=depth, given=lambda n, _: wheels[n])
     half = mapped(frames[:10], tmp_path / "half")
     for keyframe in half.keyframes.values():
@@ -94,6 +100,55 @@ def test_odometry_is_kept_until_a_loop_shows_its_drift(tmp_path, depth):
     alone = hall.path_error([p[:3, 3] for p in wheels], [p[:3, 3] for p in poses], scaled=False)[0]
     assert whole.frame_id == "odom" and path_error(whole, poses, scaled=False)[0] < 0.4 * alone
     assert dist(whole.keyframes[31].pose.position, wheels[-1][:3, 3]) < 0.1
+
+
+@pytest.mark.slow
+def test_a_loop_outlasts_the_key_frames_that_closed_it(tmp_path, monkeypatch):
+    described = loops.described
+    monkeypatch.setattr(loops, "described", lambda m, k: None if 2 < k.id < 12 else described(m, k))
+    monkeypatch.setattr(loops, "_by_patches", lambda *_: None)
+    wheels = slipping(poses := hall.walk(35, 408))
+    frames = hall.film(poses, lens=True, depth=True, given=lambda n, _: wheels[n])
+    graph = mapped([replace(f, stamp_ns=f.index * 9 * 10**9) for f in frames], tmp_path)
+    assert min(graph.keyframes) > 3  # the second lap has taken their place
+    with closing(MapFolder(tmp_path)) as folder:
+        map = folder.read()
+        closing_it = [x for x in map.loops.values() if x.b - x.a > 20 and x.is_on]
+    assert closing_it
+    for loop in closing_it:
+        a, b = (poses[graph.keyframes[key].index] for key in (loop.a, loop.b))
+        assert loop.a_from_b == pytest.approx(np.linalg.inv(a) @ b, abs=0.03)
+
+
+def test_a_turn_that_the_tracker_revises_is_not_held_to_the_wrong_walls(tmp_path, monkeypatch):
+    tell, poses, first = Tracker._tracked, hall.walk(12, 70), {}
+
+    def guessing(tracker, key, run, view, is_new):
+        record = tell(tracker, key, run, view, is_new)
+        if key.seq < 7:
+            return record
+        turn = Rotation.from_rotvec(np.radians(80) * poses[7][2, :3]).as_matrix()
+        pose, blind = record.pose.copy(), np.diag([0.2] * 3 + [0] * 4)
+        pose[:3, :3] = pose[:3, :3] @ turn if is_new and key.seq == 7 else pose[:3, :3]
+        drift = record.drift + in_world(blind, first.setdefault(7, record.pose))
+        return replace(record, pose=pose, drift=drift)
+
+    def with_true_walls(map, keyframe):
+        monkeypatch.setattr(survey, "wall_direction", lambda *_: poses[keyframe.index][0, :3])
+        survey.survey(map, keyframe)
+
+    monkeypatch.setattr(Tracker, "_tracked", guessing)
+    for module in (locating, frame_fitting):
+        monkeypatch.setattr(module, "survey", with_true_walls)
+    monkeypatch.setattr(loops, "by_features", lambda *_: None)
+    assert path_error(mapped(hall.film(poses, lens=True), tmp_path), poses)[0] < 0.03
+
+
+def test_shelves_without_upright_edges_do_not_pass_for_up(tmp_path):
+    poses = hall.walk(8, 50)
+    first = mapped(hall.film(poses, lens=True, seed=hall.SHELVED), tmp_path).keyframes[1]
+    up = Rotation.from_quat(first.pose.orientation).inv().apply([0, 0, 1])
+    assert up @ poses[0][2, :3] > np.cos(np.radians(10))  # they leave the camera's pitch open
 
 
 def test_a_second_day_from_colour_joins_the_first_and_moves_no_origin(tmp_path):

@@ -16,6 +16,10 @@ CORNERS = np.array([[-2.5, -2, 0], [2.5, 2, 2.6]])
 _PX_A_M, _SIDE = 90, 512
 
 
+SHELVED = 99
+"""The seed of walls with level stripes, which tell their direction."""
+
+
 @cache
 def _papers(seed):
     dice = np.random.default_rng(seed)
@@ -27,6 +31,8 @@ def _papers(seed):
             cv2.rectangle(
                 paper, corner.tolist(), other.tolist(), dice.integers(0, 256, 3).tolist(), -1
             )
+    if seed == SHELVED:
+        papers[:2, np.arange(_SIDE) % 40 < 5] = papers[2:4, :, np.arange(_SIDE) % 40 < 5] = 0
     return cv2.GaussianBlur(np.vstack(papers), (0, 0), 0.8)
 
 

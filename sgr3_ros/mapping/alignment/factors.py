@@ -26,7 +26,7 @@ from sgr3_ros.slam.scale import STOREY_M
 
 _LOOKED_BACK = 16
 """A key frame's run, or its last given pose, is looked for among so many before it."""
-_TRACKED_ACROSS, _KEPT_SCALE = 6, 0.15
+TRACKED_ACROSS, _KEPT_SCALE = 6, 0.15
 """The tracker follows points across so many key frames, unless its scale has a larger sigma."""
 _LENS_SIGMA = 0.04
 """Turns seen through an estimated lens are off by this share, however sure its fit seems. Turns
@@ -99,7 +99,7 @@ def is_an_echo(map: Map, loop: Loop) -> bool:
     """Whether it says what the tracker has said, from the same features. Counted twice, their
     errors would outweigh the loops that bring news."""
     a, b = map.keyframes[loop.a], map.keyframes[loop.b]
-    step = tracked_step(a, b) if loop.support and b.id - a.id <= _TRACKED_ACROSS else None
+    step = tracked_step(a, b) if loop.support and b.id - a.id <= TRACKED_ACROSS else None
     if step is None or step.covariance[6, 6] > _KEPT_SCALE**2:
         return False
     edge = Edge(

@@ -72,7 +72,8 @@ def find_loops(map: Map, keyframe: MapKeyFrame, neighbours: Iterable[int]) -> No
 
 def measure_again(map: Map, keyframes: Iterable[MapKeyFrame]) -> None:
     """A loop is found before its key frame's points have all their parallax."""
-    for loop in map.loops.of(keyframe.id for keyframe in keyframes):
+    loops = map.loops.of(keyframe.id for keyframe in keyframes)
+    for loop in (loop for loop in loops if loop.support and not loop.is_inherited):
         ends = map.keyframes[loop.a], map.keyframes[loop.b]
         a, b = (None if ends[1].has_depth_camera else described(map, end) for end in ends)
         if found := a and b and by_features(a, b):

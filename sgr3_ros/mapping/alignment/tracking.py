@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sgr3_ros.core.frame import KeyFrame, Mask, Tracked
-from sgr3_ros.core.geometry import Points, project
+from sgr3_ros.core.geometry import Points, project, turn_between
 from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame, Session, Tracking
 from sgr3_ros.mapping.map import Map
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 _MORE_POINTS, _OTHER_LENS = 1.3, 0.02
 """A key frame's depth is made again once it has this many times the points, or its focal length
 has changed by this share."""
+_REVISED = np.radians(10)
+"""A smaller revision of a turn is left to the optimiser."""
 _GROWN = 0.01
 """The share of the picture by which the body must grow for earlier key frames to be cleared."""
 _ON_THE_BODY = 0.5
@@ -42,6 +44,7 @@ def take_tracked(
             _note_body(map, map.sessions[own.session], record.body)
         elif own.tracking is None or own.tracking.run != record.run:
             continue
+        _turn_with(map, own, record)
         known, lens = len(sure_points(map, own)), own.intrinsics
         map.blobs["points", own.id] = record.points.astype("<f2").tobytes()
         own.tracking = Tracking(
@@ -58,6 +61,16 @@ def take_tracked(
         ):
             improved.append(own)
     return improved
+
+
+def _turn_with(map: Map, keyframe: MapKeyFrame, record: Tracked) -> None:
+    """The tracker may revise a blind turn by far. Left as it lay, the key frame would be held
+    square to the wrong walls."""
+    if keyframe.tracking and keyframe.pose is not None and keyframe.given_pose is None:
+        before, pose = keyframe.tracking.pose, np.array(keyframe.pose)
+        if turn_between(before, record.pose) > _REVISED:
+            pose[:3, :3] = pose[:3, :3] @ before[:3, :3].T @ record.pose[:3, :3]
+            map.space.place(keyframe, keyframe.piece, pose)
 
 
 def _points(map: Map, keyframe: MapKeyFrame) -> Points:
