@@ -9,14 +9,13 @@ from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
 from statistics import median
-from unittest.mock import patch
 
 import cv2
 
 from benchmarks.footage import DATA
+from benchmarks.timing import timed_locating
 from sgr3_ros.core.frame import FrameKey
 from sgr3_ros.core.settings import Settings
-from sgr3_ros.mapping.alignment.locating import Localiser
 from sgr3_ros.runtime.mapper import Mapper
 from sgr3_ros.slam.tracker import Tracker
 from sgr3_ros.sources import open_recording
@@ -50,19 +49,12 @@ def tracking() -> Row:
 
 def growth() -> Row:
     """Along the scripted corridor with depth, so that each key frame has loops to those before."""
-    world, locate, times_s, costs_s = World([], depth=True), Localiser.locate, [], []
-
-    def timed(*arguments: object) -> object:
-        started_s = time.process_time()
-        placed = locate(*arguments)
-        times_s.append(time.process_time() - started_s)
-        return placed
-
+    world, costs_s = World([], depth=True), []
     windows = (world.window(*range(step, step + 80, 4)) for step in count(0, 80))
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(Mapper(world_settings(), folder, world)) as mapper,
-        patch.object(Localiser, "locate", timed),
+        timed_locating() as times_s,
     ):
         for size in SIZES:
             while len(times_s) < size:

@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.quality.bench import Bench, emptied, fill
 from benchmarks.quality.figures import Figure, Section
+from benchmarks.timing import timed_locating
 from sgr3_ros.core.frame import Frame, Window
 from sgr3_ros.core.geometry import fit_transform, scale_of, transform
 from sgr3_ros.core.observation import Known, Observation
@@ -45,8 +46,11 @@ def measure(bench: Bench, mode: str) -> list[Section]:
         make_drive(bench.split, 1),
     )
     pipeline = Pipeline(settings, folder)
-    graph = fill(pipeline, _frames(drive, settings, mode))
+    with timed_locating() as times_s:
+        graph = fill(pipeline, _frames(drive, settings, mode))
     figures = path_figures(graph, drive, pipeline.filter.counts["kept"], PLANS[bench.split].kinds)
+    usual = f"median {np.median(times_s):.2f}"
+    figures.append(Figure("Longest pause for a pose, s", max(times_s), "≤ 1", usual))
     if mode != "colour":
         with closing(Pipeline(settings, folder)) as second:
             joined_m = _driven_until_joined(second, make_drive(bench.split, 2), settings, mode)
