@@ -125,6 +125,8 @@ class Piece(Row):
     frame: str = ""
     """That frame's name, until pictures show that the name has come to mean another."""
     up: Vector | None = None
+    up_is_estimated: bool = False
+    """Its poses are given, and came without one."""
     scale_error: float | None = None
     floor: float | None = None
     """Its level along `up`, where depth is estimated and a floor was found."""

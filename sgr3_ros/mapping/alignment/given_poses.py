@@ -45,6 +45,7 @@ def place_as_given(map: Map, keyframe: MapKeyFrame, up: Vector | None) -> None:
         piece = _new_piece(map, session, keyframe.given_frame, up)
     if up:
         set_up(map, piece, up)
+        piece.up_is_estimated = False
     keyframe.is_held, keyframe.scale = True, _scale_before(map, keyframe)
     map.space.place(keyframe, piece.id, session.reading.pose(keyframe.given))
 

@@ -132,15 +132,18 @@ class Localiser:
     def _fit(self, map: Map, piece: Piece, *, afresh: bool) -> bool:
         """False if there is nothing to fit. A later session leaves the frame as it is."""
         keyframes = map.keyframes.of_piece(piece.id)
+        is_first = all(keyframe.session == keyframes[-1].session for keyframe in keyframes)
         if piece.given_by:
-            if piece.up and all(keyframe.has_depth_camera for keyframe in keyframes):
+            needs_up = piece.up is None or (piece.up_is_estimated and is_first)
+            if not needs_up and all(keyframe.has_depth_camera for keyframe in keyframes):
                 return False
             scene = Scene(map)
-            if piece.up is None and len(keyframes) > 2 and keyframes[-1].lines is not None:
+            if needs_up and len(keyframes) > 2 and keyframes[-1].lines is not None:
                 set_up(map, piece, up_of(map, keyframes, scene))
+                piece.up_is_estimated = True
             piece.floor, piece.fitted = piece.up and scene.floor(keyframes), len(keyframes)
             return True
-        if any(keyframe.session != keyframes[-1].session for keyframe in keyframes):
+        if not is_first:
             return False
         fit_frame(map, piece, self._height_m, afresh=afresh)
         return True
