@@ -23,7 +23,7 @@ from sgr3_ros.models.network import Network
 from sgr3_ros.perception import embedded
 
 REPLAY = cache_dir() / "replay"
-Runner = Callable[[Floats], list[Floats]]
+Runner = Callable[..., list[Floats]]
 
 
 @contextmanager
@@ -34,12 +34,13 @@ def remembered_networks(folder: Path) -> Iterator[None]:
     loaded: dict[str, Runner] = {}
 
     def remembering(network: Network, *arguments: Any) -> Runner:
-        def run(pixels: Floats) -> list[Floats]:
+        def run(pixels: Floats, *prompts: Floats) -> list[Floats]:
             recipe = repr((arguments, network.device, pixels.shape))
-            key = hashlib.sha1(recipe.encode() + pixels.tobytes()).hexdigest()
+            given = b"".join(array.tobytes() for array in (pixels, *prompts))
+            key = hashlib.sha1(recipe.encode() + given).hexdigest()
             if not (file := folder / f"{key}.npz").exists():
                 loaded[recipe] = loaded.get(recipe) or load(network, *arguments)
-                np.savez(partial := folder / f"{uuid4()}.npz", *loaded[recipe](pixels))
+                np.savez(partial := folder / f"{uuid4()}.npz", *loaded[recipe](pixels, *prompts))
                 partial.replace(file)
             with np.load(file) as arrays:
                 return list(arrays.values())

@@ -20,6 +20,7 @@ from sgr3_ros.models.torch_modules import MODULES
 _EXPORTED = 0.999
 _QUANTISED = 0.85
 """The least agreement with torch. Synthetic pictures are hard on int8: real ones agree better."""
+_PROMPTS = np.sort(np.random.default_rng(0).random((1, 8, 2, 2), np.float32), 2).reshape(1, 8, 4)
 
 
 def convert(kind: str, folder: Path, target: Path, threads: int) -> None:
@@ -41,26 +42,31 @@ def _convert(kind: str, folder: Path, scratch: Path, threads: int) -> Path:
     module, preprocessor = MODULES[kind](folder).eval(), Preprocessor(kind, folder)
     fixed = preprocessor.fixed_size
     size = fixed or ((448, 352) if kind == "detector" else (224, 224))
-    samples = [preprocessor(dead_leaves(seed, *size), size)[None] for seed in range(4)]
-    # Another aspect shows whether tracing has frozen the size into the graph.
+    boxes = {"boxes": _PROMPTS} if kind == "sam" else {}
+    samples = [
+        {"pixels": preprocessor(dead_leaves(seed, *size), size)[None], **boxes} for seed in range(4)
+    ]
+    # Another aspect, and fewer boxes, show whether tracing has frozen a size into the graph.
     other = fixed or (448, 224)
-    probe = preprocessor(dead_leaves(99, *other), other)[None]
+    probe = {"pixels": preprocessor(dead_leaves(99, *other), other)[None]}
+    probe |= {name: array[:, 1:] for name, array in boxes.items()}
+    free = {name: {1: "count"} for name in boxes}
     exported, small = scratch / "float.onnx", scratch / "int8.onnx"
     with torch.no_grad():
-        expected = module(torch.from_numpy(probe))[0].numpy()
+        expected = module(*map(torch.from_numpy, probe.values()))[0].numpy()
         torch.onnx.export(
             module,
-            (torch.from_numpy(samples[0]),),
+            tuple(map(torch.from_numpy, samples[0].values())),
             str(exported),
-            input_names=["pixels"],
-            dynamic_axes=None if fixed else {"pixels": {2: "height", 3: "width"}},
+            input_names=list(probe),
+            dynamic_axes=free if fixed else {"pixels": {2: "height", 3: "width"}},
             opset_version=20,
             dynamo=False,
         )
     del module
 
     def agreement(model: Path, save_to: Path | None = None) -> float:
-        result = open_session(model, threads, save_to=save_to).run(None, {"pixels": probe})[0]
+        result = open_session(model, threads, save_to=save_to).run(None, probe)[0]
         return _correlation(result[0], expected[0])
 
     if not agreement(exported, save_to=small) >= _EXPORTED:

@@ -63,9 +63,14 @@ class Network:
                     results[place] = [output[row] for output in outputs]
         return results
 
+    def prompted(self, image: Image, boxes: Floats) -> list[Floats]:
+        """For a model that takes boxes beside a picture."""
+        pixels = self._preprocessor(image, self.size(image.shape))
+        return [output[0] for output in self._run(pixels[None], boxes[None])]
+
     def _runner(
         self, kind: str, name: str, folder: Path, runtime: RuntimeSettings
-    ) -> Callable[[Floats], list[Floats]]:
+    ) -> Callable[..., list[Floats]]:
         if self.device == "cpu" and runtime.backend == "auto":
             try:
                 if not (find_spec("onnxruntime") and find_spec("onnx")):

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _FORMAT = 1
 """Raise this when a conversion would give another file."""
 _MAX_AUTO_THREADS = 4
+INPUTS = ("pixels", "boxes")
+"""Only SAM takes the second."""
 
 
 class ConversionError(Sgr3Error):
@@ -34,8 +36,9 @@ class OnnxRunner:
         if not self._path.exists():
             self._convert(kind, name, folder)
 
-    def __call__(self, pixels: Floats) -> list[Floats]:
-        return list(self.prepare(pixels.shape[2:]).run(None, {"pixels": pixels}))
+    def __call__(self, *inputs: Floats) -> list[Floats]:
+        feed = dict(zip(INPUTS, inputs, strict=False))
+        return list(self.prepare(inputs[0].shape[2:]).run(None, feed))
 
     def prepare(self, shape: tuple[int, ...]) -> Any:
         """One file serves every (height, width), but a session that knows it is a tenth faster."""

@@ -12,6 +12,8 @@ from sgr3_ros.models.download import read_config
 
 Size = tuple[int, int]
 """Width and height."""
+SAM_PX = 448
+"""SAM 2 is made for 1,024. At this size its attention windows of 14 patches need no padding."""
 
 
 class Preprocessor:
@@ -23,7 +25,9 @@ class Preprocessor:
         size = config.get("size")
         self.fixed_size: Size | None = None
         """The size that the model takes. DINOv2 and OWL-ViT take any, whatever this file says."""
-        if kind not in ("dino", "owl") and isinstance(size, dict) and size.get("width"):
+        if kind == "sam":
+            self.fixed_size = SAM_PX, SAM_PX
+        elif kind not in ("dino", "owl") and isinstance(size, dict) and size.get("width"):
             self.fixed_size = size["width"], size["height"]
 
     def __call__(self, image: Image, size: Size) -> Floats:

@@ -18,25 +18,30 @@ from onnx import helper, numpy_helper
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.models.onnx_runner import open_session
 
+Feed = dict[str, Floats]
+"""A graph's inputs, by name."""
+
 _MIN_WIDTH = 64
 _MAX_ERROR = 0.05
 """A product stays in float32 if int8 would change a typical token's result by more."""
 _SMOOTHING = 0.5
+_BACKBONE = 12
+"""A transformer has fewer convolutions, which cost it little."""
 
 
-def quantise(path: Path, samples: Sequence[Floats], threads: int) -> None:
-    """Replace the graph at `path`. `samples` are inputs, each (1, 3, height, width)."""
+def quantise(path: Path, samples: Sequence[Feed], threads: int) -> None:
+    """Replace the graph at `path`."""
     _quantise_convolutions(path, samples)
     model = onnx.load(path)
     _quantise_products(model, samples, threads)
     onnx.save(model, path)
 
 
-def _quantise_convolutions(path: Path, samples: Sequence[Floats]) -> None:
+def _quantise_convolutions(path: Path, samples: Sequence[Feed]) -> None:
     """A convolutional backbone gets fixed ranges, so that it stays in int8 from end to end."""
     nodes = list(onnx.load(path).graph.node)
     convolutions = [node for node in nodes if node.op_type == "Conv"]
-    if len(convolutions) < 2:
+    if len(convolutions) < _BACKBONE:
         return
     from onnxruntime import quantization
 
@@ -47,10 +52,10 @@ def _quantise_convolutions(path: Path, samples: Sequence[Floats]) -> None:
         if node.op_type == "Conv" or follows:
             chosen.append(node.name)
             tensors.update(node.output)
-    feeds = iter([{"pixels": sample} for sample in samples])
+    feeds = iter(samples)
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
-        def get_next(self) -> dict[str, Floats] | None:
+        def get_next(self) -> Feed | None:
             return next(feeds, None)
 
     quantization.quantize_static(
@@ -65,7 +70,7 @@ def _quantise_convolutions(path: Path, samples: Sequence[Floats]) -> None:
     )
 
 
-def _quantise_products(model: Any, samples: Sequence[Floats], threads: int) -> None:
+def _quantise_products(model: Any, samples: Sequence[Feed], threads: int) -> None:
     """Products with a weight matrix take their activations' range from each input."""
     graph = model.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
@@ -114,13 +119,13 @@ def _quantise_products(model: Any, samples: Sequence[Floats], threads: int) -> N
 
 
 def _observe(
-    model: Any, names: list[str], samples: Sequence[Floats], threads: int
+    model: Any, names: list[str], samples: Sequence[Feed], threads: int
 ) -> list[dict[str, Floats]]:
     """The values of inner tensors for each sample, as (tokens, channels)."""
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = open_session(model.SerializeToString(), threads)
     del model.graph.output[len(model.graph.output) - len(names) :]
-    runs = (zip(names, session.run(names, {"pixels": s}), strict=False) for s in samples)
+    runs = (zip(names, session.run(names, s), strict=False) for s in samples)
     return [{name: x.reshape(-1, x.shape[-1]) for name, x in run} for run in runs]
 
 

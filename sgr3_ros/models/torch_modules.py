@@ -11,14 +11,15 @@ import transformers
 
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.settings.runtime import RuntimeSettings
+from sgr3_ros.models.pixels import SAM_PX
 
 
-def load(model_class: Any, folder: Path) -> Any:
+def load(model_class: Any, folder: Path, **options: Any) -> Any:
     """Loading one tower of a checkpoint makes transformers list all the rest; keep that quiet."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     model, report = model_class.from_pretrained(
-        folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True
+        folder, dtype=torch.float32, use_safetensors=True, output_loading_info=True, **options
     )
     if missing := [key for key in report["missing_keys"] if "num_batches_tracked" not in key]:
         raise ValueError(f"it is no {type(model).__name__}: it lacks {min(missing)}")
@@ -26,12 +27,12 @@ def load(model_class: Any, folder: Path) -> Any:
 
 
 class Part(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, model: Any, run: Callable[[Any, Any], tuple[Any, ...]]) -> None:
+    def __init__(self, model: Any, run: Callable[..., tuple[Any, ...]]) -> None:
         super().__init__()
         self.model, self._run = model, run
 
-    def forward(self, pixels: Any) -> tuple[Any, ...]:
-        return self._run(self.model, pixels)
+    def forward(self, *inputs: Any) -> tuple[Any, ...]:
+        return self._run(self.model, *inputs)
 
 
 def _tokens(model: Any, pixels: Any) -> tuple[Any, ...]:
@@ -60,10 +61,26 @@ def _owl(folder: Path) -> Part:
     return Part(model, _owl_boxes)
 
 
+def _masks(model: Any, pixels: Any, boxes: Any) -> tuple[Any, ...]:
+    """For each box, the logits of a mask as one row."""
+    output = model(pixel_values=pixels, input_boxes=boxes * SAM_PX, multimask_output=False)
+    return (output.pred_masks.flatten(2),)
+
+
+def _sam(folder: Path) -> Part:
+    transformers.logging.set_verbosity_error()
+    config = transformers.Sam2Config.from_pretrained(folder)
+    config.prompt_encoder_config.image_size = SAM_PX
+    config.vision_config.backbone_feature_sizes = [[SAM_PX // step] * 2 for step in (4, 8, 16)]
+    config.mask_decoder_config.dynamic_multimask_via_stability = False
+    return Part(load(transformers.Sam2Model, folder, config=config), _masks)
+
+
 MODULES: dict[str, Callable[[Path], Part]] = {
     "dino": lambda folder: Part(load(transformers.AutoModel, folder), _tokens),
     "siglip": lambda folder: Part(load(transformers.SiglipVisionModel, folder), _tokens),
     "owl": _owl,
+    "sam": _sam,
     "detector": lambda folder: Part(
         load(transformers.AutoModelForObjectDetection, folder), _detections
     ),
@@ -78,9 +95,9 @@ class TorchRunner:
         self._half = device != "cpu" and runtime.backend == "auto"
         self._module = MODULES[kind](folder).to(device)
 
-    def __call__(self, pixels: Floats) -> list[Floats]:
+    def __call__(self, *inputs: Floats) -> list[Floats]:
         with torch.inference_mode(), torch.autocast("cuda", torch.float16, enabled=self._half):
-            outputs = self._module(torch.from_numpy(pixels).to(self._device))
+            outputs = self._module(*(torch.from_numpy(x).to(self._device) for x in inputs))
         return [output.float().cpu().numpy() for output in outputs]
 
 
