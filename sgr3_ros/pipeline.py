@@ -9,7 +9,7 @@ window of key frames. `runtime` drives both, and sees to order, retries and stor
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,13 +19,14 @@ from sgr3_ros.core.observation import Known, Observation
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.mapping import recall
 from sgr3_ros.mapping.alignment.upgrade import upgrade
-from sgr3_ros.mapping.closer_look import name_objects, store_vectors
+from sgr3_ros.mapping.closer_look import name_objects, refine, search_surfaces, store_vectors
 from sgr3_ros.mapping.derivation.revision import revise
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.fuser import EvidenceFuser, Seen
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.paper.merge import PaperFuser
 from sgr3_ros.perception.naming import Namer
+from sgr3_ros.perception.outlining import Outliner
 from sgr3_ros.perception.stage import Perception
 from sgr3_ros.retrieval import RetrievalStage
 
@@ -58,6 +59,7 @@ class Method:
         self._as_published = settings.fusion.merge == "model_ids"
         self.fuser = (PaperFuser if self._as_published else EvidenceFuser)(settings)
         self._namer, self._read_image = Namer(settings), read_image
+        self._outliner = Outliner(settings)
 
     def steps(self, map: Map, window: Window, new: Sequence[int], *, retrieve: bool) -> Steps:
         """First yields the call that observes. That changes nothing, so it may be made on another
@@ -82,6 +84,15 @@ class Method:
         revise(map)
         store_vectors(map, ids, partial(self.perception.vectors, window))
         yield ids
+
+    def look_closer(self, map: Map, keyframes: Collection[int]) -> None:
+        """Dense depth, masks and what stands on surfaces, which are too slow for the live path."""
+        if not self._as_published:
+            estimates = self._settings.geometry.estimate
+            refine(map, keyframes, self._outliner, self._read_image, estimates=estimates)
+            revise(map)
+            search_surfaces(map, keyframes, self._read_image)
+            revise(map)
 
     def name(self, map: Map, objects: Iterable[int]) -> bool:
         """A second look at objects, over their best views. True if a name has changed."""

@@ -10,7 +10,7 @@ from support.world import World, dining_room, labels, world_settings
 from sgr3_ros.core.errors import Sgr3Error, UnavailableError
 from sgr3_ros.core.frame import Window
 from sgr3_ros.graph.graph_json import read_graph
-from sgr3_ros.perception.naming import Namer
+from sgr3_ros.perception.naming import Named, Namer
 from sgr3_ros.runtime.mapper import Mapper
 from sgr3_ros.runtime.offline import Pipeline, map_recording
 
@@ -53,7 +53,7 @@ def test_a_server_that_stays_away_ends_the_run_with_the_map_saved(tmp_path):
 
 def test_live_a_thing_is_published_first_and_looked_at_again_later(tmp_path, monkeypatch):
     def name(self, views, voted, *_):
-        return (("vase", 1.0),) if voted[0][0] == "cup" else voted
+        return Named((("vase", 1.0),) if voted[0][0] == "cup" else voted)
 
     class Live(World):
         """Its frames have no index, as a camera's."""

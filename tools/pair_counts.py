@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from sgr3_ros.core.errors import Sgr3Error
-from sgr3_ros.perception.relations.priors import COUNTS_FILE
+from sgr3_ros.core.priors import COUNTS_FILE
 from sgr3_ros.sources.datasets.ssg_graphs import read_graphs
 
 _CREDIT = (

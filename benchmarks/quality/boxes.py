@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
-import cv2
 import numpy as np
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from benchmarks.quality.figures import Figure
@@ -34,9 +35,10 @@ class Solid:
     corners: Points
     group: str = ""
 
-    @property
+    @cached_property
     def footprint(self) -> Points:
-        return cv2.convexHull(self.corners[:, :2].astype(np.float32))[:, 0]
+        """Anticlockwise."""
+        return self.corners[ConvexHull(self.corners[:, :2]).vertices, :2]
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,24 @@ def solids_of(graph: SceneGraph, poses: Sequence[Pose], up: Vector) -> list[Soli
 def iou(a: Solid, b: Solid) -> float:
     heights = a.corners[:, 2], b.corners[:, 2]
     shared_m = min(map(max, heights)) - max(map(min, heights))
-    both = max(shared_m, 0) * cv2.intersectConvexConvex(a.footprint, b.footprint)[0]
-    each = (cv2.contourArea(solid.footprint) * np.ptp(solid.corners[:, 2]) for solid in (a, b))
+    both = max(shared_m, 0) * _area(_clipped(a.footprint, b.footprint))
+    each = (_area(solid.footprint) * np.ptp(solid.corners[:, 2]) for solid in (a, b))
     return float(both / (sum(each) - both))
+
+
+def _area(polygon: Points) -> float:
+    x, y = polygon.T
+    return abs(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
+
+
+def _clipped(polygon: Points, by: Points) -> Points:
+    """OpenCV's own fails where corners nearly coincide, as those of an upright box do."""
+    for start, (x, y) in zip(by, np.roll(by, -1, axis=0) - by, strict=True):
+        inward, steps = (polygon - start) @ (-y, x), np.roll(polygon, -1, axis=0) - polygon
+        crosses = inward * (following := np.roll(inward, -1)) < 0
+        crossings = polygon + steps * (inward / np.where(crosses, inward - following, 1))[:, None]
+        polygon = np.stack([polygon, crossings], axis=1)[np.c_[inward >= 0, crosses]]
+    return polygon
 
 
 def match(found: Sequence[Solid], things: Sequence[Solid]) -> dict[int, tuple[int, float]]:

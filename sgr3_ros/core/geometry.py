@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
@@ -20,11 +19,9 @@ Points = NDArray[np.floating[Any]]
 
 _FARTHEST_M = 100
 """No indoor depth camera reads this far: such values are codes for no reading."""
-_CORE = 0.9
-"""The share of the points, nearest their middle, that sets a box's heading."""
-_STRAYS = 0.03
-"""The share of the points left outside each face: readings along an edge land in mid-air."""
-_THINNEST_M = 0.01
+_NEARBY = 32
+_RUN_M, _FRONT_M = 0.75, 0.1
+"""Fitted cabinets and worktops are 0.6 m deep, and their fronts are flat but for the handles."""
 K2_SHARE = 1.5
 """An estimated lens's k2 is this times the square of its k1. A fisheye has 1.8, and the division
 model of ordinary lenses 2 less its later terms. Unlike k1 alone, it never folds the picture."""
@@ -134,35 +131,54 @@ def level_axes(up: Vector | None) -> Pose:
     return axes
 
 
+class Plane(NamedTuple):
+    point: Points
+    normal: Points
+
+    @classmethod
+    def through(cls, points: Points) -> Plane:
+        middle = points.mean(axis=0)
+        return cls(middle, np.linalg.eigh((points - middle).T @ (points - middle))[1][:, 0])
+
+    def off(self, points: Points) -> Points:
+        return np.asarray((points - self.point) @ self.normal)
+
+
+def turned(heading: float) -> Pose:
+    """(3, 3): about z, in radians."""
+    cos, sin = np.cos(heading), np.sin(heading)
+    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def straight_run(points: Points, viewer: Points) -> NDArray[np.bool_]:
+    """Of a row of cabinets that may turn a corner, the side with the most of it. That is the
+    direction in which a third of the points are thinnest. Nothing of it lies before its front."""
+    angles = np.radians(np.arange(0, 180, 2))
+    ways = np.array([np.cos(angles), np.sin(angles)])
+    ways *= np.where((points.mean(axis=0) - viewer)[:2] @ ways < 0, -1, 1)
+    ordered = np.sort(points[:: len(points) // 300 + 1, :2] @ ways, axis=0)
+    third = len(ordered) // 3
+    spans = ordered[third:] - ordered[: len(ordered) - third]
+    first, best = np.unravel_index(spans.argmin(), spans.shape)
+    starts = ordered[:, best]
+    start = starts[(np.searchsorted(starts, starts + _RUN_M) - np.arange(len(starts))).argmax()]
+    if spans.min() < _FRONT_M and first < 1.5 * third:
+        start = max(start, starts[first] - _FRONT_M)
+    return np.asarray(
+        np.abs(points[:, :2] @ ways[:, best] - start - _RUN_M / 2) <= _RUN_M / 2 + 1e-6
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Extent:
-    """An upright box around points, in the level frame: its z axis points up."""
+    """A thing's voxels and the upright box around them, in the level frame: z points up."""
 
     points: Points
-    doubt: Pose | None = None
-    """(3, 3): the covariance of its position, where that rests on estimated depth."""
-
-    @cached_property
-    def _fit(self) -> tuple[Pose, Points, Points]:
-        spread = np.linalg.norm(self.points - np.median(self.points, axis=0), axis=1)
-        core = self.points[spread <= np.quantile(spread, _CORE)]
-        degrees = cv2.minAreaRect(np.ascontiguousarray(core[:, :2], np.float32))[2]
-        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-        axes = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-        low, high = np.quantile(self.points @ axes, [_STRAYS, 1 - _STRAYS], axis=0)
-        return axes, axes @ ((low + high) / 2), np.maximum(high - low, _THINNEST_M)
-
-    @property
-    def axes(self) -> Pose:
-        return self._fit[0]
-
-    @property
-    def centre(self) -> Points:
-        return self._fit[1]
-
-    @property
-    def size(self) -> Points:
-        return self._fit[2]
+    axes: Pose
+    centre: Points
+    size: Points
+    error_m: float = 0.0
+    """The sigma of its position that comes from estimated depth."""
 
     @property
     def bottom(self) -> float:
@@ -176,18 +192,25 @@ class Extent:
     def diagonal(self) -> float:
         return float(np.linalg.norm(self.size))
 
-    def shifted(self, shift: Points) -> Extent:
-        moved = Extent(self.points + shift, self.doubt)
-        vars(moved)["_fit"] = self.axes, self.centre + shift, self.size
-        return moved
-
     def outside(self, points: Points) -> Points:
         """How far each point lies outside the box, along each of its axes."""
         return np.asarray((np.abs((points - self.centre) @ self.axes) - self.size / 2).clip(0))
 
-    def share_of(self, other: Extent, margin_m: float) -> float:
-        """How much of another's surface lies in this box."""
-        return float((np.linalg.norm(self.outside(other.points), axis=1) <= margin_m).mean())
+    def holds(self, points: Points, margin_m: float) -> NDArray[np.bool_]:
+        return np.asarray(self.outside(points).max(axis=1) <= margin_m)
+
+    def box_gap(self, other: Extent) -> float:
+        """Between the boxes, by projecting from one onto the other and back."""
+        point = other.centre
+        for box in (self, other) * 4:
+            local = ((point - box.centre) @ box.axes).clip(-box.size / 2, box.size / 2)
+            last, point = point, box.centre + box.axes @ local
+        return float(np.linalg.norm(point - last))
+
+    def level_near(self, point: Points) -> float:
+        """Of a floor or ceiling, which may sag or lean a little."""
+        nearest = np.argsort(np.linalg.norm(self.points[:, :2] - point[:2], axis=1))[:_NEARBY]
+        return float(np.median(self.points[nearest, 2]))
 
     def gap_to(self, other: Extent) -> float:
         return float(np.linalg.norm(self.outside(other.points), axis=1).min())

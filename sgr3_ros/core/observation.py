@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 
 from sgr3_ros.core.values import Box, Ranking
 
+WEAK = 0.3
+"""A box that scores less says nothing by itself."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class KnownObject:

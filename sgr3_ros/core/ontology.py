@@ -75,6 +75,10 @@ _KINDS = {word: group[0] for group in _SYNONYMS for word in group}
 UNNAMED = "object"
 """The label of a thing that is there, but that no word fits."""
 
+_FLAT = (
+    "structure", "fixture", "storage", "appliance", "screen", "display", "picture", "mirror",
+    "clock", "textile", "lighting", "stationery", "safety equipment", "game",
+)  # fmt: skip
 _ALIVE = "living being"
 _AFTER_THE_NOUN = re.compile(r",| (of|with|on|in|for|#|\d)")
 _COMMENT = re.compile(r"^\s*#.*|\s#(\s.*)?$")
@@ -161,6 +165,33 @@ def is_transient(label: str) -> bool:
     """People and pets: they come and go, so they are no part of a map."""
     thing = thing_called(label)
     return thing is not None and _ALIVE in (thing.name, *thing.categories)
+
+
+def usual_size_m(label: str) -> float | None:
+    """Its longest side."""
+    thing = thing_called(label)
+    return thing.size_m if thing else None
+
+
+def is_a(label: str, *words: str) -> bool:
+    """Whether it is one of these, or falls under one."""
+    return not {normalise(label), *categories_of(label)}.isdisjoint(words)
+
+
+@lru_cache(maxsize=4096)
+def are_kin(a: str, b: str) -> bool:
+    """Whether one thing could rightly be called by both, as a foosball table is a table."""
+    return kind_of(a) == kind_of(b) or is_a(a, normalise(b)) or is_a(b, normalise(a))
+
+
+def may_be_flat(label: str) -> bool:
+    """Whether a real one can be flush with a wall. What we do not know can."""
+    return is_a(label, *_FLAT) or not categories_of(label)
+
+
+def is_fitted(label: str) -> bool:
+    """Such furniture runs along the walls, and round their corners."""
+    return kind_of(label) in ("cabinet", "counter")
 
 
 def labels_3dssg() -> tuple[str, ...]:

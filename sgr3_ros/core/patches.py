@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,21 +64,27 @@ class Patches:
             return inside
         contrast = self.tokens[inside].mean(axis=0) - self.tokens[ring].mean(axis=0)
         scores = self.tokens[inside] @ contrast
-        return np.asarray(inside[scores >= min(scores.mean(), scores.max())])
+        own = scores[scores >= np.median(scores)].mean()
+        halfway = (own + self.tokens[ring].mean(axis=0) @ contrast) / 2  # a thing may fill its box
+        return np.asarray(inside[scores >= min(scores.mean(), halfway, scores.max())])
 
     def mean(self, indexes: Indexes | slice = slice(None)) -> Floats:
         return unit(self.tokens[indexes].mean(axis=0))
 
 
+@lru_cache(maxsize=16)
 def patch_centres(shape: tuple[int, ...]) -> Floats:
-    """(patches, 2): x and y from 0 to 1, for a grid of this many rows and columns."""
+    """(patches, 2): x and y from 0 to 1, for a grid of this many rows and columns. Read-only."""
     rows, columns = shape[:2]
     y, x = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5
-    return np.stack([x / columns, y / rows], axis=1).astype(np.float32)
+    centres = np.stack([x / columns, y / rows], axis=1).astype(np.float32)
+    centres.flags.writeable = False
+    return centres
 
 
 def cell_of(xy: NDArray[np.floating], shape: tuple[int, ...]) -> Indexes:
     """The flat index of the grid's cell at each image position from 0 to 1."""
-    size = np.array(shape[1::-1])
-    column, row = (xy * size).astype(int).clip(0, size - 1).T
-    return np.asarray(row * size[0] + column)
+    rows, columns = shape[:2]
+    column = (xy[:, 0] * np.float64(columns)).astype(np.intp).clip(0, columns - 1)
+    row = (xy[:, 1] * np.float64(rows)).astype(np.intp).clip(0, rows - 1)
+    return np.asarray(row * columns + column)

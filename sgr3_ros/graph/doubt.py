@@ -16,6 +16,8 @@ def doubt_about(item: SceneObject) -> str:
     """A sentence, or nothing. What a person has corrected or confirmed is not in doubt."""
     if "corrected" in item.attributes:
         return ""
+    if item.doubt:
+        return item.doubt
     if item.confidence < _SURE:
         return f"The map is {item.confidence:.0%} sure that it is there."
     if item.label == UNNAMED:

@@ -103,6 +103,9 @@ def _impossible_numbers(graph: SceneGraph) -> Iterator[str]:
         yield from _metres(f"the size of {name}", item.size, least=0)
         yield from _metres(f"the position_error of {name}", [item.position_error or 0], least=0)
         yield from _direction(f"the orientation of {name}", item.orientation)
+        yield from _direction(f"the front of {name}", item.front)
+        for surface in item.surfaces:
+            yield from _metres(f"a surface of {name}", [surface.height, *sum(surface.outline, ())])
         yield from _pose(f"the view of {name}", item.view_pose)
         scores = [item.confidence, *(score for _, score in item.labels)]
         if not math.isfinite(sum(scores) + sum(sum(view.box) for view in item.sightings)):
@@ -117,6 +120,7 @@ def _impossible_numbers(graph: SceneGraph) -> Iterator[str]:
             yield from _metres(f"the outline of room {room.id}", point)
     for doorway in graph.doorways.values():
         yield from _metres(f"the position of doorway {doorway.id}", doorway.position)
+        yield from _metres(f"the width of doorway {doorway.id}", [doorway.width or 0], least=0)
     for event in graph.events:
         for place in (event.origin, event.target):
             yield from _metres(f"a place in an event of object {event.object_id}", place)

@@ -26,10 +26,21 @@ class Sighting:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Surface:
+    """A level top that can hold things."""
+
+    height: float
+    """Along `up`, from the world's origin."""
+    outline: tuple[Vector, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class SceneObject:
     id: int
     label: str
     confidence: float = 1.0
+    doubt: str = ""
+    """Why a person should look before a robot relies on it, or empty."""
     labels: Ranking = ()
     description: str = ""
     categories: tuple[str, ...] = ()
@@ -51,6 +62,9 @@ class SceneObject:
     orientation: Quaternion | None = None
     size: Vector | None = None
     """The box's extent along `orientation`, whose z axis points up."""
+    front: Vector | None = None
+    """The direction that it faces, where that can be told."""
+    surfaces: tuple[Surface, ...] = ()
     view_pose: ViewPose | None = None
     """The camera's pose at the best view."""
     sightings: tuple[Sighting, ...] = ()
@@ -138,6 +152,10 @@ class SceneDoorway:
     id: int
     rooms: tuple[int, int]
     position: Vector | None = None
+    width: float | None = None
+    """In metres. None for stairs."""
+    open: bool = False
+    """The rooms run into each other there, without a door."""
 
 
 @dataclass(frozen=True, kw_only=True)

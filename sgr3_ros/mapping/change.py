@@ -7,16 +7,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sgr3_ros.core.boxes import area, intersection, is_cut
-from sgr3_ros.core.frame import Floats
-from sgr3_ros.core.geometry import Points, depth_at, project, transform
+from sgr3_ros.core.geometry import Extent, Points, transform
 from sgr3_ros.core.ontology import STRUCTURE, is_transient
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.mapping.alignment.overlap import confirms, relative_pose
-from sgr3_ros.mapping.association.affinity import Group, likeness
-from sgr3_ros.mapping.association.regrouping import merge
-from sgr3_ros.mapping.derivation.objects import perceived
+from sgr3_ros.mapping.association.likeness import Group, likeness
+from sgr3_ros.mapping.association.tracks import merge
+from sgr3_ros.mapping.derivation.labels import perceived
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.slam.correspondence import Correspondence, correspond
+from sgr3_ros.mapping.volume import View
+from sgr3_ros.slam.correspondence import Correspondence
 
 _REMEMBERED = 64
 """Gone objects that may turn up again, and new ones that may be them: days of change in a home."""
@@ -24,19 +25,18 @@ _SAME_THING = 0.7
 """The cosine of one thing's looks from two sides."""
 _UNLIKE = 0.55
 """Under this mean cosine, nothing in a place looks like the thing that was there."""
-_STILL_THERE = 0.75
-"""One patch with this cosine to its looks is the thing itself."""
-_THROUGH = 0.3
-"""Not more, since a thin thing's points take in some of the floor and wall, which stay."""
-_CLEAR, LARGE_M = 0.85, 0.4
+_STILL_THERE, _NOT_THERE, _NOTHING_LIKE = 0.78, 0.6, 0.45
+"""The best cosine between a thing's looks and the patches at its place. No view of a thing that is
+there scores under the last."""
+_THROUGH, _CLEAR = 0.4, 0.85
+"""The share of its voxels that are free: enough to count, and to leave no doubt."""
+_LARGE_M = 0.4
 """No error of pose misses all of an object this large, so one clear view is enough."""
 _ONE_OF_TWO = 0.5
 """The weight of any other view. An object is gone at a weight of 1."""
-_IN_VIEW, _NEAREST_M, _BORDER = 0.6, 0.3, 0.02
-"""Most of a thing must lie in the picture, and beyond a depth camera's blind range."""
-_DEPTH_M, _DEPTH_SHARE = 0.03, 0.015
-"""The error of a depth camera: a little, plus a share of the distance."""
-_COMPARED = 4
+_IN_SIGHT = 0.6
+_KNOWN_SIDE, _FARTHER = np.radians(60), 1.8
+"""Looks can be compared from so far round, and so many times as far off, as some sighting."""
 _ALIKE = 24
 """The key frames that may vouch for a new one: enough to reach past those of its own visit."""
 _TRUSTED, _PINNED, _SURROUNDINGS, _UNCHANGED = 0.8, 0.5, 3, 0.25
@@ -45,40 +45,31 @@ this reach of the place."""
 
 
 def note_absences(
-    map: Map,
-    keyframe: MapKeyFrame,
-    pairs: Mapping[int, Correspondence],
-    depth_m: Floats | None,
-    after_s: float,
-    spared: set[int],
+    map: Map, keyframe: MapKeyFrame, pairs: Mapping[int, Correspondence], after_s: float
 ) -> None:
     """Remove the objects whose places this key frame, and those before it, show to be empty."""
     group = map.group_of(keyframe.id)
     pairs = {key: pair for key, pair in pairs.items() if map.group_of(key) == group}
-    if not is_anchored(map, keyframe, after_s):
-        depth_m = None
-    around = map.tracks_in(pairs) | (set() if depth_m is None else within_sight(map, keyframe))
-    for key in sorted(around - map.tracks_in([keyframe.id]) - spared):
-        track = map.tracks[key]
-        if not can_change(map, track, map.detections_of(track), keyframe, after_s):
-            continue
-        empty = None if depth_m is None else _seen_through(map, track, keyframe, depth_m)
-        if empty is None:
-            empty = _looks_empty(map, map.detections_of(track), keyframe, pairs)
-        note_absence(map, track, keyframe.id, empty)
+    view = map.volume.view(keyframe) if is_anchored(map, keyframe, after_s) else None
+    around = map.tracks_in(pairs) | (within_sight(map, keyframe) if view else set())
+    boxed = (d for key in {keyframe.id, *keyframe.window} for d in map.detections_in(key))
+    around -= {map.track_of[detection.id] for detection in boxed if not detection.is_weak}
+    for track in (map.tracks[key] for key in sorted(around) if map.tracks[key].was_published):
+        sightings = map.sightings_of(track)
+        if can_change(
+            map, track, [d for d in sightings if not d.is_weak] or sightings, keyframe, after_s
+        ):
+            if view and (extent := map.space.extent(track, keyframe.piece)):
+                empty = _is_empty(map, Group(map, sightings, track), extent, keyframe, view)
+            else:
+                empty = _looks_empty(map, sightings, keyframe, pairs)
+            note_absence(map, track, keyframe.id, empty)
 
 
 def note_absences_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], after_s: float) -> None:
-    """For key frames that were taken in before their piece had joined the map."""
-    for keyframe in keyframes:
-        if keyframe.depth is not None and not keyframe.depth_is_estimated:
-            alike = map.keyframes.alike.nearest(keyframe.summary, _ALIKE)
-            earlier = [key for key in alike if map.keyframes[key].session != keyframe.session]
-            pairs = {
-                key: correspond(map.patches(keyframe.id), map.patches(key))
-                for key in earlier[:_COMPARED]
-            }
-            note_absences(map, keyframe, pairs, keyframe.depth, after_s, set())
+    """For key frames whose place or depth has become known since they were taken in."""
+    for keyframe in keyframes if after_s else ():
+        note_absences(map, keyframe, {}, after_s)
 
 
 def note_absence(map: Map, track: Track, keyframe: int, empty: float) -> None:
@@ -117,6 +108,8 @@ def can_change(
     """What a user has deleted stays where it is, to keep that spot deleted."""
     last = max((map.keyframes[detection.keyframe] for detection in detections), key=map.moment)
     if track.gone or track.deleted or not _is_well_after(map, keyframe, last, after_s):
+        return False
+    if keyframe.contrast < map.least_contrast(detection.keyframe for detection in detections):
         return False
     label = perceived(map, track)[0][0]
     return label not in STRUCTURE and not is_transient(label)
@@ -159,32 +152,46 @@ def start_afresh(map: Map, track: Track, outdated: list[Detection]) -> None:
     track.gone, track.moved, track.misses = False, track.was_published, ()
 
 
-def _seen_through(map: Map, track: Track, keyframe: MapKeyFrame, depth_m: Floats) -> float | None:
-    """Above 0 if depth reaches past the object, 0 if it is hidden; None if depth cannot tell."""
-    extent, pose = map.space.extent(track, keyframe.piece), map.space.level_from_camera(keyframe)
-    if extent is None or pose is None or not keyframe.intrinsics:
-        return None
-    points = transform(np.linalg.inv(pose), extent.points)
-    xy, z = project(keyframe.intrinsics, points), points[:, 2]
-    in_view = (z > _NEAREST_M) & ((xy > _BORDER) & (xy < 1 - _BORDER)).all(axis=1)
-    if in_view.mean() < _IN_VIEW:
+def _is_empty(map: Map, group: Group, extent: Extent, keyframe: MapKeyFrame, view: View) -> float:
+    """Above 0 if the place is empty, below if the thing is there, and 0 if the view cannot tell."""
+    look, patches = view.look(extent.points), map.patches(keyframe.id)
+    if look.reaches(extent.error_m).mean() < _IN_SIGHT:
         return 0.0
-    past = depth_at(depth_m, xy[in_view]) - z[in_view]
-    tolerance = _DEPTH_M + _DEPTH_SHARE * z[in_view]
-    through, met = (past > tolerance).mean(), (np.abs(past) <= tolerance).mean()
-    if 2 * (through + met) < 1:  # hidden, or no readings
+    box = np.concatenate(np.quantile(look.xy[look.in_view], [0.05, 0.95], axis=0))
+    alike = (patches.tokens[patches.within(box, 1)] @ group.appearances.T).max(initial=0)
+    if alike > _STILL_THERE:
+        return -1.0
+    is_large, through = extent.diagonal > _LARGE_M, look.passes(extent.error_m).mean()
+    if through > _THROUGH and keyframe.has_depth_camera:
+        return 1.0 if through > _CLEAR and is_large else _ONE_OF_TWO
+    # Depth cannot tell a book from the table under it, nor estimated depth much at all.
+    if alike > _NOT_THERE or is_cut(box) or not _is_comparable(map, group, view, extent.centre):
         return 0.0
-    # Depth cannot tell a book from the table under it, nor hit a thin frame: colour decides.
-    if through < _THROUGH or _still_there(map, track, keyframe, xy):
-        return None
-    return 1.0 if through > _CLEAR and extent.diagonal > LARGE_M else _ONE_OF_TWO
+    place = np.flatnonzero(patches.within(box, 0.5))
+    if any(
+        2 * np.isin(place, d.patches).sum() > len(place) for d in _newcomers(map, keyframe, group)
+    ):
+        return 0.0
+    return 1.0 if alike < _NOTHING_LIKE and is_large and through > _THROUGH else _ONE_OF_TWO
 
 
-def _still_there(map: Map, track: Track, keyframe: MapKeyFrame, xy: Points) -> bool:
-    patches = map.patches(keyframe.id)
-    box = np.concatenate(np.quantile(xy, [0.05, 0.95], axis=0))
-    there = patches.tokens[patches.within(box, 1)]
-    return bool(len(there) and (there @ Group.of(map, track).appearances.T).max() > _STILL_THERE)
+def _is_comparable(map: Map, group: Group, view: View, centre: Points) -> bool:
+    seen_from = (map.space.level_from_camera(map.keyframes[key]) for key in group.keyframes)
+    theirs = np.array([pose[:3, 3] for pose in seen_from if pose is not None]) - centre
+    ours = view.pose[:3, 3] - centre
+    is_near = np.linalg.norm(ours) < _FARTHER * np.linalg.norm(theirs, axis=1)
+    return bool((is_near & (unit(theirs) @ unit(ours) > np.cos(_KNOWN_SIDE))).any())
+
+
+def _newcomers(map: Map, keyframe: MapKeyFrame, missing: Group) -> list[Detection]:
+    """What was not there before may only be standing in the way, or be it under another name."""
+    before = map.tracks_in(missing.keyframes)
+    things = (d for d in map.detections_in(keyframe.id) if d.label not in STRUCTURE)
+    return [
+        d
+        for d in things
+        if not d.is_weak and (map.track_of[d.id] not in before or is_transient(d.label))
+    ]
 
 
 def _looks_empty(
@@ -208,13 +215,7 @@ def _looks_empty(
         return -1.0
     if np.isin(np.flatnonzero(around), pair.here_patches).mean() < _UNCHANGED:
         return 0.0
-    # Whatever was not at that spot before may only be standing in the way.
-    before = map.tracks_in([detection.keyframe])
-    newcomers = [
-        d
-        for d in map.detections_in(keyframe.id)
-        if d.label not in STRUCTURE and (map.track_of[d.id] not in before or is_transient(d.label))
-    ]
+    newcomers = _newcomers(map, keyframe, Group(map, [detection]))
     return (
         0.0 if (2 * intersection(place, boxes_of(newcomers)) > area(place)).any() else _ONE_OF_TWO
     )
@@ -243,6 +244,8 @@ def reunite(map: Map) -> None:
 
 
 def _came_after(map: Map, track: Track, other: Track) -> bool:
+    """A twin that stayed put was there while the other still was, or in the same session."""
     first, last = map.keyframes_of(track)[0], map.keyframes_of(other)[-1]
     is_newer = track.detections[0] > max(other.detections[-1], other.last_detection)
+    is_newer &= track.first_session >= map.keyframes[last].session and not track.thinned_to
     return is_newer and not map.is_later(map.keyframes[last], map.keyframes[first])

@@ -12,8 +12,8 @@ from collections import defaultdict
 import numpy as np
 
 from sgr3_ros.core.ontology import SUPPORTS, kind_of
+from sgr3_ros.mapping.derivation.confidence import confidence
 from sgr3_ros.mapping.derivation.labels import vote
-from sgr3_ros.mapping.derivation.objects import confidence
 from sgr3_ros.mapping.derivation.revision import HYSTERESIS, REFUTED
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Session, Track
 from sgr3_ros.mapping.map import Map

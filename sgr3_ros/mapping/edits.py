@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import FrameKey, KeyFrame
+from sgr3_ros.core.frame import decode_jpeg
 from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.core.ontology import SUPPORTS
 from sgr3_ros.core.text import checked_word
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.names import name_of
-from sgr3_ros.mapping.association.regrouping import merge, split_off
+from sgr3_ros.mapping.association.tracks import merge, split_off
 from sgr3_ros.mapping.derivation.relations import OPPOSITES, as_claimed, coherent, slot
 from sgr3_ros.mapping.derivation.revision import revise_after_edit
 from sgr3_ros.mapping.derivation.statements import state_relations, support_path
@@ -20,7 +20,6 @@ from sgr3_ros.mapping.intake import make_detections
 from sgr3_ros.mapping.journal import WHOLE, Entry, enter, new_entry, refuse_if_stale
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.store.pictures import Pictures
-from sgr3_ros.mapping.surfaces import surface_points
 
 
 def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
@@ -131,18 +130,13 @@ def _add(map: Map, edit: edits.AddObject, pictures: Pictures) -> Track:
     keyframe, label = map.keyframes.get(edit.keyframe), checked_word(edit.label, "The label")
     if keyframe is None:
         raise InputError(f"The map has no key frame {edit.keyframe}. `sgr3 view` shows them.")
-    if not (jpeg := pictures.read(keyframe)):
+    if (image := decode_jpeg(pictures.read(keyframe))) is None:
         raise InputError(f"Key frame {keyframe.id} has lost its picture. Choose another.")
     seen = Observation(objects=(ObservedObject(label=label, boxes={0: edit.box}),))
-    frame = KeyFrame(key=FrameKey(keyframe.run, keyframe.seq), jpeg=jpeg, stamp_ns=0)
-    patches = map.patches(keyframe.id)
-    found = make_detections(seen, 0, frame, keyframe.id, patches, lambda: map.next_id("mark"))
+    found = make_detections(seen, 0, image, keyframe.id, map)
     if not found:
         raise InputError("The box is empty. Give left, top, right and bottom, from 0 to 1.")
-    if keyframe.intrinsics and keyframe.depth is not None:
-        found[0].points = surface_points(
-            found[0], patches.shape, keyframe.intrinsics, keyframe.depth
-        )
+    map.space.lift(keyframe, [found[0]])
     track = map.new_track(found[0])
     track.label = label
     return track

@@ -11,10 +11,12 @@ from sgr3_ros.core.arrays import Array
 from sgr3_ros.core.boxes import Boxes
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import back_project
+from sgr3_ros.core.observation import WEAK
 from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.core.values import Box, Intrinsics, Ranking, Vector
 from sgr3_ros.mapping.store.table import Row
 from sgr3_ros.slam.convention import Given, Reading
+from sgr3_ros.slam.registration import Registration
 from sgr3_ros.slam.scale import USUAL_DEPTH_M
 
 
@@ -38,7 +40,9 @@ class Header:
     """The settings that cannot change during a map's life."""
     checked: bool = True
     min_confidence: float = 0.6
-    """These two are as at the last window, so that an edit needs no settings."""
+    predicates: dict[str, str] | None = None
+    """The user's word for each of 3DSSG's, if there is a list. These three are as at the last
+    window, so that an edit needs no settings."""
     has_pose_graph: bool = False
     """False while key frames of an earlier format have poses, and no factors."""
     windows: int = 0
@@ -99,6 +103,9 @@ class Session(Row):
     """The pictures have settled `reading`."""
     follows_path: bool = False
     """A SLAM system corrects its poses, so nothing else does."""
+    has_misfit_depth: bool = False
+    lens_is_of_depth: bool | None = None
+    """Its calibration describes its depth camera, not its pictures. None until that is known."""
     body: Array | None = None
     """The part of its pictures that travels with the camera."""
     surfaces: Mapping[str, int] = field(default_factory=dict)
@@ -225,6 +232,18 @@ class MapKeyFrame(Row):
     depth: Array | None = None
     """(rows, columns): metres at each patch's centre, NaN where unknown."""
     depth_is_estimated: bool = False
+    depth_unit: float = 1.0
+    """The metres in a unit of its stored depth image."""
+    registration: Registration | None = None
+    depth_fit: float | None = None
+    """What laid its given depth on its picture, if that was needed, and how well it fits."""
+    awaits_flow: bool = False
+    awaits_masks: bool = False
+    """Both are made off the live path, and masks only if it is among an object's best views."""
+    contrast: float = 0.0
+    """Of its picture's detail, which darkness and blur take away. 0 before format 3."""
+    window: tuple[int, ...] = ()
+    """If its generator need not box a thing in every picture: the key frames of its window."""
     given_pose: Array | None = None
     given_frame: str = ""
     odometry: Array | None = None
@@ -316,13 +335,18 @@ class Detection(Row):
     """The indexes of the key frame's patches that lie on the thing."""
     appearance: Array
     context: Array
-    """The unit means of those patches, and of all in and around the box."""
+    """The means of those patches, and of all in and around the box, at any length."""
     colour: Vector
     """The mean of those patches in CIELAB, divided by 100."""
+    outline: Array | None = None
+    region: Array | None = None
+    """Packed masks on the depth image: a model's, and the cells that depth leaves to the thing."""
     points: Array | None = None
     """(n, 3) on its surface, in the camera's frame, so that they follow the key frame's pose."""
-    is_estimated: bool = False
-    """Whether those come from the pictures, and not from a depth camera."""
+    depth_error: float = 0.0
+    """Of those, as in `DepthImage`."""
+    is_flush: bool = False
+    """With the wall around it."""
     links: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     """For earlier detections: the log-odds that they show the same thing, and the part of that
     which comes from where the boxes lie."""
@@ -338,6 +362,11 @@ class Detection(Row):
     @property
     def score(self) -> float:
         return self.labels[0][1]
+
+    @property
+    def is_weak(self) -> bool:
+        """Such a box counts only where other views agree with it in 3D."""
+        return self.score < WEAK
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -365,6 +394,8 @@ class Track(Row):
     """These two are of its latest detection that was given up as a repeat."""
     misses: tuple[int, ...] = ()
     """Key frames that showed the same spot, where the generator reported nothing."""
+    thinned_to: int = 0
+    """The latest key frame whose detection it has given up. None up to it is judged anew."""
     absences: tuple[tuple[int, float], ...] = ()
     """Key frames since its last detection in which its place was empty, and how surely."""
     gone: bool = False
@@ -375,6 +406,8 @@ class Track(Row):
     second_look: Ranking = ()
     looked_at: int = 0
     """The names from a closer look at its best views, and how many detections it had then."""
+    recognised: float = 0.0
+    """The chance that that look gave its kind, by the crops alone."""
     label: str = ""
     """A user's."""
     deleted: bool = False

@@ -4,27 +4,33 @@ from __future__ import annotations
 
 import json
 import logging
+import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
+
 from sgr3_ros.core.boxes import overlap
 from sgr3_ros.core.frame import Encoded, KeyFrame, References, Window
+from sgr3_ros.core.geometry import rays
 from sgr3_ros.core.observation import Observation
-from sgr3_ros.core.ontology import kind_of
+from sgr3_ros.core.ontology import kind_of, read_words, usual_size_m
+from sgr3_ros.core.predicates import words_for
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.mapping import fusion
 from sgr3_ros.mapping.alignment.locating import Localiser
 from sgr3_ros.mapping.alignment.tracking import is_on_body, take_tracked
-from sgr3_ros.mapping.alignment.triangulation import fill_holes
-from sgr3_ros.mapping.association.assignment import assign
-from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, boxes_of
+from sgr3_ros.mapping.alignment.triangulation import estimate_depths
+from sgr3_ros.mapping.association.grouping import is_placed
+from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.intake import add_claims, fold_repeats, make_detections
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.pruning import prune
-from sgr3_ros.mapping.sessions import admit, as_read
+from sgr3_ros.mapping.sessions import admit
+from sgr3_ros.mapping.walls import split_walls
 from sgr3_ros.slam.correspondence import Correspondence
 
 Seen = defaultdict[int, list[Detection]]
@@ -55,6 +61,8 @@ class Located:
 class Fuser(ABC):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.fusion
+        listed = settings.generation.predicates
+        self._predicates = words_for(read_words(listed)) if listed else None
         self.counts: Counter[str] = Counter()
 
     def locate(
@@ -62,6 +70,7 @@ class Fuser(ABC):
     ) -> Located:
         map.header.checked = self._settings.merge == "evidence"
         map.header.min_confidence = self._settings.min_confidence
+        map.header.predicates = self._predicates
         keyframe = admit(map, frame, references, recorded=bool(observation.record))
         return Located(keyframe, frame.keyframe)
 
@@ -108,8 +117,7 @@ class Fuser(ABC):
         """What is outlined only in key frames that an earlier window has brought."""
         for place, captured in enumerate(window.keyframes):
             if place not in new and (keyframe := map.keyframe_by_key(captured.key)):
-                captured_as_read = as_read(map.sessions[keyframe.session], captured)
-                found = detections_of(map, observation, place, keyframe, captured_as_read)
+                found = detections_of(map, observation, place, keyframe, captured)
                 for number, detection in found.items():
                     if not seen[number]:
                         seen[number].append(self._add_late(map, keyframe, detection))
@@ -122,9 +130,11 @@ class Fuser(ABC):
 def detections_of(
     map: Map, observation: Observation, place: int, keyframe: MapKeyFrame, captured: KeyFrame
 ) -> dict[int, Detection]:
-    patches, next_id = map.patches(keyframe.id), partial(map.next_id, "mark")
-    found = make_detections(observation, place, captured, keyframe.id, patches, next_id)
-    return {number: each for number, each in found.items() if not is_on_body(map, each)}
+    found = make_detections(observation, place, captured.image, keyframe.id, map)
+    found = {number: each for number, each in found.items() if not is_on_body(map, each)}
+    if found:
+        map.space.lift(keyframe, list(found.values()))
+    return found
 
 
 class EvidenceFuser(Fuser):
@@ -146,19 +156,14 @@ class EvidenceFuser(Fuser):
         )
         for look_alike in linked - keyframe.links.keys():
             del found[look_alike]
-        captured = as_read(map.sessions[keyframe.session], frame.keyframe)
-        return Located(keyframe, captured, found, improved)
+        if self._estimates and keyframe.piece:
+            estimate_depths(map, [keyframe])
+        return Located(keyframe, frame.keyframe, found, improved)
 
     def lift(
         self, map: Map, located: Located, observation: Observation, place: int
     ) -> dict[int, Detection]:
-        keyframe = located.keyframe
-        detections = fold_repeats(super().lift(map, located, observation, place))
-        if self._estimates and keyframe.has_depth_camera:
-            fill_holes(map, keyframe, list(detections.values()))
-            for key in keyframe.links.keys() & {keyframe.id - 1, keyframe.id - 2}:
-                fill_holes(map, map.keyframes[key], map.detections_in(key))
-        return detections
+        return fold_repeats(super().lift(map, located, observation, place))
 
     def associate(
         self, map: Map, located: Located, detections: Mapping[int, Detection], seen: Seen
@@ -168,6 +173,8 @@ class EvidenceFuser(Fuser):
             detection.links = {**detection.links, **same}
             seen[number].append(detection)
         own = list(dict.fromkeys(detections.values()))
+        for wall in [detection for detection in own if detection.label == "wall"][:1]:
+            own += split_walls(map, located.keyframe, wall, own)
         fusion.associate(map, located.keyframe, own, located.neighbours)
 
     def refine(self, map: Map, located: Located) -> None:
@@ -182,11 +189,16 @@ class EvidenceFuser(Fuser):
         seen: Seen,
     ) -> dict[int, int]:
         ids = [each.keyframe.id for each in located.values()]
-        excused = {} if observation.exhaustive else dict.fromkeys(ids, map.tracks_in(ids))
+        if not observation.exhaustive:
+            _keep_one_place_each(map, seen)
+            for each in located.values():
+                each.keyframe.window = tuple(ids)
+            for track in (map.tracks[key] for key in map.tracks_in(ids)):
+                track.misses = tuple(key for key in track.misses if key not in ids)
         for each in located.values():
-            fusion.note_changes(
-                map, each.keyframe, each.captured, each.neighbours, self._settings, excused
-            )
+            fusion.note_changes(map, each.keyframe, each.neighbours, self._settings.change_after_s)
+            if replaced := map.keyframe_by_key(each.captured.replaces):
+                replaced.superseded = True
         places = super().end_window(map, window, located, observation, seen)
         prune(map, self._settings.max_sightings, set(ids))
         return places
@@ -196,6 +208,26 @@ class EvidenceFuser(Fuser):
             is_alike = kind_of(known.label) == kind_of(detection.label)
             if is_alike and overlap(boxes_of([known]), boxes_of([detection]))[0, 0] > _SAME_THING:
                 return known
-        nearby = map.tracks_in(map.keyframes.linked[keyframe.id]) - map.tracks_in([keyframe.id])
-        assign(map, map.sessions[keyframe.session], [detection], nearby)
+        fusion.add(map, keyframe, [detection], map.keyframes.linked[keyframe.id])
         return detection
+
+
+def _keep_one_place_each(map: Map, seen: Seen) -> None:
+    """Where a generator's boxes for one thing lie apart, and nothing else shows a thing at both,
+    one is wrong. The one that gives the thing its usual size stays."""
+    for detections in seen.values():
+        placed = [d for d in detections if d.id in map.track_of and is_placed(map, d)]
+        tracks = [map.tracks[key] for key in sorted({map.track_of[d.id] for d in placed})]
+        if len({map.space.piece_of(d) for d in placed}) == 1:
+            for track in sorted(tracks, key=partial(_plausibility, map))[:-1]:
+                if len(track.detections) == 1 and not track.was_published:
+                    map.drop_track(track)
+
+
+def _plausibility(map: Map, track: Track) -> tuple[int, float]:
+    first = map.detections_of(track)[0]
+    camera, usual_m, off = map.keyframes[first.keyframe].intrinsics, usual_size_m(first.label), 0.0
+    if camera and usual_m and first.points is not None:
+        span = np.ptp(rays(camera, np.reshape(first.box, (2, 2))), axis=0).max()
+        off = abs(math.log(span * np.median(first.points[:, 2]) / usual_m))
+    return len(track.detections), -off

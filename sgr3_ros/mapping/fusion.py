@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from sgr3_ros.core.frame import KeyFrame
-from sgr3_ros.core.ontology import is_transient
-from sgr3_ros.core.settings.fusion import FusionSettings
-from sgr3_ros.mapping.association.assignment import assign
+from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.mapping.association.familiarity import familiarity
-from sgr3_ros.mapping.association.linking import link_detections, shown_there
-from sgr3_ros.mapping.association.regrouping import regroup
-from sgr3_ros.mapping.change import note_absences, note_moves
+from sgr3_ros.mapping.association.grouping import is_placed, regroup
+from sgr3_ros.mapping.association.linking import link_detections
+from sgr3_ros.mapping.association.matching import assign, rematch
+from sgr3_ros.mapping.change import note_absences, note_moves, within_sight
 from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.misses import note_misses, note_unplaced_misses
 from sgr3_ros.mapping.pruning import note_seen_again
 from sgr3_ros.mapping.remapping import take_repeats
 from sgr3_ros.slam.correspondence import Correspondence, correspond
@@ -25,8 +24,6 @@ _RECENT = 2
 """The last key frames are always compared, since a turning camera soon looks unlike itself."""
 _LINKED = 0.5
 """The trust in a correspondence at which it is kept as a link."""
-_STILL_S = 10.0
-"""A room is taken to stay as it is for this long. An earlier view says nothing against a thing."""
 
 
 def match(map: Map, keyframe: MapKeyFrame, count: int) -> dict[int, Correspondence]:
@@ -53,8 +50,7 @@ def match_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], count: int) -
     for key, earlier in sorted(missed.items()):
         found = _link(map, map.keyframes[key], earlier)
         for other, familiar in familiarity(map, map.keyframes[key], found).items():
-            new, old = map.detections_in(key), map.detections_in(other)
-            link_detections(found[other], new, old, in_a_row=False, familiar=familiar)
+            _link_boxes(map, found[other], map.detections_in(key), other, familiar)
     return sorted(missed)
 
 
@@ -69,6 +65,23 @@ def _link(map: Map, keyframe: MapKeyFrame, earlier: list[int]) -> dict[int, Corr
     return found
 
 
+def _link_boxes(
+    map: Map,
+    pair: Correspondence,
+    new: Sequence[Detection],
+    earlier: int,
+    familiar: float,
+    *,
+    in_a_row: bool = False,
+) -> None:
+    """Only where the volume cannot tell."""
+    new, old = ([d for d in own if not d.is_weak] for own in (new, map.detections_in(earlier)))
+    piece = map.keyframes[earlier].piece
+    if piece and all(map.space.piece_of(d) == piece for d in old if d.label not in STRUCTURE):
+        new = [d for d in new if map.space.piece_of(d) != piece]
+    link_detections(pair, new, old, in_a_row=in_a_row, familiar=familiar)
+
+
 def associate(
     map: Map,
     keyframe: MapKeyFrame,
@@ -78,52 +91,31 @@ def associate(
     last = map.keyframes.before(keyframe)
     for key, familiar in familiarity(map, keyframe, found).items():
         in_a_row = bool(last and key == last.id == keyframe.id - 1)
-        old = map.detections_in(key)
-        link_detections(found[key], detections, old, in_a_row=in_a_row, familiar=familiar)
-    nearby = map.tracks_in(found)
-    assign(map, map.sessions[keyframe.session], take_repeats(map, keyframe, detections), nearby)
-    regroup(map, {key for key in map.tracks_in([keyframe.id]) if not map.tracks[key].gone}, nearby)
+        _link_boxes(map, found[key], detections, key, familiar, in_a_row=in_a_row)
+    add(map, keyframe, take_repeats(map, keyframe, detections), found)
+
+
+def add(
+    map: Map, keyframe: MapKeyFrame, detections: Sequence[Detection], neighbours: Collection[int]
+) -> None:
+    """Put new detections in tracks."""
+    session, nearby = map.sessions[keyframe.session], map.tracks_in(neighbours)
+    assign(map, session, [d for d in detections if d.label in STRUCTURE], nearby)
+    regroup(map, [keyframe.id], [d for d in detections if is_placed(map, d)])
+    if rest := [detection for detection in detections if detection.id not in map.track_of]:
+        assign(map, session, rest, map.tracks_in(neighbours))
+    rematch(map, [keyframe.id], neighbours)
 
 
 def note_changes(
-    map: Map,
-    keyframe: MapKeyFrame,
-    captured: KeyFrame,
-    found: Mapping[int, Correspondence],
-    settings: FusionSettings,
-    excused: Mapping[int, set[int]],
+    map: Map, keyframe: MapKeyFrame, found: Mapping[int, Correspondence], after_s: float
 ) -> None:
-    """`excused`, by key frame, are the tracks that its generator had no need to box there."""
     group = map.group_of(keyframe.id)
     pairs = {k: pair for k, pair in found.items() if pair.trust > 0 and map.group_of(k) == group}
-    for key, pair in pairs.items():
-        earlier = map.keyframes[key]
-        if earlier.session == keyframe.session or map.is_later(keyframe, earlier):
-            _note_misses(map, key, keyframe.id, pair.reversed(), excused, None)
-        if keyframe.is_within(_STILL_S, earlier):
-            _note_misses(map, keyframe.id, key, pair, excused, settings.max_sightings)
-    if after_s := settings.change_after_s:
+    note_unplaced_misses(map, keyframe, pairs)
+    if in_sight := within_sight(map, keyframe):
+        note_misses(map, [map.tracks[key] for key in sorted(in_sight)], [keyframe.id])
+    if after_s:
         note_moves(map, keyframe, pairs, after_s)
-        spared = excused.get(keyframe.id, set())
-        note_absences(map, keyframe, pairs, captured.depth_m, after_s, spared)
+        note_absences(map, keyframe, pairs, after_s)
     note_seen_again(map, keyframe, found)
-    if replaced := map.keyframe_by_key(captured.replaces):
-        replaced.superseded = True
-
-
-def _note_misses(
-    map: Map,
-    here: int,
-    there: int,
-    pair: Correspondence,
-    excused: Mapping[int, set[int]],
-    cap: int | None,
-) -> None:
-    """A track that has reached its `cap` may have had a detection there, and lost it."""
-    reported = map.tracks_in([there]) | excused.get(there, set())
-    lone = [d for d in map.detections_in(here) if map.track_of[d.id] not in reported]
-    passers_by = [d for d in map.detections_in(there) if is_transient(d.label)]
-    for detection in shown_there(pair, lone, passers_by):
-        track = map.tracks[map.track_of[detection.id]]
-        if there not in track.misses and (cap is None or len(track.detections) < cap):
-            track.misses = tuple(sorted((*track.misses, there)))

@@ -3,41 +3,36 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 import cv2
 import numpy as np
 
+from sgr3_ros.core.arrays import Array
 from sgr3_ros.core.boxes import overlap
-from sgr3_ros.core.frame import KeyFrame
+from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.core.geometry import as_vector
 from sgr3_ros.core.observation import Observation
 from sgr3_ros.core.ontology import STRUCTURE
-from sgr3_ros.core.patches import Patches
 from sgr3_ros.core.text import MAX_WORD_LENGTH
 from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.mapping.evidence import Claim, Detection, boxes_of
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.surfaces import surface_points
 
 _SAME_BOX = 0.9
 """Two things, one behind the other, seldom have this IoU."""
 _CONTEXT = 4
 """Patches around a box: an eighth of the picture, which takes in what it stands on."""
 _MAX_DESCRIPTION = 300
+_LEVELS = 63
 
 
 def make_detections(
-    observation: Observation,
-    place: int,
-    keyframe: KeyFrame,
-    keyframe_id: int,
-    patches: Patches,
-    next_id: Callable[[], int],
+    observation: Observation, place: int, image: Image, keyframe_id: int, map: Map
 ) -> dict[int, Detection]:
     """Those of the window's key frame at `place`, by their places in the observation."""
-    detections = {}
-    small = cv2.resize(keyframe.image, patches.shape[::-1], interpolation=cv2.INTER_AREA)
+    detections, patches = {}, map.patches(keyframe_id)
+    small = cv2.resize(image, patches.shape[::-1], interpolation=cv2.INTER_AREA)
     colours = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab).reshape(-1, 3) / 100
     for number, seen in enumerate(observation.objects):
         box = _box(seen.boxes[place]) if place in seen.boxes else None
@@ -45,23 +40,24 @@ def make_detections(
         if box is None or not labels:
             continue
         on = patches.foreground(box)
-        detections[number] = detection = Detection(
-            id=next_id(),
+        detections[number] = Detection(
+            id=map.next_id("mark"),
             keyframe=keyframe_id,
             box=box,
             labels=labels,
             description=plain_text(seen.description, _MAX_DESCRIPTION),
             patches=on.astype(np.uint16),
-            appearance=patches.mean(on).astype(np.float16),
-            context=patches.mean(np.flatnonzero(patches.within(box, _CONTEXT))).astype(np.float16),
+            appearance=_in_bytes(patches.mean(on)),
+            context=_in_bytes(patches.mean(np.flatnonzero(patches.within(box, _CONTEXT)))),
             colour=as_vector(colours[on].mean(axis=0)),
             known_id=None if seen.known_id is None else int(seen.known_id),
         )
-        if keyframe.intrinsics and keyframe.depth_m is not None:
-            detection.points = surface_points(
-                detection, patches.shape, keyframe.intrinsics, keyframe.depth_m
-            )
     return detections
+
+
+def _in_bytes(vector: Floats) -> Array:
+    """Only its direction counts, which this keeps to a cosine of 0.999."""
+    return np.asarray(np.rint(vector * _LEVELS / np.abs(vector).max().clip(1e-9)), np.int8)
 
 
 def fold_repeats(detections: Mapping[int, Detection]) -> dict[int, Detection]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -23,11 +23,14 @@ from sgr3_ros.mapping.store.database import Rows, Store, parsing
 from sgr3_ros.mapping.store.packing import packed
 from sgr3_ros.mapping.store.relation_table import RelationTable
 from sgr3_ros.mapping.store.table import Table
+from sgr3_ros.mapping.volume import Volume
 
 Value = TypeVar("Value")
 _HEADER = TypeAdapter(Header)
-KEYFRAME_BLOBS = ("patches", "points", "descriptors", "lead_in")
+KEYFRAME_BLOBS = ("patches", "depth", "points", "descriptors", "lead_in")
 """The last holds the frames that format 2 had yet to track."""
+_POOR = 0.3
+"""In good light, views of one thing nearly always have over this share of the best's contrast."""
 _CACHED_PATCHES = 48
 """A few windows' neighbours, at 1.2 MB each."""
 
@@ -65,6 +68,7 @@ class Map:
         self.reserved_ids: dict[str, int] = {}
         """By kind, the id to give next: an edit that is made again keeps those that it had."""
         self.history = History(self)
+        self.volume = Volume(self)
         self.space = Space(self)
         self.track_of: dict[int, int] = {}
         self.merged_into: defaultdict[int, set[int]] = defaultdict(set)
@@ -197,9 +201,10 @@ class Map:
         track.detections = tuple(sorted((*track.detections, detection.id)))
         track.first_seen_ns = min(track.first_seen_ns, stamp_ns)
         track.last_seen_ns = max(track.last_seen_ns, stamp_ns)
-        self.space.invalidate(track.id)
 
     def drop_detection(self, detection: Detection) -> None:
+        track = self.tracks[self.track_of[detection.id]]
+        track.thinned_to = max(track.thinned_to, detection.keyframe)
         self._leave_track(detection)
         self.detections.drop(detection.id)
         self._shown_in[detection.keyframe].discard(detection.id)
@@ -209,21 +214,32 @@ class Map:
     def _leave_track(self, detection: Detection) -> None:
         track = self.tracks[self.track_of.pop(detection.id)]
         track.detections = tuple(key for key in track.detections if key != detection.id)
-        self.space.invalidate(track.id)
 
     def detections_of(self, track: Track) -> list[Detection]:
         """Oldest first."""
         return [self.detections[key] for key in track.detections]
 
     def sightings_of(self, track: Track) -> list[Detection]:
-        """The surest detection in each key frame, for what must count a view once. All the parts
-        of a floor, or of what a user has merged, count."""
+        """For what must count a view once. All the parts of what a user has merged count."""
         detections = self.detections_of(track)
-        is_level = any(detection.label in LEVELS for detection in detections[:1])
-        if is_level or track.joined or not self.header.checked:
-            return detections
+        return detections if track.joined or not self.header.checked else self.sightings(detections)
+
+    def sightings(self, detections: Sequence[Detection]) -> list[Detection]:
+        """The surest in each key frame, but all the parts of a floor. Dim and blurred views give
+        way to clear ones."""
+        if any(detection.label in LEVELS for detection in detections[:1]):
+            return list(detections)
         best = {d.keyframe: d for d in sorted(detections, key=lambda d: d.score)}
-        return [detection for detection in detections if best[detection.keyframe] is detection]
+        least = self.least_contrast(best)
+        return [
+            d
+            for d in detections
+            if best[d.keyframe] is d and not 0 < self.keyframes[d.keyframe].contrast < least
+        ]
+
+    def least_contrast(self, keyframe_ids: Iterable[int]) -> float:
+        """Below which a view of what these show is too poor to speak against them."""
+        return _POOR * max((self.keyframes[key].contrast for key in keyframe_ids), default=0)
 
     def detections_in(self, keyframe_id: int) -> list[Detection]:
         return [self.detections[key] for key in sorted(self._shown_in.get(keyframe_id, ()))]

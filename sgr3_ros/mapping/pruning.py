@@ -14,7 +14,8 @@ from scipy.ndimage import binary_dilation
 from sgr3_ros.core.geometry import turn_between
 from sgr3_ros.mapping.alignment.inheritance import hand_over_loops
 from sgr3_ros.mapping.alignment.overlap import SAME_PLACE, relative_pose, shown_by
-from sgr3_ros.mapping.derivation.objects import confidence, view_quality
+from sgr3_ros.mapping.derivation.confidence import confidence
+from sgr3_ros.mapping.derivation.objects import view_quality
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.correspondence import Correspondence

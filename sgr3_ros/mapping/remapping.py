@@ -14,7 +14,6 @@ from sgr3_ros.mapping.alignment.joining import tie
 from sgr3_ros.mapping.change import note_absences_in_hindsight
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Session, boxes_of
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.projection import note_projected_absences
 
 _SAME_BOX = 0.7
 """The IoU at which two detectors' boxes in one picture are of one thing. Those of a chair and the
@@ -45,7 +44,6 @@ def note_later_changes(map: Map, session: Session, after_s: float) -> None:
     """What it has found anew may be gone in the key frames of later days."""
     later = [k for k in map.keyframes.values() if map.sessions[k.session].day > session.day]
     note_absences_in_hindsight(map, later, after_s)
-    note_projected_absences(map, later, after_s)
 
 
 def _twins(map: Map, session: Session, keyframe: MapKeyFrame) -> list[MapKeyFrame]:

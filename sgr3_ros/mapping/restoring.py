@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from sgr3_ros.mapping.alignment.joining import join
 from sgr3_ros.mapping.alignment.loops import find_loops, reconsider
 from sgr3_ros.mapping.alignment.upgrade import give_factors
-from sgr3_ros.mapping.association.regrouping import regroup_keyframes
+from sgr3_ros.mapping.association.again import associate_again
 from sgr3_ros.mapping.change import note_absence, start_afresh
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Piece, Session, Track
 from sgr3_ros.mapping.fusion import match_in_hindsight
@@ -86,7 +86,7 @@ def put_back(map: Map, number: int, drop: Savepoint, neighbours: int) -> list[in
         find_loops(map, keyframe, keyframe.links)
     join(map, keyframes)
     reconsider(map, keyframes)
-    regroup_keyframes(map, own)
+    associate_again(map, own)
     return added
 
 

@@ -6,12 +6,15 @@ import logging
 import zlib
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
-from sgr3_ros.core.frame import Encoded, KeyFrame, References
+from sgr3_ros.core.depth_image import DepthImage
+from sgr3_ros.core.frame import Encoded, Image, KeyFrame, References
 from sgr3_ros.core.geometry import depth_at
 from sgr3_ros.core.patches import Patches, patch_centres
 from sgr3_ros.mapping.alignment.given_poses import place_as_given
+from sgr3_ros.mapping.alignment.registering import Registered, register
 from sgr3_ros.mapping.evidence import MapKeyFrame, Session
 from sgr3_ros.mapping.intake import plain_text
 from sgr3_ros.mapping.map import Map
@@ -42,7 +45,15 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
     session.progress += 1
     session.finished = session.finished and not session.is_live  # a node may start again
     map.header.session = session.id
-    captured = as_read(session, captured)
+    registered = Registered(captured.depth_m)
+    if map.header.checked and captured.intrinsics and captured.depth_m is not None:
+        registered = register(map, session, captured.image, captured.depth_m)
+        if registered.registration and session.lens_is_of_depth:
+            captured = replace(
+                captured, intrinsics=registered.registration.lens(captured.intrinsics)
+            )
+    contrast = contrast_of(captured.image)
+    captured = _as_read(session, replace(captured, depth_m=registered.depth_m))
     depth, pose = None, captured.world_from_camera
     if captured.intrinsics and captured.depth_m is not None:
         depth = depth_at(captured.depth_m, patches.centres).reshape(patches.shape)
@@ -63,6 +74,11 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
         shape=patches.shape,
         intrinsics=captured.intrinsics,
         depth=depth,
+        awaits_flow=True,
+        awaits_masks=True,
+        contrast=contrast,
+        registration=registered.registration,
+        depth_fit=registered.fit,
         given_pose=np.array(pose, np.float64) if is_rigid else None,
         given_frame=captured.world_frame or "map",
         odometry=captured.world_from_odometry,
@@ -74,12 +90,21 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
         recorded=recorded,
     )
     map.add_keyframe(keyframe, patches)
+    if depth is not None and captured.depth_m is not None:
+        map.volume.put(keyframe, DepthImage.of(captured.depth_m, patches.shape))
     session.span = session.span[0] or keyframe.id, keyframe.id
     place_as_given(map, keyframe, captured.up)
     return keyframe
 
 
-def as_read(session: Session, keyframe: KeyFrame) -> KeyFrame:
+def contrast_of(image: Image) -> float:
+    """In grey levels, of its stronger edges. At this size a sensor's noise has averaged out."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    small = cv2.resize(grey, (128, 96), interpolation=cv2.INTER_AREA)
+    return round(float(np.quantile(np.abs(small - cv2.blur(small, (5, 5))), 0.98)), 1)
+
+
+def _as_read(session: Session, keyframe: KeyFrame) -> KeyFrame:
     """With its depth in the unit that the session's pictures have shown, and none on the robot."""
     if (depth_m := keyframe.depth_m) is None:
         return keyframe

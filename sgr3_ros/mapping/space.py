@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -10,11 +11,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sgr3_ros.core.frame import Pose
-from sgr3_ros.core.geometry import Extent, Points, level_axes, transform
-from sgr3_ros.core.ontology import STRUCTURE
-from sgr3_ros.mapping.carving import Outline, carved
-from sgr3_ros.mapping.consensus import consensus
+from sgr3_ros.core.geometry import (
+    Extent,
+    Points,
+    largest_plane,
+    level_axes,
+    straight_run,
+    transform,
+)
+from sgr3_ros.core.ontology import STRUCTURE, is_a, is_fitted
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
+from sgr3_ros.mapping.lifting import Lifter, region_of
+from sgr3_ros.mapping.shape import Sight, agreed_voxels, box_around, flattened
 
 if TYPE_CHECKING:
     from sgr3_ros.mapping.map import Map
@@ -22,25 +30,50 @@ if TYPE_CHECKING:
 _CELL_M = 1.0
 """Half of a large piece of furniture, so that its parts lie in neighbouring cells."""
 _AROUND = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
+_VIEWS = 16
+"""That make a shape. More cost time, and change little."""
+_PLANE_M = 0.1
+"""The views of a floor or wall lie within this of its plane. Others show a table top or a door."""
+_THIN = ("opening", "window covering", "picture", "mirror", "display", "screen")
+_SHARED = 3
+"""Views share their errors, so no number of them is better than this many."""
+_CACHED = 2048
+"""The shapes of a few rooms, at up to 10 kB each."""
 
 
 class Space:
     def __init__(self, map: Map) -> None:
         self._map = map
-        self._extents: defaultdict[int, dict[int, Extent | None]] = defaultdict(dict)
+        self._extents: dict[object, Extent] = {}
+        self._placings: Counter[int] = Counter()
         self._cells: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
         self._cell_of: dict[int, tuple[int, ...]] = {}
+        self.centres: dict[int, Points] = {}
+        """Of the detections that have a place."""
 
     def place(self, keyframe: MapKeyFrame, piece: int, pose: Pose | None) -> None:
-        """Give a key frame its pose. Call it too when its detections' points have changed."""
+        """Give a key frame its pose. Call it too when its depth has changed."""
         left = keyframe.piece
         self._map.keyframes.set_pose(keyframe, piece, pose)
+        self._placings[keyframe.id] += 1
         if left and not self._map.keyframes.in_piece[left]:
             self._map.pieces.drop(left)
         for detection in self._map.detections_in(keyframe.id):
             self.unindex(detection)
             self.index(detection)
-            self.invalidate(self._map.track_of[detection.id])
+            self._map.tracks.mark(self._map.track_of[detection.id])
+
+    def lift(self, keyframe: MapKeyFrame, new: Sequence[Detection] = ()) -> None:
+        """Give these detections their points or, without any, those that it has."""
+        own, view = self._map.detections_in(keyframe.id), self._map.volume.view(keyframe)
+        lifter = view and Lifter(keyframe, view, [*own, *new])
+        for detection in new or own:
+            if lifter:
+                lifter.lift(detection)
+            else:
+                detection.points = detection.region = None
+        if not new:
+            self.place(keyframe, keyframe.piece, keyframe.pose)
 
     def level_from_camera(self, keyframe: MapKeyFrame) -> Pose | None:
         if keyframe.pose is None:
@@ -65,60 +98,94 @@ class Space:
             piece for piece, _ in Counter(map(self.piece_of, detections)).most_common() if piece
         ]
 
-    def extent_of(self, detections: Sequence[Detection], piece: int) -> Extent | None:
-        placed = [d for d in detections if piece and self.piece_of(d) == piece]
+    def extent_of(self, sightings: Sequence[Detection], piece: int) -> Extent | None:
+        placed = [d for d in sightings if piece and self.piece_of(d) == piece]
         if not placed:
             return None
-        keyframes = [self._map.keyframes[detection.keyframe] for detection in placed]
-        clouds = [np.asarray(self.points(detection)) for detection in placed]
-        if measured := [c for c, d in zip(clouds, placed, strict=True) if not d.is_estimated]:
-            return Extent(np.concatenate(measured))
-        cameras = [np.asarray(self.level_from_camera(keyframe))[:3, 3] for keyframe in keyframes]
-        return consensus(clouds, np.array(cameras))
+        key = tuple((d.id, self._placings[d.keyframe]) for d in placed)
+        self._extents[key] = extent = self._extents.pop(key, None) or self._shape(placed)
+        if len(self._extents) > _CACHED:
+            del self._extents[next(iter(self._extents))]
+        return extent
 
     def extent(self, track: Track, piece: int) -> Extent | None:
-        known = self._extents[track.id]
-        if piece not in known:
-            known[piece] = self.extent_of(self._map.sightings_of(track), piece)
-        return known[piece]
+        """That of a user's merge holds all the parts, however far apart they lie."""
+        sightings = self._map.sightings_of(track)
+        if not track.joined:
+            return self.extent_of(sightings, piece)
+        origins = sorted({detection.origin for detection in sightings})
+        parts = (self.extent_of([d for d in sightings if d.origin == o], piece) for o in origins)
+        clouds = [part.points for part in parts if part]
+        return box_around(np.concatenate(clouds)) if clouds else None
 
-    def published_extent(self, track: Track, piece: int) -> Extent | None:
-        """Without the neighbours' bits. Association keeps those: they tie views of one thing."""
-        extent, detections = self.extent(track, piece), self._map.sightings_of(track)
-        if extent is None or detections[0].label in STRUCTURE:  # one box may hold several walls
-            return extent
-        outlines = [
-            Outline(keyframe.intrinsics, np.asarray(self.level_from_camera(keyframe)), d.box)
-            for d in detections
-            if (keyframe := self._map.keyframes[d.keyframe]).piece == piece and keyframe.intrinsics
-        ]
-        return carved(extent, outlines)
-
-    def extents(self, a: Track, b: Track) -> tuple[Extent, Extent] | None:
-        """In a piece that holds both, and in which up is known."""
-        for piece in self.pieces_of(self._map.detections_of(a)):
-            ours, theirs = self.extent(a, piece), self.extent(b, piece)
-            if ours and theirs and self._map.pieces[piece].up:
-                return ours, theirs
-        return None
+    def detections_near(self, piece: int, points: Points) -> set[int]:
+        """Those within a cell or so of any of these points."""
+        cells = np.array([*{*map(tuple, np.floor(points / _CELL_M).astype(int).tolist())}], int)
+        around = (cells.reshape(-1, 1, 3) + _AROUND).reshape(-1, 3).tolist()
+        return {d for key in {(piece, *cell) for cell in around} for d in self._cells.get(key, ())}
 
     def tracks_near(self, piece: int, points: Points) -> set[int]:
-        """The tracks with a detection within a cell or so of any of these points."""
-        cells = np.unique(np.floor(points / _CELL_M).astype(int), axis=0)
-        keys = {(piece, *cell) for cell in (cells[:, None] + _AROUND).reshape(-1, 3).tolist()}
-        return {self._map.track_of[d] for key in keys for d in self._cells.get(key, ())}
-
-    def invalidate(self, track_id: int) -> None:
-        self._extents.pop(track_id, None)
-        self._map.tracks.mark(track_id)
+        return {self._map.track_of[key] for key in self.detections_near(piece, points)}
 
     def index(self, detection: Detection) -> None:
         if (points := self.points(detection)) is not None:
             piece = self._map.keyframes[detection.keyframe].piece
-            cell = (piece, *np.floor(points.mean(axis=0) / _CELL_M).astype(int).tolist())
+            self.centres[detection.id] = centre = points.mean(axis=0)
+            cell = (piece, *np.floor(centre / _CELL_M).astype(int).tolist())
             self._cell_of[detection.id] = cell
             self._cells[cell].add(detection.id)
 
     def unindex(self, detection: Detection) -> None:
         if (cell := self._cell_of.pop(detection.id, None)) is not None:
             self._cells[cell].discard(detection.id)
+            del self.centres[detection.id]
+
+    def _shape(self, placed: Sequence[Detection]) -> Extent:
+        clouds = [np.asarray(self.points(detection)) for detection in placed]
+        if placed[0].label in STRUCTURE:
+            points = np.concatenate(clouds)
+            return box_around(points[largest_plane(points, _PLANE_M)])
+        distances_m = np.array([np.asarray(d.points)[0, 2] for d in placed], float)
+        errors_m = distances_m * [detection.depth_error for detection in placed]
+        worth = [d.score * (1 if d.outline is None else 2) for d in placed] / distances_m
+        chosen = [placed[n] for n in _spread_out([c.mean(axis=0) for c in clouds], worth)]
+        keyframes = [self._map.keyframes[detection.keyframe] for detection in chosen]
+        sights = [
+            Sight(view, region_of(detection, keyframe.shape), detection.score)
+            for detection, keyframe in zip(chosen, keyframes, strict=True)
+            if detection.region is not None and (view := self._map.volume.view(keyframe))
+        ]
+        voxels = agreed_voxels(sights) if sights else np.empty((0, 3))
+        if not len(voxels):  # earlier formats have only the points
+            voxels = np.concatenate(clouds)
+        elif 2 * sum(is_fitted(detection.label) for detection in chosen) > len(chosen):
+            voxels = voxels[
+                straight_run(voxels, np.mean([sight.view.pose[:3, 3] for sight in sights], axis=0))
+            ]
+        error_m = float(np.quantile(errors_m, 0.25)) / math.sqrt(min(len(placed), _SHARED))
+        extent = box_around(voxels, self._walls(keyframes), error_m)
+        is_thin = 2 * sum(is_a(detection.label, *_THIN) for detection in chosen) > len(chosen)
+        return flattened(extent) if is_thin and error_m else extent
+
+    def _walls(self, keyframes: Iterable[MapKeyFrame]) -> float | None:
+        """Their heading, as these key frames' straight edges show it."""
+        ways = [
+            np.asarray(self.level_from_camera(keyframe))[:2, :3] @ keyframe.survey.walls
+            for keyframe in keyframes
+            if keyframe.survey and keyframe.survey.walls
+        ]
+        turns = np.exp(4j * np.array([math.atan2(y, x) for x, y in ways]))
+        return float(np.angle(turns.sum()) / 4) if ways else None
+
+
+def _spread_out(centres: Sequence[Points], worth: Points) -> list[int]:
+    """The best views that show different parts."""
+    if len(centres) <= _VIEWS:
+        return list(range(len(centres)))
+    apart_m = np.linalg.norm(np.array(centres)[:, None] - centres, axis=2) + 0.1
+    chosen = [int(worth.argmax())]
+    while len(chosen) < _VIEWS:
+        gains = worth * apart_m[chosen].min(axis=0)
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+    return chosen

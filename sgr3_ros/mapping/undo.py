@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.mapping.association.affinity import Group, affinity
-from sgr3_ros.mapping.association.regrouping import merge
-from sgr3_ros.mapping.derivation.objects import perceived
+from sgr3_ros.mapping.association.likeness import Group, affinity
+from sgr3_ros.mapping.association.tracks import merge
+from sgr3_ros.mapping.derivation.labels import perceived
 from sgr3_ros.mapping.derivation.revision import revise_after_edit
 from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.journal import Entry
@@ -69,7 +70,7 @@ def _unmerge(map: Map, entry: Entry, whole: Track) -> Track:
         )
     sides = Group(map, own), Group(map, theirs)
     for detection in (d for d in detections if d.id not in (*was.detections, *other.detections)):
-        here, there = (affinity(Group(map, [detection]), side) for side in sides)
+        here, there = (_fit(Group(map, [detection]), side) for side in sides)
         own = [*own, detection] if here > there else own
     track = map.new_track(own[0], was.id)
     for detection in own[1:]:
@@ -88,6 +89,12 @@ def _unmerge(map: Map, entry: Entry, whole: Track) -> Track:
             map.aliases.put(old, was.id)
     map.blobs["vector", was.id] = map.blob("merged_vector", entry.number)
     return track
+
+
+def _fit(group: Group, side: Group) -> float:
+    if extents := group.extents_with(side):
+        return -math.dist(extents[0].centre, extents[1].centre)
+    return affinity(group, side)
 
 
 def _restore_relations(map: Map, entry: Entry) -> None:

@@ -24,6 +24,8 @@ def needed_models(settings: Settings) -> list[str]:
         names.append(settings.retrieval.model)
     if fusion.merge == "evidence" or settings.generation.known == "in_view":
         names.append(fusion.encoder)
+    if fusion.merge == "evidence":
+        names.append(fusion.masks)
     if settings.generator == "embedded":
         names += [fusion.encoder, settings.embedded.detector, settings.embedded.open_detector]
     return [name for name in dict.fromkeys(names) if name and ":" not in name]

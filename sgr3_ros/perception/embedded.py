@@ -8,7 +8,8 @@ import numpy as np
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Image, Window
-from sgr3_ros.core.observation import Known, Observation, ObservedObject, ObservedRelation
+from sgr3_ros.core.observation import WEAK, Known, Observation, ObservedObject, ObservedRelation
+from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.models.detectors import Detections, Detector, OpenDetector
 from sgr3_ros.models.siglip import SiglipHead, SiglipText
@@ -54,7 +55,9 @@ class EmbeddedGenerator:
         objects: list[ObservedObject] = []
         relations: list[ObservedRelation] = []
         for place, evidence in enumerate(self.look(window)):
-            found = find_objects(evidence, fitted_weights(), self._min_score)
+            boxed = find_objects(evidence, fitted_weights(), self._min_score)
+            found = [item for item in boxed if item.score >= WEAK]
+            weak = [item for item in boxed if item.score < WEAK and item.kind not in STRUCTURE]
             first, label_map = len(objects), evidence.label_map
             recalled = None
             if examples := self._shelf.examples("corrected", "annotated", "mapped"):
@@ -68,7 +71,7 @@ class EmbeddedGenerator:
                 )
             ]
             image = window.keyframes[place].image
-            objects += [_observed(item, place, image, label_map) for item in found]
+            objects += [_observed(item, place, image, label_map) for item in (*found, *weak)]
         return Observation(objects=tuple(objects), relations=tuple(relations))
 
     def look(self, window: Window) -> list[Evidence]:

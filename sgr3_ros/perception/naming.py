@@ -1,4 +1,4 @@
-"""The second look: names an object once, from its best views, its size, its holder and examples."""
+"""The second look: names an object once, from its best views, its size and examples."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -29,7 +30,6 @@ from sgr3_ros.models.crops import can_encode_crops, crop
 from sgr3_ros.models.siglip import SiglipText
 from sgr3_ros.perception.detectors.labels import Labels
 from sgr3_ros.perception.examples import MIN_LOOK, Shelf, likeness, recognised
-from sgr3_ros.perception.relations.priors import holder_prior, unnamed_holder_prior
 from sgr3_ros.perception.spotting import add_taught
 
 _SHARPNESS = 100
@@ -37,12 +37,12 @@ _SHARPNESS = 100
 _UNVOTED = 0.01
 """The share of the vote given to a kind that no detection named: SigLIP2 overrules a unanimous
 vote at odds of a hundred to one."""
+_ANY_KIND = 0.1
+"""What a vote for no kind in particular gives to each."""
 _SETTLED = 0.85
 """The share of the vote from which a look seldom changes a name, and as often for the worse."""
 _SIZE_SLACK = (4.0, 2.0)
 """How many times smaller, as when seen in part, and larger than usual a thing may well measure."""
-_MAX_HOLDER_ODDS = 3.0
-"""3DSSG's counts are of other buildings, and the holder may be wrong."""
 _SURE = 0.5
 """A kind needs this share. Else the thing gets the nearest broader word that has it."""
 _MIN_KINDRED = 0.6
@@ -56,6 +56,12 @@ _USERS_LEAD = 0.03
 """A user's example wins against one that only the generator named, and is this much more alike."""
 _REMEMBERED_CROPS = 1024
 _MAX_RANKED = 5
+
+
+class Named(NamedTuple):
+    ranking: Ranking
+    recognised: float = 0.0
+    """The chance that the crops alone give its kind. 0 if they were not read."""
 
 
 class Namer:
@@ -80,24 +86,25 @@ class Namer:
         views: Sequence[tuple[Image, Box]],
         voted: Ranking,
         size_m: float | None = None,
-        holder: str = "",
-    ) -> Ranking:
+        is_in_doubt: bool = False,
+    ) -> Named:
         """What to call an object. `views` are its best, best first, and `voted` is what its
         detections said; that comes back wherever there is nothing to add."""
         if not views or not voted or voted[0][0] in STRUCTURE:
-            return voted
+            return Named(voted)
         crops = [crop(image, box) for image, box in views]
         if word := self._users_word(crops):
-            return _led_by(word, voted)
+            return Named(_led_by(word, voted), 1.0)
         taught = self._shelf.examples("taught")
         if taught and any(row.label == voted[0][0] for row in taught.rows):
-            return voted
+            return Named(voted)
         cited: Mapping[str, float] = {}
         if annotated := self._shelf.examples("annotated"):
             cited = self._allowed(_examples_vote(annotated, self._likeness(annotated, crops[0])))
-        if self._reads and voted[0][0] in self._labels.names and (cited or self._is_open(voted)):
-            return self._read(crops, voted, size_m, holder, cited)
-        return _ranked(_kinds(voted), voted, cited) if cited else voted
+        is_worth_it = cited or is_in_doubt or (self._reads and self._is_open(voted))
+        if self._reads and voted[0][0] in (*self._labels.names, UNNAMED) and is_worth_it:
+            return self._read(crops, voted, size_m, cited)
+        return Named(_ranked(_kinds(voted), voted, cited) if cited else voted)
 
     def _users_word(self, crops: Sequence[Image]) -> str:
         """What a user has called this very thing, if anything."""
@@ -119,50 +126,54 @@ class Namer:
     def _is_open(self, voted: Ranking) -> bool:
         """Whether a look is worth its cost: the detections differ, or a narrower kind may fit."""
         kind = kind_of(voted[0][0])
-        return _kinds(voted)[kind] < _SETTLED or kind in self._broader
+        return kind == UNNAMED or _kinds(voted)[kind] < _SETTLED or kind in self._broader
 
     def _read(
         self,
         crops: Sequence[Image],
         voted: Ranking,
         size_m: float | None,
-        holder: str,
         cited: Mapping[str, float],
-    ) -> Ranking:
+    ) -> Named:
         """The other views are paid for only if the best one leaves a doubt."""
         labels, shares = self._labels, _kinds(voted)
-        vote = _UNVOTED + np.array(
-            [
-                max(shares.get(kind, 0), shares.get(broader, 0))
-                for kind, broader in zip(labels.kinds, self._broader, strict=True)
-            ]
+        vote = (
+            _UNVOTED
+            + shares.get(UNNAMED, 0) * _ANY_KIND
+            + np.array(
+                [
+                    max(shares.get(kind, 0), shares.get(broader, 0))
+                    for kind, broader in zip(labels.kinds, self._broader, strict=True)
+                ]
+            )
         )
         for count in (1, len(crops)):
             meaning = unit(self._encoded(self._shelf.encoder.meanings, crops[:count]).sum(0))
             logits = _SHARPNESS * labels.by_name(meaning[None] @ self._phrases.T)[0]
-            names = softmax(logits + labels.log_priors + self._fit(size_m, holder)) * self._nameable
+            names = softmax(logits + labels.log_priors + self._fit(size_m)) * self._nameable
             odds = vote * labels.by_kind(names[None])[0]
             if labels.kinds[odds.argmax()] == kind_of(voted[0][0]):
                 break
         likely = np.argsort(-names)[: 4 * _MAX_RANKED]
         # Within a kind, the detections choose the word, having seen the thing in its place.
-        words = (*voted, *((labels.names[name], 0.0) for name in likely))
+        words = (
+            *(entry for entry in voted if entry[0] != UNNAMED),
+            *((labels.names[name], 0.0) for name in likely),
+        )
         kinds = dict(zip(labels.kinds, (odds / (odds.sum() or 1)).tolist(), strict=True))
         ranking = _ranked(kinds, words, cited) or voted
         is_confirmed = kind_of(ranking[0][0]) == kind_of(voted[0][0])
-        return ranking if is_confirmed or self._settings.generation.labels else _hedged(ranking)
+        if not (is_confirmed or self._settings.generation.labels):
+            ranking = _hedged(ranking)
+        return Named(
+            ranking, float(labels.by_kind(names[None])[0, odds.argmax()] / (names.sum() or 1))
+        )
 
-    def _fit(self, size_m: float | None, holder: str) -> Floats:
-        """(names,): the log-odds that size and holder give each name."""
-        fit = np.zeros(len(self._labels.names), np.float32)
-        if size_m:
-            ratio = math.log(size_m) - self._log_sizes
-            smaller, larger = np.log(_SIZE_SLACK)
-            fit -= np.nan_to_num(np.maximum(-ratio / smaller, ratio / larger) ** 2 / 2)
-        if usual := unnamed_holder_prior().get(kind_of(holder)):
-            shares = [holder_prior(kind_of(n)).get(kind_of(holder), 0) for n in self._labels.names]
-            fit += np.log(np.clip(np.divide(shares, usual), 1 / _MAX_HOLDER_ODDS, _MAX_HOLDER_ODDS))
-        return fit
+    def _fit(self, size_m: float | None) -> Floats:
+        """(names,): the log-odds that its size gives each name."""
+        ratio = math.log(size_m or math.nan) - self._log_sizes
+        smaller, larger = np.log(_SIZE_SLACK)
+        return np.asarray(-np.nan_to_num(np.maximum(-ratio / smaller, ratio / larger) ** 2 / 2))
 
     def _allowed(self, cited: Mapping[str, float]) -> Mapping[str, float]:
         """A user's list of labels holds against a data set's words too."""

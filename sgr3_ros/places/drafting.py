@@ -43,6 +43,7 @@ _BEFORE_SURFACE_M = 0.25
 class Opening:
     floor: int
     xy: Points
+    width_m: float
     sides: NDArray[np.intp]
     """(2, 2): a cell on each side."""
 
@@ -97,7 +98,7 @@ def draft(graph: SceneGraph, evidence: Evidence, given: tuple[Grid, Division] | 
         taken = max(taken, int(rooms.max()))
         for key, cells in shown.items():
             placed[key] = Counter(filter(None, at(rooms, cells).tolist())).most_common(1)[0][0]
-        doors += [Opening(number, grid.places(d.cell), d.sides) for d in real]
+        doors += [Opening(number, grid.places(d.cell), d.width_m, d.sides) for d in real]
         floors.append(replace(floor, rooms=rooms))
         all_clues.append(clues)
     plan = replace(plan, floors=tuple(floors))

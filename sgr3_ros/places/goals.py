@@ -15,6 +15,7 @@ from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.core.geometry import Points, as_quaternion, as_vector, level_axes
 from sgr3_ros.core.settings.places import MAX_RADIUS_M, ROBOT_RADIUS_M
 from sgr3_ros.core.values import Quaternion, Vector
+from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.model import ESTIMATED_FRAME, SceneGraph, SceneObject, SceneRoom, ViewPose
 from sgr3_ros.places import standing
 from sgr3_ros.places.grid import at
@@ -54,6 +55,8 @@ class Goal:
     others: tuple[int, ...] = ()
     """The ids of the other objects, or rooms, that matched."""
     note: str = ""
+    doubt: str = ""
+    """Its object's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +175,8 @@ class _Search:
             route, rooms = self._continued(arrival, number, stand.cell)
             if arrival.length_m:
                 notes.append("The route takes stairs.")
+        if doubt := doubt_about(target) if isinstance(target, SceneObject) else "":
+            notes.append(f"{describe(target)} is doubtful. {doubt}")
         if others:
             more = f" and {len(others) - 8} more" if len(others) > 8 else ""
             notes.append(f"Also matched: {', '.join(map(describe, others[:8]))}{more}.")
@@ -193,6 +198,7 @@ class _Search:
             rooms=rooms,
             others=tuple(other.id for other in others),
             note=" ".join(notes),
+            doubt=doubt,
         )
 
     def why_none(self, targets: Sequence[Target]) -> str:

@@ -13,17 +13,17 @@ from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.geometry import level_axes
 from sgr3_ros.core.ontology import STRUCTURE, normalise
 from sgr3_ros.core.text import checked_word
-from sgr3_ros.core.values import Vector
-from sgr3_ros.graph.model import SceneGraph, SceneObject
+from sgr3_ros.graph.model import SceneDoorway, SceneGraph, SceneObject
 from sgr3_ros.places.clusters import steps
 from sgr3_ros.places.drafting import Draft, draft
 from sgr3_ros.places.edits import MergeRooms, NameRoom, RoomEdit
 from sgr3_ros.places.grid import Grid, at
 from sgr3_ros.places.identity import Before, identify
 from sgr3_ros.places.plan import ROW, Plan
-from sgr3_ros.places.register import Register
+from sgr3_ros.places.register import Register, openings
 from sgr3_ros.places.robot_map import RobotMap
 from sgr3_ros.places.scans import Evidence
+from sgr3_ros.places.squaring import walls_of
 from sgr3_ros.places.uses import Votes
 
 _NEWS = (0.05, 30, 0.2)
@@ -127,6 +127,8 @@ class Layers:
     def _is_stale(self, graph: SceneGraph, settle: bool) -> bool:
         if _basis(graph) != self._register.basis or self._robot_map.has_news(graph, settle):
             return bool(graph.keyframes or self._register.rooms)
+        if settle and self._register.walls and self._register.walls != walls_of(graph):
+            return True
         then, now = self.plan.poses, graph.keyframes
         kept = [key for key in now if key in then]
         nowhere = (np.nan,) * 3
@@ -150,6 +152,8 @@ class Layers:
         found, absorbed = identify(draft(graph, evidence, given), before, register.next_room)
         self._assign("keyframe", self._views, found.room_of)
         register.absorb(absorbed)
+        is_rough = graph.geometry.depth == "estimated" and not given
+        register.walls = walls_of(graph) if is_rough else []
         register.set_doorways(_doorways(found))
         loose = [pair for pair in steps(graph) if not found.placed.issuperset(pair)]
         passages = [(found.room_of[a], found.room_of[b]) for a, b in loose]
@@ -230,7 +234,7 @@ class Layers:
         register.joined = sorted({*register.joined, into} - {room_id})
         register.absorb(ids)
         register.set_doorways(
-            (ids.get(d.rooms[0], d.rooms[0]), ids.get(d.rooms[1], d.rooms[1]), d.position)
+            replace(d, rooms=(ids.get(d.rooms[0], d.rooms[0]), ids.get(d.rooms[1], d.rooms[1])))
             for d in register.doorways.values()
             if d.position
         )
@@ -261,19 +265,22 @@ def _basis(graph: SceneGraph) -> str:
     return f"{graph.frame_id} {up} {graph.geometry.depth}"
 
 
-def _doorways(found: Draft) -> Iterator[tuple[int, int, Vector]]:
+def _doorways(found: Draft) -> Iterator[SceneDoorway]:
     """Stairs are a doorway at their foot. A flight that was walked twice counts once."""
-    plan = found.plan
+    plan, with_doors = found.plan, set()
     for door in found.doors:
         a, b = at(plan.floors[door.floor].rooms, door.sides).tolist()
-        yield a, b, plan.to_world(door.xy, door.floor)
+        position, width = plan.to_world(door.xy, door.floor), round(door.width_m, 2)
+        with_doors.add(frozenset((a, b)))
+        yield SceneDoorway(id=0, rooms=(a, b), position=position, width=width)
+    yield from (each for each in openings(plan) if frozenset(each.rooms) not in with_doors)
     flights = {}
     for path in plan.stairs:
         foot, head = sorted((path[0], path[-1]), key=lambda end: end[2])
         low, high = (plan.floors[plan.floor_at(end[2])] for end in (foot, head))
         a, b = (int(at(f.rooms, f.grid.cells(end[:2]))) for f, end in ((low, foot), (high, head)))
         flights[a, b] = plan.to_world(foot, plan.floor_at(foot[2]))
-    yield from ((a, b, position) for (a, b), position in flights.items())
+    yield from (SceneDoorway(id=0, rooms=pair, position=foot) for pair, foot in flights.items())
 
 
 def _checked(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.graph.model import SceneDoorway, SceneGraph
 from sgr3_ros.places.division import divide_grid
 from sgr3_ros.places.grid import Grid
 from sgr3_ros.places.plan import Floor, Plan
@@ -15,7 +15,13 @@ def rooms_of_grid(grid: Grid) -> tuple[SceneGraph, Plan]:
     plan = Plan(floors=(Floor(height_m=0, grid=grid, walls=division.walls, rooms=division.spaces),))
     register = Register()
     register.set_doorways(
-        (*d.spaces, plan.to_world(grid.places(d.cell), 0)) for d in division.doors
+        SceneDoorway(
+            id=0,
+            rooms=d.spaces,
+            position=plan.to_world(grid.places(d.cell), 0),
+            width=round(d.width_m, 2),
+        )
+        for d in division.doors
     )
     register.set_rooms(plan, dict.fromkeys(range(1, int(division.spaces.max()) + 1), ""), ())
     return SceneGraph(rooms=register.rooms, doorways=register.doorways), plan

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from sgr3_ros.places.doors import MIN_DOOR_M
 from sgr3_ros.places.grid import borders
 from sgr3_ros.places.outlines import outlines
 from sgr3_ros.places.plan import Plan
+from sgr3_ros.places.squaring import Wall, squared
 
 _SAME_DOOR_M = 0.5
 """A doorway that stayed this near is the same, though a room beside it was split."""
@@ -30,6 +31,8 @@ class Register:
     """A user's."""
     joined: list[int] = field(default_factory=list)
     """The rooms that a user merged others into."""
+    walls: list[Wall] = field(default_factory=list)
+    """Those that the outlines follow."""
     last_room: int = 0
     last_doorway: int = 0
     basis: str = ""
@@ -54,19 +57,17 @@ class Register:
     ) -> None:
         """`types` names every room. `passages` are neighbours that the plan does not show."""
         neighbours: defaultdict[int, set[int]] = defaultdict(set)
-        for a, b in (*passages, *(doorway.rooms for doorway in self.doorways.values())):
+        for a, b in (*passages, *(d.rooms for d in (*self.doorways.values(), *openings(plan)))):
             neighbours[a].add(b)
             neighbours[b].add(a)
         shapes: dict[int, tuple[int, tuple[Vector, ...]]] = {}
         for number, floor in enumerate(plan.floors):
-            pairs, sides = borders(floor.rooms)
-            is_open = ~floor.grid.occupied[sides[..., 0], sides[..., 1]].any(axis=1)
-            pairs, lengths = np.unique(pairs[is_open], axis=0, return_counts=True)
-            for a, b in pairs[lengths * floor.grid.cell_m >= MIN_DOOR_M].tolist():
-                neighbours[a].add(b)
-                neighbours[b].add(a)
             for key, corners in outlines(floor.rooms, floor.grid).items():
-                shapes.setdefault(key, (number, tuple(plan.to_world(xy, number) for xy in corners)))
+                square = squared(floor, key, self.walls) if self.walls else None
+                outline = tuple(
+                    plan.to_world(xy, number) for xy in (corners if square is None else square)
+                )
+                shapes.setdefault(key, (number, outline))
         self.rooms = {
             key: SceneRoom(
                 id=key,
@@ -79,16 +80,21 @@ class Register:
             for key in sorted(types)
         }
 
-    def set_doorways(self, found: Iterable[tuple[int, int, Vector]]) -> None:
+    def set_doorways(self, found: Iterable[SceneDoorway]) -> None:
         """Each takes the id of the nearest old doorway that led to one of its rooms or both."""
-        new = [(min(a, b), max(a, b), position) for a, b, position in found if a and b and a != b]
+        new = [
+            replace(d, rooms=(min(d.rooms), max(d.rooms)))
+            for d in found
+            if 0 < min(d.rooms) < max(d.rooms)
+        ]
         of_room: defaultdict[int, list[SceneDoorway]] = defaultdict(list)
         for doorway in self.doorways.values():
             rooms = sorted(self.aliases.get(room, room) for room in doorway.rooms)
             for room in rooms:
                 of_room[room].append(replace(doorway, rooms=(rooms[0], rooms[1])))
         offers = []
-        for index, (a, b, position) in enumerate(new):
+        for index, doorway in enumerate(new):
+            (a, b), position = doorway.rooms, doorway.position or (0, 0, 0)
             for old in (*of_room[a], *of_room[b]):
                 distance = math.dist(position, old.position or position)
                 if old.rooms == (a, b) or distance <= _SAME_DOOR_M:
@@ -98,8 +104,23 @@ class Register:
             if index not in ids and old_id not in ids.values():
                 ids[index] = old_id
         self.doorways = {}
-        for index, (a, b, position) in enumerate(new):
+        for index, doorway in enumerate(new):
             self.last_doorway += index not in ids
             key = ids.get(index, self.last_doorway)
-            self.doorways[key] = SceneDoorway(id=key, rooms=(a, b), position=position)
+            self.doorways[key] = replace(doorway, id=key)
         self.doorways = dict(sorted(self.doorways.items()))
+
+
+def openings(plan: Plan) -> Iterator[SceneDoorway]:
+    """One for each two rooms that share a stretch of open floor, at its middle."""
+    for number, floor in enumerate(plan.floors):
+        pairs, sides = borders(floor.rooms)
+        is_open = ~floor.grid.occupied[sides[..., 0], sides[..., 1]].any(axis=1)
+        pairs, spots = pairs[is_open], floor.grid.places(sides[is_open].mean(axis=1))
+        for a, b in np.unique(pairs, axis=0).tolist():
+            own = spots[(pairs == (a, b)).all(axis=1)]
+            if (length_m := len(own) * floor.grid.cell_m) >= MIN_DOOR_M:
+                middle = own[np.linalg.norm(own - own.mean(axis=0), axis=1).argmin()]
+                width = round(min(length_m, math.hypot(*np.ptp(own, axis=0))), 2)
+                position = plan.to_world(middle, number)
+                yield SceneDoorway(id=0, rooms=(a, b), position=position, width=width, open=True)

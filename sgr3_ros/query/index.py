@@ -92,7 +92,7 @@ class Index:
 
     @cached_property
     def doors(self) -> frozenset[frozenset[int]]:
-        return frozenset(frozenset(doorway.rooms) for doorway in self.graph.doorways.values())
+        return frozenset(frozenset(d.rooms) for d in self.graph.doorways.values() if not d.open)
 
     @cached_property
     def outlines(self) -> Mapping[int, list[Vector]]:

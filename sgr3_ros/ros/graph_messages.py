@@ -6,7 +6,9 @@ so every number is converted here.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, Generic, TypeVar
 
 from builtin_interfaces.msg import Time
@@ -106,6 +108,9 @@ def _later_fields(item: SceneObject) -> dict[str, str]:
     fields = {
         "room_id": "" if item.room_id is None else str(item.room_id),
         "position_error": "" if item.position_error is None else str(item.position_error),
+        "doubt": item.doubt,
+        "front": json.dumps(item.front) if item.front else "",
+        "surfaces": json.dumps(list(map(asdict, item.surfaces))) if item.surfaces else "",
         "categories": ", ".join(item.categories),
     }
     return {name: value for name, value in fields.items() if value}

@@ -17,14 +17,16 @@ from sgr3_ros.places.plan import ROW
 
 class KeyFrameEvidence:
     def __init__(self, map: Map) -> None:
-        self._keyframes = map.keyframes
+        self._map, self._keyframes = map, map.keyframes
 
     def points(self, keyframe_id: int) -> Floats:
         points = self._keyframes[keyframe_id].points
         return np.full((0, 3), np.nan, np.float32) if points is None else points
 
     def room_chances(self, keyframe_id: int) -> Ranking:
-        return self._keyframes[keyframe_id].rooms
+        """A dim or blurred view has no say beside clear ones of the same place."""
+        keyframe, alike = self._keyframes[keyframe_id], self._keyframes.linked[keyframe_id]
+        return () if 0 < keyframe.contrast < self._map.least_contrast(alike) else keyframe.rooms
 
     def links(self, keyframe_id: int) -> list[int]:
         keyframes = self._keyframes

@@ -20,7 +20,7 @@ from sgr3_ros.mapping.alignment.given_poses import follow_path
 from sgr3_ros.mapping.alignment.locating import Localiser
 from sgr3_ros.mapping.alignment.slam_path import CameraPath
 from sgr3_ros.mapping.alignment.upgrade import upgrade
-from sgr3_ros.mapping.derivation.revision import revise
+from sgr3_ros.mapping.derivation.revision import has_left, revise
 from sgr3_ros.mapping.evidence import Session
 from sgr3_ros.mapping.finishing import finish_session
 from sgr3_ros.mapping.intake import plain_text
@@ -41,6 +41,8 @@ _LASTING_SETTINGS = ("fusion.merge", "fusion.encoder", "generation.known", "retr
 _MAX_FAILURE = 300
 _LOOKS_A_TURN = 1
 """A look takes up to a second, for which a new key frame may have to wait."""
+_PARTNERS_TO_COME = 3
+"""The latest key frames wait for their dense depth, until there are views from both sides."""
 _NOT_THE_FRAMES_FAULT = (UnavailableError, InputError, StoreError, KeyboardInterrupt)
 
 
@@ -82,6 +84,7 @@ class Mapper(MapWriter):
         self._path: CameraPath | None = None
         self._names_later = names_later
         self._unnamed: set[int] = set()
+        self._unrefined: list[int] = []
         self._concluded: object = None
 
     def _open(self) -> None:
@@ -203,13 +206,26 @@ class Mapper(MapWriter):
 
     @property
     def has_unnamed(self) -> bool:
-        return bool(self._unnamed)
+        return bool(self._unnamed or self._unrefined[:-_PARTNERS_TO_COME])
 
     def look_closer(self) -> Changes | None:
-        """A short turn at the second looks that are due. None if it renamed nothing."""
+        """A short turn at what is put off while frames wait. None if it changed nothing."""
         with self._transaction() as map:
-            has_renamed = self._name_some(map, _LOOKS_A_TURN)
-        return self._store() if has_renamed else None
+            if self._unnamed:
+                has_changed = self._name_some(map, _LOOKS_A_TURN)
+            elif has_changed := self.has_unnamed:
+                key = self._unrefined.pop(0)
+                self.load().look_closer(map, map.keyframes.keys() & {key})
+        return self._store() if has_changed else None
+
+    def tick(self) -> Changes | None:
+        """People and pets also leave."""
+        before, steps, map = self.graph, list(filter(None, [super().tick()])), self._map
+        if any(has_left(map, map.tracks[key]) for key in map.tracks.keys() & map.header.passing):
+            with self._transaction() as map:
+                revise(map)
+                steps.append(self._store())
+        return summed(before, self.graph, steps) if steps else None
 
     def settle(self) -> Changes | None:
         """Catch up with all that is put off while frames keep coming. None if nothing was."""
@@ -285,7 +301,10 @@ class Mapper(MapWriter):
 
     def _name_all(self) -> None:
         if self._method:
-            self._method.name(self._map, self._map.objects)
+            own = self._map.keyframes.in_session[self._map.current_session]
+            self._method.look_closer(self._map, own)
+            self._method.name(self._map, {*self._map.objects, *self._map.tracks_in(own)})
+            self._unrefined.clear()
 
     def _misfit(self) -> str:
         """Patches and vectors from two encoders cannot be compared."""
@@ -334,6 +353,7 @@ class Mapper(MapWriter):
                 revise(map)
             if map.keyframes[max(ids.values())].index is None:  # a recording's can wait for its end
                 self._unnamed |= map.tracks_in(ids.values())
+                self._unrefined += ids.values() if self._names_later else ()
                 if not self._names_later:
                     self._name_some(map, len(self._unnamed))
             map.header.made_with = {k: self._settings.flat()[k] for k in _LASTING_SETTINGS}

@@ -23,6 +23,8 @@ _MOST = 0.4
 """Of the picture, and of its edges. Where more stays in place, so does the camera."""
 _LONGEST_SPECK = 48
 """In cells. A camera that circles a table keeps a third as much of its edge in place."""
+_DOT = 4
+"""So few cells last by chance, and would tie the world's edges to the body's."""
 _MOVING = 0.25
 """A region is of the world if it holds this share of the usual density of moving points. A wall
 that the robot follows keeps its edges in place too."""
@@ -54,6 +56,8 @@ class Body:
 
     def _behind(self, lasting: Mask) -> Mask | None:
         """All between the lasting edges and the nearest border."""
+        dots = ndimage.label(lasting, np.ones((3, 3)))[0]
+        lasting = lasting & (np.bincount(dots.ravel()) > _DOT)[dots]
         lines, count = ndimage.label(ndimage.binary_dilation(lasting, iterations=2))
         sizes = np.bincount(lines[lasting], minlength=count + 1)
         mask = self._stated.copy()

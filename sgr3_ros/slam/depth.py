@@ -15,6 +15,9 @@ _REACH = 0.07
 """And it fades over this share of the picture."""
 _MIN_WEIGHT = 2e-3
 """Less than one point gives that lies beside the patch on an unlike surface."""
+_ERROR, _UNSUPPORTED, _HALF_SUPPORTED = 0.06, 0.2, 0.02
+"""Measured against depth cameras: the error among many like points, what is added with none, and
+the weight at which half of that is."""
 _MIN_PARALLAX = np.radians(6)
 """Patches match to within about 1°, so this gives depth to a sixth."""
 _MISS = 0.025
@@ -39,20 +42,22 @@ def meet(ours: Points, theirs: Points, ours_from_theirs: Pose) -> tuple[Points, 
     return np.where(close & (parallax > _MIN_PARALLAX), depth, np.nan), fitting
 
 
-def spread(patches: Patches, known: Points) -> Floats:
-    """(rows, columns), NaN where nothing is known. `known` is x and y from 0 to 1, and depth.
+def spread(patches: Patches, known: Points) -> tuple[Floats, Floats]:
+    """Depth and its error, each (rows, columns). `known` is x and y from 0 to 1, and depth.
 
-    Each patch takes the weighted median of the points that are near it and look like it.
+    Each patch takes the weighted median of the points that are near it and look like it. Fitting
+    a plane to them is no better: 4.2% against 4.3%.
     """
     if not len(known):
-        return np.full(patches.shape, np.nan, np.float32)
+        return np.full(patches.shape, np.nan, np.float32), np.zeros(patches.shape, np.float32)
     known = known[np.argsort(known[:, 2])]
     cosines = patches.tokens @ patches.tokens[cell_of(known[:, :2], patches.shape)].T
     apart = np.linalg.norm(patches.centres[:, None] - known[:, :2].astype(np.float32), axis=2)
     weights = np.exp((cosines - 1) / _LIKENESS - (apart / _REACH) ** 2 / 2).cumsum(axis=1)
     middle = (weights < weights[:, -1:] / 2).sum(axis=1)
     depth = np.where(weights[:, -1] > _MIN_WEIGHT, known[middle, 2], np.nan)
-    return depth.reshape(patches.shape).astype(np.float32)
+    error = _ERROR + _UNSUPPORTED / (1 + np.sqrt(weights[:, -1] / _HALF_SUPPORTED))
+    return depth.reshape(patches.shape).astype(np.float32), error.reshape(patches.shape)
 
 
 def with_floor(

@@ -79,6 +79,7 @@ def test_without_ros_it_runs_in_one_process_and_keeps_an_earlier_map(tmp_path, m
         "retrieval.grid=4x4",
         "geometry.estimate=false",
         "fusion.encoder=support.world:ColourEncoder",
+        "fusion.masks=",
         f"generation.generator={__name__}:TableGenerator",
     ]
     assert main(["demo", *(f"--set={setting}" for setting in scripted)]) == 0

@@ -21,6 +21,8 @@ SCRIPTED = (
     "retrieval.grid=4x4",
     "retrieval.device=cpu",
     "fusion.encoder=support.world:ColourEncoder",
+    "fusion.masks=",
+    "geometry.estimate=false",
     "generation.generator=support.flat_scan:Copyist",
 )
 TWO = ("--variant", "no_retrieval")
@@ -54,6 +56,7 @@ def ablate(sgr3_eval, download, out, tmp_path, monkeypatch):
     monkeypatch.setattr(describing, "Describer", NoDescriber)
     add_scene(tmp_path / "kb", "elsewhere")
     options = ["--graphs", download, "--split", download / "split.txt", "--out", out]
+    options.append("--rgb-only")  # with depth, contact would find the cup's support by itself
     options += ["--kb", tmp_path / "kb", *(word for s in SCRIPTED for word in ("--set", s))]
     return lambda *more: sgr3_eval("ablate", download, *options, *more)
 

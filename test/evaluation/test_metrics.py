@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.true_graphs import graph_of
 
+from sgr3_ros.core.priors import pair_counts
 from sgr3_ros.evaluation.matching import Match, match_by_ids
 from sgr3_ros.evaluation.metrics import Prediction
 from sgr3_ros.evaluation.tally import Tally, pool
 from sgr3_ros.graph.model import SceneKeyFrame, SceneObject, SceneRelation
-from sgr3_ros.perception.relations.priors import pair_counts
 from sgr3_ros.sources.datasets.ssg_graphs import ScanGraph, Triplet, read_graphs
 
 ROOM = ScanGraph(

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from support.world import Thing, World, dining_room, labels, named, triplets
 
-from sgr3_ros.mapping.association.regrouping import merge
+from sgr3_ros.mapping.association.tracks import merge
 from sgr3_ros.mapping.derivation.revision import revise
 
 ROOM = ["chair", "chair", "cup", "table"]

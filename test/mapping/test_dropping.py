@@ -147,9 +147,9 @@ def test_a_session_is_put_back_after_the_map_has_gone_on(days, drop):
 
 def test_no_id_is_given_twice_after_a_drop(days):
     days.map("monday", World(dining_room(), depth=True), 0, 1)
-    dropped = days.map("tuesday", World([Thing("bed", 12, 2)], seed=1, depth=True), 0, 1)
+    dropped = days.map("tuesday", World([Thing("bed", 12, 2, 4)], seed=1, depth=True), 0, 1)
     days.drop(2)
-    graph = days.map("friday", World([Thing("sofa", 12, 2)], seed=2, depth=True), 0, 1)
+    graph = days.map("friday", World([Thing("sofa", 12, 2, 4)], seed=2, depth=True), 0, 1)
     assert named(graph, "sofa").id > named(dropped, "bed").id and graph.revision > dropped.revision
 
 
@@ -214,7 +214,7 @@ def test_savepoints_stay_few(days):
 
 
 def hall():
-    return World([Thing("bed", 12, 2)], seed=1, depth=True)
+    return World([Thing("bed", 12, 2, 4)], seed=1, depth=True)
 
 
 @pytest.mark.parametrize("then", ["two more days", "more drops"])

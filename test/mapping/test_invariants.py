@@ -135,7 +135,7 @@ def test_the_rules_hold_over_sessions_edits_and_restarts(days):
     graph, shown = SceneGraph(), {}
     with tempfile.TemporaryDirectory() as folder:
         for number, (room, origin, depth, steps, edits_made) in enumerate(days):
-            things = dining_room() if room else [Thing("bed", 9, 2), Thing("lamp", 14, 7)]
+            things = dining_room() if room else [Thing("bed", 9, 2, 4), Thing("lamp", 14, 7)]
             world = World(things, seed=room, depth=depth, run=f"day {number}")
             world.origin[0, 3] = origin
             with closing(Mapper(world_settings(), folder, world)) as mapper:

@@ -22,7 +22,7 @@ def estimate(map, keyframes):
 def test_only_the_first_session_chooses_the_estimated_frame(tmp_path):
     days = Days(tmp_path)
     days.map("monday", World(dining_room()), 0, 1, 2)
-    days.map("hall", World([Thing("bed", 12, 2)], seed=1), 0, 1, 2)
+    days.map("hall", World([Thing("bed", 12, 2, 4)], seed=1), 0, 1, 2)
     with closing(MapFolder(tmp_path)) as folder:
         map = folder.read()
         monday, hall = (map.keyframes.of_session(number) for number in (1, 2))

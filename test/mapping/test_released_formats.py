@@ -17,9 +17,9 @@ from support.world import Thing, World, dining_room, labels, named, triplets, wo
 from sgr3_ros.api import open_map
 from sgr3_ros.cli.main import main
 from sgr3_ros.core.errors import StoreError
-from sgr3_ros.core.geometry import Extent
 from sgr3_ros.graph.edits import RenameObject, Undo
 from sgr3_ros.mapping.journal import read_journal
+from sgr3_ros.mapping.shape import box_around
 from sgr3_ros.mapping.store.database import Store, read_records
 from sgr3_ros.mapping.store.folder import read_map
 from sgr3_ros.runtime.keeper import Keeper
@@ -209,7 +209,7 @@ def test_dropping_day_2_of_format_2_keeps_what_day_1_gave_up_for_it(two_days):
 def test_a_rename_moves_no_box_that_an_earlier_release_fitted(folder, monkeypatch):
     before = open_map(folder).graph.objects[1]
     monkeypatch.setattr(
-        "sgr3_ros.mapping.space.carved", lambda extent, _: Extent(extent.points + 1)
+        "sgr3_ros.mapping.space.box_around", lambda points, *_: box_around(points + 1)
     )
     rename(folder, "desk")
     after = open_map(folder).graph.objects[1]

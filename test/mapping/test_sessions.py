@@ -39,7 +39,7 @@ def day(tmp_path):
 def test_another_room_at_the_same_origin_takes_nothing_away(day, depth, caplog):
     caplog.set_level("INFO")
     first = day(World(dining_room(), depth=depth), 0, 1, 2)
-    other = World([Thing("chair", 6, 6, 2, 3, look=1), Thing("bed", 12, 2)], seed=1, depth=depth)
+    other = World([Thing("chair", 6, 6, 2, 3, look=1), Thing("bed", 12, 2, 4)], seed=1, depth=depth)
     second = day(other, 0, 1, 2, 1, 0)
     assert labels(second) == sorted([*ROOM, "bed", "chair"])
     for key, item in first.objects.items():
@@ -128,7 +128,7 @@ def test_a_jump_moves_things_and_stretches_none(open_mapper, told_by_tf):
 
 def test_a_path_moves_only_the_session_that_it_is_of(day, open_mapper, tmp_path):
     first = day(World(dining_room(), depth=True), 0, 1)
-    other = World([Thing("bed", 12, 2)], seed=1, depth=True)
+    other = World([Thing("bed", 12, 2, 4)], seed=1, depth=True)
     mapper = open_mapper(other, tmp_path)
     mapper.process(other.window(0))
     mapper.move_keyframes([500_000_000, 10**9], [elsewhere(0, (0, 0, 9))] * 2)
@@ -200,3 +200,15 @@ def test_a_person_is_in_the_graph_only_while_there(open_mapper):
     mapper.process(world.window(0))
     assert labels(mapper.graph) == ROOM
     assert "person" not in {event.label for event in mapper.graph.events}
+
+
+def test_a_twin_that_stayed_put_is_not_the_one_that_moved(day):
+    things = dining_room()
+    first = day(World(things, depth=True), *range(-2, 7))
+    left, right = sorted(
+        (o for o in first.objects.values() if o.label == "chair"), key=lambda o: o.position
+    )
+    world = World([thing for thing in things if thing is not things[2]], depth=True)
+    graph = day(world, *range(-2, 7))
+    assert (graph.find(left.id), graph.find(right.id).id) == (None, right.id)
+    assert [event.kind for event in graph.events if event.kind != "added"] == ["gone"]

@@ -82,11 +82,11 @@ def test_taught_things_are_listed_and_forgotten_also_by_a_running_namer(
     teach("die", *pictures[:2])
     teach("die", *pictures[1:])
     assert teach("--list") == (0, "die: 3 pictures\n")
-    assert namer.name(views("foam die", "find")[:1], seen)[0][0] == "die"
+    assert namer.name(views("foam die", "find")[:1], seen).ranking[0][0] == "die"
     assert "Did you mean 'die'" in teach("--forget", "dice")[1]
     assert teach("--forget", "Die")[0] == 0
     assert "Nothing was taught" in teach("--list")[1]
-    assert namer.name(views("foam die", "find")[:1], seen) == seen
+    assert namer.name(views("foam die", "find")[:1], seen).ranking == seen
 
 
 def test_bad_input_is_named_and_leaves_the_base_as_it_was(kb, pictures, tmp_path, capsys):
@@ -120,8 +120,8 @@ def test_a_correction_names_the_same_thing_in_the_next_map_and_no_other(views, t
     write_graph(SceneGraph(objects={1: named}, keyframes=keyframes), tmp_path / "graph.json")
     assert main(["kb", "add", str(tmp_path), "--kb", str(tmp_path / "kb")]) == 0
     namer = Namer(with_base(tmp_path / "kb"))
-    assert namer.name(views("quadcopter", "find"), (("scissors", 1.0),))[0][0] == "hornet"
-    assert namer.name(views("journal", "find"), (("book", 1.0),))[0][0] == "book"
+    assert namer.name(views("quadcopter", "find"), (("scissors", 1.0),)).ranking[0][0] == "hornet"
+    assert namer.name(views("journal", "find"), (("book", 1.0),)).ranking[0][0] == "book"
 
 
 def test_a_data_sets_examples_give_their_word_to_a_thing_of_their_kind(views, tmp_path):
@@ -130,8 +130,8 @@ def test_a_data_sets_examples_give_their_word_to_a_thing_of_their_kind(views, tm
     examples = encoder.examples([Specimen(example, crop(*views("flowered mug", "teach")[0]))])
     ExampleFile(tmp_path).write("scene", encoder.name, examples, keep=False)
     namer, seen = Namer(with_base(tmp_path)), views("flowered mug", "find")[:1]
-    assert namer.name(seen, (("cup", 1.0),))[0][0] == "mug"
-    assert namer.name(views("lunch box", "find"), (("box", 1.0),))[0][0] == "box"
+    assert namer.name(seen, (("cup", 1.0),)).ranking[0][0] == "mug"
+    assert namer.name(views("lunch box", "find"), (("box", 1.0),)).ranking[0][0] == "box"
     (grid,), boxes = Features(Settings())._encode([seen[0][0]]), np.float32([seen[0][1]] * 2)
     recalled = recalled_supports(examples, grid, boxes, ["cup", "book"])
     assert recalled == {0: [("mug", "standing on", "shelf")], 1: []}
@@ -140,7 +140,7 @@ def test_a_data_sets_examples_give_their_word_to_a_thing_of_their_kind(views, tm
 def test_the_second_look_mends_a_wrong_name_and_keeps_a_right_one(views):
     namer = Namer(Settings())
     assert (
-        namer.name(views("globe", "find"), (("vase", 0.6), ("ball", 0.1)), 0.35, "table")[0][0]
+        namer.name(views("globe", "find"), (("vase", 0.6), ("ball", 0.1)), 0.35).ranking[0][0]
         == "globe"
     )
-    assert namer.name(views("flowered mug", "find"), (("cup", 1.0),), 0.1, "table")[0][0] == "cup"
+    assert namer.name(views("flowered mug", "find"), (("cup", 1.0),), 0.1).ranking[0][0] == "cup"

@@ -6,7 +6,6 @@ from scipy.spatial.transform import Rotation
 
 from sgr3_ros.core.geometry import project, transform
 from sgr3_ros.core.values import Intrinsics
-from sgr3_ros.mapping.consensus import consensus
 from sgr3_ros.slam.depth import meet
 from sgr3_ros.slam.gravity import find_up, planes_of, wall_direction
 from sgr3_ros.slam.scale import Measured, find_scale, floor_level, presumed_floor
@@ -66,16 +65,6 @@ def test_rays_give_depth_only_where_they_meet_at_an_angle():
     depth, fitting = meet(spots / spots[:, 2:], theirs / theirs[:, 2:], pose)
     assert depth == pytest.approx([2, np.nan, np.nan], nan_ok=True)
     assert fitting.tolist() == [True, True, False]
-
-
-def test_views_with_wrong_depths_do_not_stretch_a_thing():
-    cup = np.random.default_rng(0).uniform(-0.05, 0.05, (40, 3))
-    cameras = np.array([[2.0, 0, 1], [0, 2, 1], [-1.5, 1.5, 1], [1.5, 1.5, 1]])
-    clouds = [
-        at + (cup - at) * error for at, error in zip(cameras, (1.15, 0.9, 1.1, 1.2), strict=True)
-    ]
-    box = consensus(clouds, cameras)
-    assert np.linalg.norm(box.centre) < 0.05 and box.size.max() < 0.2
 
 
 def test_the_walls_direction_is_told_only_where_edges_agree():

@@ -23,6 +23,7 @@ SCRIPTED = {
     "retrieval.encoder": "none",
     "retrieval.retriever": "support.node_parts:Retriever",
     "fusion.encoder": "support.world:ColourEncoder",
+    "fusion.masks": "",
     "fusion.merge": "model_ids",
     "generation.generator": "support.node_parts:Generator",
     "geometry.estimate": "false",

@@ -44,6 +44,7 @@ def world_settings(**overrides):
         "keyframes.encoder": "support.stages:PixelEncoder",
         "retrieval.encoder": "none",
         "geometry.estimate": "false",
+        "fusion.masks": "",
         "fusion.encoder": "support.world:ColourEncoder",
     }
     return load_settings(overrides=values | {k.replace("__", "."): v for k, v in overrides.items()})

@@ -12,5 +12,5 @@ class EmbeddedSettings(Section):
     """An OWL-ViT checkpoint, which finds objects by their names. Empty is faster and finds less."""
     detector_px: int = Field(default=640, ge=128, le=2048)
     """The detectors see the area of a 4:3 image this wide. More finds smaller things."""
-    min_score: float = Field(default=0.3, ge=0.05, le=1)
-    """Report a box from this chance on. Fusion hides what stays weak over several views."""
+    min_score: float = Field(default=0.15, ge=0.05, le=1)
+    """Report a box from this chance on. One under 0.3 counts only if other views agree in 3D."""

@@ -12,6 +12,8 @@ class FusionSettings(Section):
     """evidence checks every claim against the images; model_ids trusts the generator's ids."""
     encoder: str = "facebook/dinov2-small"
     """The DINOv2 checkpoint whose patches link key frames, by name or folder."""
+    masks: str = "facebook/sam2.1-hiera-tiny"
+    """The SAM 2 checkpoint that outlines objects in their best views. Empty gives loose boxes."""
     min_confidence: float = Field(default=0.6, ge=0, le=1)
     """An object enters the graph at this confidence, and leaves below three quarters of it."""
     neighbours: int = Field(default=10, ge=1, le=64)

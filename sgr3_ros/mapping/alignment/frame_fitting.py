@@ -224,9 +224,9 @@ def _measured(map: Map, keyframe: MapKeyFrame, scene: Scene, *, afresh: bool) ->
     if not (camera and detections):
         return
     if depth is None or (afresh and keyframe.depth_is_estimated and keyframe.lines is not None):
-        depth = depth_from(map, keyframe, scene.known(keyframe))
+        depth = depth_from(map, keyframe, scene.known(keyframe))[0]
     points = back_project(camera, depth, patch_centres(depth.shape))
-    for detection in detections:
+    for detection in (d for d in detections if not d.is_weak):
         own = points[detection.patches]
         if len(own := own[np.isfinite(own[:, 2])]):
             box, heights = np.array(detection.box), transform(np.asarray(keyframe.pose), own)[:, 2]

@@ -15,11 +15,9 @@ from sgr3_ros.mapping.alignment.factors import smooth_given, tracked_before
 from sgr3_ros.mapping.alignment.joining import join, set_up
 from sgr3_ros.mapping.alignment.loops import reconsider
 from sgr3_ros.mapping.alignment.slam_path import CameraPath
-from sgr3_ros.mapping.association.reassignment import reassign
-from sgr3_ros.mapping.association.regrouping import regroup_keyframes
+from sgr3_ros.mapping.association.again import associate_again
 from sgr3_ros.mapping.evidence import MapKeyFrame, Piece, Session
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.surfaces import rescale_depth
 from sgr3_ros.slam.convention import Given, Reading, SharedView, check, fits_as_given
 
 log = logging.getLogger(__name__)
@@ -78,7 +76,7 @@ def adopt(map: Map, session: Session, reading: Reading | None) -> None:
     for keyframe in map.keyframes.of_session(session.id):
         if keyframe.has_depth_camera:
             keyframe.scale *= factor
-            rescale_depth(map, keyframe, factor)
+            map.volume.rescale(keyframe, factor)
     if reading is None:
         log.warning(
             "The poses of %s contradict its pictures under every known convention, so they are "
@@ -95,7 +93,7 @@ def adopt(map: Map, session: Session, reading: Reading | None) -> None:
         )
         _replace(map, session, {k.id: reading.pose(k.given) for k in keyframes if k.given})
         reconsider(map, keyframes)
-    reassign(map, keyframes)
+    associate_again(map, [keyframe.id for keyframe in keyframes])
 
 
 def follow_path(map: Map, session: Session, path: CameraPath) -> bool:
@@ -117,7 +115,7 @@ def follow_path(map: Map, session: Session, path: CameraPath) -> bool:
     moving = {key: pose for key, pose in poses.items() if np.abs(pose - before[key]).max() > _MOVED}
     if moving:
         _replace(map, session, moving)
-        regroup_keyframes(map, moving)
+        associate_again(map, moving)
     return bool(moving)
 
 

@@ -14,7 +14,7 @@ from sgr3_ros.mapping.alignment.factors import is_odometry, loop_edge
 from sgr3_ros.mapping.alignment.loops import SURE_SUPPORT, agrees, reconsider, tell_apart
 from sgr3_ros.mapping.alignment.optimising import move, optimise, shift_m
 from sgr3_ros.mapping.alignment.overlap import CONTRADICTED, contradiction, is_proven
-from sgr3_ros.mapping.association.regrouping import regroup_keyframes
+from sgr3_ros.mapping.association.again import associate_again
 from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
 
@@ -165,7 +165,7 @@ def _merge(map: Map, loop: Loop) -> None:
         stay.scale_error = None
         optimise(map, keyframes)
     reconsider(map, smaller)
-    regroup_keyframes(map, (keyframe.id for keyframe in smaller))
+    associate_again(map, (keyframe.id for keyframe in smaller))
 
 
 def _announce_new_origin(map: Map, stay: Piece, go: Piece, shift_m: float) -> None:
@@ -209,7 +209,7 @@ def tie(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> None:
         for session in sessions:
             session.group = old
         if not (a.piece and b.piece):  # else when the pieces join, which tells look-alikes apart
-            regroup_keyframes(map, (k for s in sessions for k in map.keyframes.in_session[s.id]))
+            associate_again(map, (k for s in sessions for k in map.keyframes.in_session[s.id]))
 
 
 def doubt_presumed_frame(map: Map, keyframe: MapKeyFrame) -> None:

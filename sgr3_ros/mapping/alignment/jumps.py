@@ -8,7 +8,7 @@ from sgr3_ros.core.frame import Pose
 from sgr3_ros.mapping.alignment.factors import edges_to, loop_edge
 from sgr3_ros.mapping.alignment.loops import bend, reconsider
 from sgr3_ros.mapping.alignment.optimising import move, shift_m
-from sgr3_ros.mapping.association.reassignment import reassign
+from sgr3_ros.mapping.association.again import associate_again
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.pose_graph import GATE
@@ -36,7 +36,7 @@ def follow_jump(map: Map, keyframe: MapKeyFrame) -> None:
     reconsider(map, keyframes)
     if first == 0:
         bend(map, keyframes, origin)
-    reassign(map, moving)
+    associate_again(map, [keyframe.id for keyframe in moving])
     done = f"{len(moving)} earlier key frames were moved, with their objects"
     if first:
         done = (

@@ -20,14 +20,14 @@ from sgr3_ros.mapping.alignment.loops import (
     solve,
 )
 from sgr3_ros.mapping.alignment.optimising import RECENT, is_rigid, optimise
+from sgr3_ros.mapping.alignment.registering import check_lens
 from sgr3_ros.mapping.alignment.scene import Scene
 from sgr3_ros.mapping.alignment.survey import survey
 from sgr3_ros.mapping.alignment.triangulation import estimate_depths
-from sgr3_ros.mapping.association.reassignment import reassign
+from sgr3_ros.mapping.association.again import associate_again
 from sgr3_ros.mapping.change import note_absences_in_hindsight
 from sgr3_ros.mapping.evidence import MapKeyFrame, Piece, Session
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.projection import note_projected_absences
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +60,8 @@ class Localiser:
         session = map.sessions[keyframe.session]
         find_loops(map, keyframe, neighbours)
         is_sound = check_given(map, session) or not keyframe.is_held
+        if len(map.keyframes.in_session[session.id]) % RECENT == 0:
+            _check_lens(map, session)
         if not session.follows_path:
             follow_jump(map, keyframe)
         placed = self._place(map, keyframe)
@@ -98,11 +100,12 @@ class Localiser:
         self._lift(map, sorted({*improved, *last, keyframe}, key=lambda k: k.id))
         for settled in map.keyframes.around(keyframe, RECENT, 0)[:-RECENT]:
             if settled.depth_is_estimated:
-                reassign(map, [settled])
+                associate_again(map, [settled.id])
 
     def conclude(self, map: Map, session: Session, *, has_ended: bool) -> None:
         """Solve all that a session has touched, with everything that is known by now."""
         check_given(map, session, at_end=has_ended)
+        _check_lens(map, session)
         keyframes = map.keyframes.of_session(session.id)
         measure_again(map, keyframes)
         close_near_loops(map, keyframes)
@@ -117,7 +120,7 @@ class Localiser:
                 solve(map, members)
         if self._estimates and not all(k.is_held and k.has_depth_camera for k in keyframes):
             self._lift(map, keyframes)
-            reassign(map, keyframes)
+            associate_again(map, [keyframe.id for keyframe in keyframes])
             self._report(map, keyframes)
 
     def _place(
@@ -151,8 +154,7 @@ class Localiser:
     def _lift(self, map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
         keyframes = [k for k in keyframes if k.piece and not k.has_depth_camera]
         estimate_depths(map, keyframes)
-        if self._change_after_s:
-            note_projected_absences(map, keyframes, self._change_after_s)
+        note_absences_in_hindsight(map, keyframes, self._change_after_s)
 
     def _report(self, map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
         placed = [k for k in keyframes if k.pose is not None and k.depth is not None]
@@ -172,3 +174,8 @@ class Localiser:
         if sentence != self._said:
             log.info("%s", sentence)
         self._said = sentence
+
+
+def _check_lens(map: Map, session: Session) -> None:
+    if check_lens(map, session):
+        associate_again(map, map.keyframes.in_session[session.id])

@@ -16,7 +16,7 @@ from sgr3_ros.mapping.alignment.factors import as_edge, is_odometry, loop_edge, 
 from sgr3_ros.mapping.alignment.optimising import Problem, parts_of, shift_m
 from sgr3_ros.mapping.alignment.overlap import LIKELY, proven_spots
 from sgr3_ros.mapping.alignment.tracking import described
-from sgr3_ros.mapping.association.regrouping import regroup_keyframes
+from sgr3_ros.mapping.association.again import associate_again
 from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.drift import in_unit
@@ -230,7 +230,7 @@ def correct(
     reconsider(map, problem.free)
     if not all(loop.is_on for loop in problem.loops):
         _split(map, problem.free, tied)
-    regroup_keyframes(map, (keyframe.id for keyframe in moving))
+    associate_again(map, (keyframe.id for keyframe in moving))
     if why:
         map.history.tell(f"{why}, so {len(moving)} key frames were moved, with their objects")
 

@@ -13,7 +13,6 @@ from sgr3_ros.core.geometry import moved, scale_of, transform
 from sgr3_ros.mapping.alignment.factors import edges_to, is_an_echo, loop_edge, priors_on
 from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.surfaces import rescale_depth
 from sgr3_ros.slam.drift import floor
 from sgr3_ros.slam.pose_graph import Edge, Prior, Solution, held, weights_of
 from sgr3_ros.slam.scale import USUAL_DEPTH_M
@@ -144,7 +143,7 @@ def put(map: Map, keyframe: MapKeyFrame, piece: int, pose: Pose, growth: float =
     """What is estimated grows with its unit."""
     keyframe.scale *= growth
     if keyframe.depth_is_estimated:
-        rescale_depth(map, keyframe, growth)
+        map.volume.rescale(keyframe, growth)
     map.space.place(keyframe, piece, pose)
 
 

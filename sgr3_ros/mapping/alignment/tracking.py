@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sgr3_ros.core.frame import KeyFrame, Mask, Tracked
-from sgr3_ros.core.geometry import Points, project, turn_between
+from sgr3_ros.core.geometry import Points, turn_between
 from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame, Session, Tracking
 from sgr3_ros.mapping.map import Map
@@ -122,6 +122,9 @@ def _clear(map: Map, keyframe: MapKeyFrame, body: Mask) -> None:
     is_hidden = covers(body, patch_centres(keyframe.shape))
     if keyframe.depth is not None:
         keyframe.depth = np.where(is_hidden.reshape(keyframe.shape), np.nan, keyframe.depth)
+    if image := map.volume.image(keyframe):
+        is_body = covers(body, patch_centres(image.shape)).reshape(image.shape)
+        map.volume.put(keyframe, image.only(~is_body))
     for key, link in keyframe.links.items():
         is_free = ~is_hidden[link.here]
         kept = Link(here=link.here[is_free], there=link.there[is_free], same_place=link.same_place)
@@ -135,7 +138,4 @@ def _clear(map: Map, keyframe: MapKeyFrame, body: Mask) -> None:
             map.drop_detection(detection)
             if not track.detections:
                 map.drop_track(track)
-        elif detection.points is not None and keyframe.intrinsics:
-            is_free = ~covers(body, project(keyframe.intrinsics, detection.points.astype(float)))
-            detection.points = detection.points[is_free] if is_free.any() else None
-    map.space.place(keyframe, keyframe.piece, keyframe.pose)
+    map.space.lift(keyframe)

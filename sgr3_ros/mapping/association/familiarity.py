@@ -46,4 +46,5 @@ def familiarity(
 
 def things_in(map: Map, keyframe_id: int) -> set[int]:
     """Its tracks but for floors, walls and ceilings, which are everywhere."""
-    return {map.track_of[d.id] for d in map.detections_in(keyframe_id) if d.label not in STRUCTURE}
+    things = (d for d in map.detections_in(keyframe_id) if d.label not in STRUCTURE)
+    return {map.track_of[detection.id] for detection in things if not detection.is_weak}

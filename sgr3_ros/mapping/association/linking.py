@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.boxes import Boxes, area, inside, is_cut, is_sliver, overlap, share_in_view
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.mapping.derivation.labels import label_agreement
 from sgr3_ros.mapping.evidence import Detection, boxes_of
 from sgr3_ros.slam.correspondence import Correspondence
@@ -112,8 +113,8 @@ def look_cues(a: Sequence[Detection], b: Sequence[Detection]) -> dict[str, Boxes
     ours, theirs = _stack(a, "colour"), _stack(b, "colour")
     hues = [lab[:, 1:] / (lab[:, :1] + _DARKEST) for lab in (ours, theirs)]  # whatever the exposure
     return {
-        "looks": _stack(a, "appearance") @ _stack(b, "appearance").T - _USUAL_COSINE,
-        "context": _stack(a, "context") @ _stack(b, "context").T - _USUAL_COSINE,
+        "looks": unit(_stack(a, "appearance")) @ unit(_stack(b, "appearance")).T - _USUAL_COSINE,
+        "context": unit(_stack(a, "context")) @ unit(_stack(b, "context")).T - _USUAL_COSINE,
         "hue_apart": np.linalg.norm(hues[0][:, None] - hues[1], axis=-1).clip(0, _OTHER_HUE),
         "lightness_apart": np.abs(ours[:, :1] - theirs[:, 0]),
     }

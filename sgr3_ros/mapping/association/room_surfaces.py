@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from sgr3_ros.core.ontology import LEVELS, STRUCTURE
-from sgr3_ros.mapping.association.regrouping import merge, split_off
+from sgr3_ros.mapping.association.tracks import merge, split_off
 from sgr3_ros.mapping.evidence import Detection, Track
 from sgr3_ros.mapping.map import Map
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from sgr3_ros.core.ontology import kind_of
 from sgr3_ros.core.values import Ranking
-from sgr3_ros.mapping.evidence import Detection
+from sgr3_ros.mapping.evidence import Detection, Track
+from sgr3_ros.mapping.map import Map
 
 _MAX_RANKED = 10
 
@@ -40,9 +41,25 @@ def kind_shares(detections: Sequence[Detection]) -> dict[str, float]:
     return {kind: score / total for kind, score in shares.items()}
 
 
+def perceived(map: Map, track: Track) -> Ranking:
+    """What the models call it. Reasoning goes by this, so a user's name changes nothing else."""
+    detections = map.sightings_of(track)
+    if not map.header.checked:
+        return detections[0].labels
+    return track.second_look or vote(detection.labels for detection in detections)
+
+
+def kind_table(detections: Sequence[Detection]) -> NDArray[np.float64]:
+    """(detections, kinds): the shares of each one's votes."""
+    shares = [kind_shares([detection]) for detection in detections]
+    columns = {kind: n for n, kind in enumerate(sorted(set[str]().union(*shares)))}
+    table = np.zeros((len(shares), len(columns)))
+    for row, own in zip(table, shares, strict=True):
+        row[[columns[kind] for kind in own]] = list(own.values())
+    return table
+
+
 def label_agreement(a: Sequence[Detection], b: Sequence[Detection]) -> NDArray[np.float64]:
     """(len(a), len(b)), from 0 to 1: how much of their votes two detections have in common."""
-    shares = [kind_shares([detection]) for detection in (*a, *b)]
-    kinds = sorted({kind for share in shares for kind in share})
-    table = np.array([[share.get(kind, 0.0) for kind in kinds] for share in shares])
+    table = kind_table([*a, *b])
     return np.asarray(np.minimum(table[: len(a), None], table[len(a) :]).sum(axis=-1))

@@ -19,6 +19,8 @@ _UNSEEN, _CUT = 0.2, 0.3
 """The sigma of a box's centre as a share of its diagonal; and if no picture holds all of it."""
 _BEHIND = 0.1
 """One view may have measured what lies behind the thing, by this share of its distance."""
+_ROUGH = 2
+"""Estimated depth is off by more than its sigma suggests, when it is off."""
 _SCATTER = 0.4
 """Views that lie apart may be of two things, so this share of their scatter counts."""
 
@@ -38,7 +40,7 @@ def position_error(map: Map, extent: Extent, detections: Sequence[Detection], pi
     sigmas_m = (
         _POSE_M,
         distance_m * math.hypot(_POSE_TURN, scale, _BEHIND / len(views)),
-        0 if extent.doubt is None else np.trace(extent.doubt) ** 0.5,
+        _ROUGH * extent.error_m,
         (_UNSEEN if is_whole else _CUT) * extent.diagonal,
         _SCATTER * math.hypot(*scatter_m) / max(len(scatter_m), 1) ** 0.5,
     )

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
-from sgr3_ros.core.ontology import STRUCTURE, SUPPORTS, VIEW_DEPENDENT
+from sgr3_ros.core.geometry import Extent
+from sgr3_ros.core.ontology import STRUCTURE, SUPPORTS, VIEW_DEPENDENT, kind_of
+from sgr3_ros.core.predicates import citations, support_words, upright_odds, words_for
+from sgr3_ros.core.priors import Counts, counted, holder_counts, holder_prior, mixed, shares_of
 from sgr3_ros.core.values import Ranking
 from sgr3_ros.graph.model import SceneRelation
-from sgr3_ros.mapping.derivation.labels import vote
-from sgr3_ros.mapping.derivation.layout import verdict
-from sgr3_ros.mapping.derivation.objects import combined, perceived
+from sgr3_ros.mapping.derivation.body import Bodies
+from sgr3_ros.mapping.derivation.confidence import combined
+from sgr3_ros.mapping.derivation.contact import contact, verdict
+from sgr3_ros.mapping.derivation.labels import perceived, vote
 from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.map import Map
 
@@ -22,10 +26,12 @@ _MIN_CONFIDENCE = 0.4
 """Just under what one claim of a VLM gives, since it may make only one."""
 _CLEAR_LEAD = 0.7
 """A support with this share of the weight loses nothing to its rivals."""
-_CONFIRMED = 2
-"""Geometry that bears a support out counts as this many sure claims."""
-_UNCLAIMED = 0.3
-"""The score of a support that only geometry shows."""
+_TOUCHING = 0.9
+"""The chance that a thing in contact is held by it, if nothing else is."""
+_TRUMPS = 10
+"""Contact outweighs this many sure claims on a holder that has no place."""
+_UNHEARD_OF = 0.02
+"""The prior of a holder that neither 3DSSG nor the references have for a kind."""
 _REPORTED_EVERY = 4
 """A true relation is claimed in at least one of this many key frames that show the pair."""
 _PAIRS = (
@@ -64,63 +70,59 @@ def as_claimed(map: Map, track: Track) -> list[SceneRelation]:
     return as_corrected(map, track, relations)
 
 
-def coherent(map: Map, track: Track) -> list[SceneRelation]:
+def coherent(map: Map, track: Track, bodies: Bodies | None = None) -> list[SceneRelation]:
     """The relations that the evidence bears out. Of the supports, at most one will be stated."""
-    claims = claims_of(map, track)
-    relations = [*_supports(map, track, claims), *_others(map, track, claims)]
+    claims, bodies = claims_of(map, track), bodies or Bodies(map)
+    relations = [*_supports(map, track, claims, bodies), *_others(map, track, claims, bodies)]
     sure = [relation for relation in relations if relation.confidence >= _MIN_CONFIDENCE]
     return sorted(as_corrected(map, track, sure), key=lambda relation: -relation.confidence)
 
 
-def _supports(map: Map, track: Track, claims: Claims) -> Iterator[SceneRelation]:
-    """The things claimed to hold it up compete, and geometry weighs in."""
-    claimed: defaultdict[int, dict[int, Ranking]] = defaultdict(dict)
-    for (target, name), views in claims.items():
-        if name == "support":
-            claimed[_nearest_wall(map, track, target)] |= views
-    weighed = list(_weighed(map, track, claimed)) or list(
-        _weighed(map, track, _found_by_geometry(map, track))
-    )
+def _supports(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterator[SceneRelation]:
+    """Whatever may hold it up competes. Where both have a place, only what is in contact may."""
+    claimed = {target: views for (target, name), views in claims.items() if name == "support"}
+    own = map.keyframes_of(track)
+    cited = citations({edge for key in own for edge in map.keyframes[key].references})
+    kind = kind_of(_seen_as(map, track.id))
+    prior = mixed(holder_prior(kind), shares_of(holder_counts(cited.get(kind, {}))))
+    around = set() if kind in STRUCTURE else _around(map, own)
+    weighed = []
+    for target in sorted((around | claimed.keys()) - {track.id}):
+        views, holder = claimed.get(target, {}), kind_of(_seen_as(map, target))
+        predicates, scores = vote(views.values()), [ranking[0][1] for ranking in views.values()]
+        sureness, weight = combined(scores), sum(scores)
+        if extents := bodies.of(track.id, target):
+            if not (touch := contact(*extents, holder, predicates[0][0] if views else "")):
+                continue
+            sureness = max(sureness, _TOUCHING * touch)
+            usual = prior.get(holder) or prior.get(counted(holder), 0)
+            weight = _TRUMPS * touch * (usual + _UNHEARD_OF + weight / len(own))
+            predicates = predicates or _usual(map, kind, holder, extents[0], cited)
+            views = views or dict.fromkeys(
+                {*own} & {*map.keyframes_of(map.tracks[target])} or own[-1:], ()
+            )
+        if predicates:
+            weighed.append((_relation(track, target, views, sureness, predicates), weight))
     total, exists = sum(weight for _, weight in weighed), map.objects[track.id].confidence
     for relation, weight in weighed:
         lead = min(1, weight / total / _CLEAR_LEAD)
         yield replace(relation, confidence=round(relation.confidence * lead * exists, 3))
 
 
-def _weighed(
-    map: Map, track: Track, claimed: Mapping[int, dict[int, Ranking]]
-) -> Iterator[tuple[SceneRelation, float]]:
-    for target, views in claimed.items():
-        predicates = vote(views.values())
-        if (check := _verdict(map, track, predicates[0][0], target)) >= 0:
-            scores = [ranking[0][1] for ranking in views.values()] + [1.0] * (_CONFIRMED * check)
-            relation = _relation(track, target, views, combined(scores), predicates)
-            yield relation, sum(scores) * (1 + _CONFIRMED * check)
-
-
-def _found_by_geometry(map: Map, track: Track) -> dict[int, dict[int, Ranking]]:
-    """What it is seen to rest on, where no claim holds."""
-    found: defaultdict[int, dict[int, Ranking]] = defaultdict(dict)
-    if map.space.pieces_of(map.detections_of(track)) and _seen_as(map, track.id) not in STRUCTURE:
-        views = map.keyframes_of(track)
-        for target in sorted(map.tracks_in(views) - {track.id}):
-            if target in map.objects and _verdict(map, track, "standing on", target) > 0:
-                together = (view for view in views if target in map.tracks_in([view]))
-                found[target] = dict.fromkeys(together, (("standing on", _UNCLAIMED),))
-    return found
-
-
-def _nearest_wall(map: Map, track: Track, target: int) -> int:
-    """One box may hold both walls of a corner, so positions say which of them is meant."""
-    if _seen_as(map, target) != "wall":
-        return target
-    seen = map.tracks_in(map.keyframes_of(track)) | {target}
-    walls = (
-        k for k in sorted(seen - {track.id}) if k in map.objects and _seen_as(map, k) == "wall"
+def _around(map: Map, keyframe_ids: list[int]) -> set[int]:
+    """The objects that these show, and the floors and walls of the views beside them."""
+    beside = set[int]().union(*(map.keyframes.linked[key] for key in keyframe_ids[-2:]))
+    structure = (
+        k for k in map.tracks_in(beside) & map.objects.keys() if map.objects[k].label in STRUCTURE
     )
-    extents = {key: map.space.extents(track, map.tracks[key]) for key in walls}
-    gaps = {key: both[1].gap_to(both[0]) for key, both in extents.items() if both}
-    return min(gaps, key=gaps.__getitem__, default=target)
+    return {*structure} | (map.tracks_in(keyframe_ids) & map.objects.keys())
+
+
+def _usual(map: Map, kind: str, holder: str, extent: Extent, cited: Counts) -> Ranking:
+    upright = upright_odds(extent.size[2], extent.size[:2].max())
+    own, words = cited.get(kind, {}).get(holder, {}), map.header.predicates
+    found = support_words(kind, holder, upright, own, words_for() if words is None else words)
+    return tuple((word, round(share, 4)) for word, share in found)
 
 
 def _seen_as(map: Map, object_id: int) -> str:
@@ -128,10 +130,12 @@ def _seen_as(map: Map, object_id: int) -> str:
     return perceived(map, track)[0][0] if track.label else map.objects[object_id].label
 
 
-def _others(map: Map, track: Track, claims: Claims) -> Iterator[SceneRelation]:
+def _others(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterator[SceneRelation]:
     theirs: dict[int, Claims] = {}
     for (target, name), all_views in claims.items():
-        if name == "support" or (check := _verdict(map, track, name, target)) < 0:
+        extents = bodies.of(track.id, target)
+        check = verdict(extents[0], name, extents[1]) if extents else 0
+        if name == "support" or check < 0:
             continue
         views = all_views
         if name in _ONE_WAY:
@@ -160,11 +164,6 @@ def _others(map: Map, track: Track, claims: Claims) -> Iterator[SceneRelation]:
 
 def _weight(sides: list[dict[int, Ranking]], only: int | None) -> float:
     return sum(r[0][1] for side in sides for view, r in side.items() if only in (None, view))
-
-
-def _verdict(map: Map, track: Track, predicate: str, target: int) -> int:
-    extents = map.space.extents(track, map.tracks[target])
-    return verdict(extents[0], predicate, extents[1], _seen_as(map, target)) if extents else 0
 
 
 def _relation(

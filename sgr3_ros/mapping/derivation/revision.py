@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from datetime import datetime, timezone
+from functools import partial
 
 from sgr3_ros.core.ontology import SUPPORTS, is_transient
 from sgr3_ros.graph.model import (
@@ -15,7 +17,10 @@ from sgr3_ros.graph.model import (
 )
 from sgr3_ros.mapping.alignment.published_frame import choose_frame
 from sgr3_ros.mapping.change import reunite
-from sgr3_ros.mapping.derivation.objects import confidence, describe, perceived, published_pose
+from sgr3_ros.mapping.derivation.body import Bodies
+from sgr3_ros.mapping.derivation.confidence import confidence
+from sgr3_ros.mapping.derivation.labels import perceived
+from sgr3_ros.mapping.derivation.objects import describe, published_pose
 from sgr3_ros.mapping.derivation.relations import as_claimed, as_corrected, coherent
 from sgr3_ros.mapping.derivation.statements import state_relations
 from sgr3_ros.mapping.evidence import Track
@@ -26,6 +31,7 @@ HYSTERESIS = 0.75
 """An object leaves the graph at this share of the confidence at which it enters."""
 REFUTED = 0.25
 """The same for one from an earlier session, which it takes many verified misses to remove."""
+_SHAPE = ("position", "orientation", "size", "front", "surfaces")
 _PRESENT_S = 10.0
 """A person or a pet is in the graph for this long after it was seen."""
 
@@ -41,8 +47,8 @@ def revise(map: Map) -> None:
             map.tracks.mark(key)
     for key in sorted(map.tracks.changed):
         _revise_object(map, key)
+    derive = partial(coherent, bodies=Bodies(map)) if map.header.checked else as_claimed
     for key in sorted(_subjects_to_revise(map)):
-        derive = coherent if map.header.checked else as_claimed
         state_relations(map, key, derive(map, map.tracks[key]) if key in map.objects else ())
     _revise_keyframes(map)
 
@@ -58,7 +64,7 @@ def revise_after_edit(map: Map) -> None:
         track.was_published = True
         item, was = describe(map, track), map.objects.get(key)
         if was and {*was.sightings} == {*item.sightings}:  # an earlier release may have fitted it
-            item = replace(item, position=was.position, orientation=was.orientation, size=was.size)
+            item = replace(item, **{name: getattr(was, name) for name in _SHAPE})
         map.objects.put(key, item)
     touching = [
         r for key in changed for r in map.relations.outgoing(key) + map.relations.incoming(key)
@@ -124,8 +130,11 @@ def _revise_object(map: Map, key: int) -> None:
         track.was_published = True
     elif before:
         map.objects.drop(key)
-        if key not in map.forwards and key not in map.header.passing:
-            why = "" if track and track.gone else "the evidence no longer bears it out"
+        is_gone = track is not None and track.gone
+        # A guess that its own session takes back was never there, and so has not gone.
+        was_known = track is None or track.first_session < map.current_session
+        if key not in map.forwards and key not in map.header.passing and (is_gone or was_known):
+            why = "" if is_gone else "the evidence no longer bears it out"
             map.history.record("gone", key, before.label, origin=before.position, detail=why)
     map.header.passing = passing
 
@@ -134,16 +143,25 @@ def _is_passing(map: Map, track: Track) -> bool:
     return map.header.checked and not track.corrected and is_transient(perceived(map, track)[0][0])
 
 
+def has_left(map: Map, track: Track) -> bool:
+    """Of a person or a pet. A camera that stands still gives no key frames, so the clock tells."""
+    seen, latest = (
+        map.keyframes[k] for k in (map.keyframes_of(track)[-1], next(reversed(map.keyframes)))
+    )
+    session = map.sessions[seen.session]
+    if session.finished or not latest.is_within(_PRESENT_S, seen):
+        return True
+    since = datetime.now(timezone.utc) - datetime.fromisoformat(seen.time)
+    return session.is_live and since.total_seconds() > _PRESENT_S
+
+
 def _belongs(map: Map, track: Track) -> bool:
     if track.gone or track.deleted:
         return False
     if not map.header.checked or track.corrected:
         return True
-    latest = map.keyframes[next(reversed(map.keyframes))]
-    if _is_passing(map, track):
-        seen = map.keyframes[map.keyframes_of(track)[-1]]
-        if map.sessions[seen.session].finished or not latest.is_within(_PRESENT_S, seen):
-            return False
+    if _is_passing(map, track) and has_left(map, track):
+        return False
     bar = map.header.min_confidence
     is_back = track.was_published and track.id in map.forwards.changed  # from a wrong merge
     if track.id in map.objects or track.id in map.history.moves or is_back:

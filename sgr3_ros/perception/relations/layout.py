@@ -8,6 +8,7 @@ import numpy as np
 
 from sgr3_ros.core.boxes import area, grown
 from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.predicates import upright_odds
 from sgr3_ros.perception.detectors.label_map import LabelMap
 from sgr3_ros.perception.detectors.objects import Found
 
@@ -56,11 +57,11 @@ class Layout:
         return (3 + 60 * touching) * (0.3 if bottom > _EDGE else 1)
 
     def upright_odds(self, subject: int) -> float:
-        """For standing against lying. Seen from above, even a flat thing has some height."""
+        """For standing against lying."""
         width, height = (self._boxes[subject, 2:] - self._boxes[subject, :2]) * self._map.shape[
             ::-1
         ]
-        return float(np.clip((height / width / 0.7) ** 6, 0.3, 15))
+        return upright_odds(float(height), float(width))
 
     def gap(self, a: int, b: int) -> float:
         """How far apart two things stand, in widths of the narrower; their feet tell the depth."""

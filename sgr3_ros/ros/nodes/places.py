@@ -17,7 +17,7 @@ from sgr3_ros.api import SceneMap
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph.model import SceneDoorway, SceneGraph, SceneRoom
 from sgr3_ros.places.grid import Grid, from_occupancy
-from sgr3_ros.ros.graph_messages import Reused, pose_message, xyz
+from sgr3_ros.ros.graph_messages import Reused, attribute_messages, pose_message, xyz
 from sgr3_ros.ros.nodes.stage import LATCHED, StageNode
 from sgr3_ros.runtime.pace import Pace
 
@@ -104,7 +104,9 @@ def room_message(room: SceneRoom) -> Any:
 
 
 def doorway_message(doorway: SceneDoorway) -> Any:
-    message = msg.Doorway(id=doorway.id, rooms=list(doorway.rooms))
+    later = {"width": str(doorway.width or ""), "open": "true" * doorway.open}
+    attributes = attribute_messages((name, value) for name, value in later.items() if value)
+    message = msg.Doorway(id=doorway.id, rooms=list(doorway.rooms), attributes=attributes)
     if doorway.position:
         message.has_position, message.position = True, xyz(Point, doorway.position)
     return message

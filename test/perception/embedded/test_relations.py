@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.core.ontology import SUPPORTS, kind_of
+from sgr3_ros.core.priors import COUNTS_FILE
 from sgr3_ros.perception.detectors.objects import Found
 from sgr3_ros.perception.relations.layout import Layout
-from sgr3_ros.perception.relations.priors import COUNTS_FILE
 from sgr3_ros.perception.relations.relater import Relater
 from tools.pair_counts import counts_file
 

@@ -14,6 +14,7 @@ NO_MODELS = [
     "keyframes.threshold=1",
     "retrieval.encoder=none",
     "fusion.encoder=support.world:ColourEncoder",
+    "fusion.masks=",
 ]
 
 

@@ -16,6 +16,7 @@ COUNTS_FILE = Path(__file__).with_name("pair_counts.json")
 HOLDING = SUPPORTS | {"connected to"}
 """3DSSG has radiators connected to their walls, where other things hang or are attached."""
 ANY_THING = ("item", "object")
+_REFERENCE_SHARE = 0.6
 _PRIOR_WEIGHT = 6
 """A kind with few examples leans on 3DSSG's unnamed things, as if they were this many more."""
 
@@ -86,3 +87,10 @@ def shares_of(counts: Mapping[str, float]) -> dict[str, float]:
 def smoothed(counts: Mapping[str, int], usual: Mapping[str, float]) -> dict[str, float]:
     keys = sorted({*counts, *usual})
     return shares_of({key: counts.get(key, 0) + _PRIOR_WEIGHT * usual.get(key, 0) for key in keys})
+
+
+def mixed(prior: Mapping[str, float], cited: Mapping[str, float]) -> dict[str, float]:
+    """Where the references speak, they outweigh the counts."""
+    share = _REFERENCE_SHARE if cited else 0
+    keys = sorted({*prior, *cited})
+    return {key: (1 - share) * prior.get(key, 0) + share * cited.get(key, 0) for key in keys}

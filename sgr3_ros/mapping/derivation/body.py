@@ -1,0 +1,144 @@
+"""What a planner needs of an object's shape: its whole box, its front and its level tops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import cv2
+import numpy as np
+
+from sgr3_ros.core.geometry import Extent, Points
+from sgr3_ros.core.ontology import STRUCTURE, is_a, kind_of
+from sgr3_ros.core.priors import holder_prior
+from sgr3_ros.mapping.derivation.labels import perceived
+from sgr3_ros.mapping.evidence import Track
+from sgr3_ros.mapping.map import Map
+
+_LEGS_M = ((0.8, 0.8), (0.3, 0.25))
+"""Legs and plinths are thin and often hidden. For a kind that stands on the floor in over this
+share of 3DSSG's rooms, the box reaches down across this much."""
+_SEAT_M, _SEAT_HEIGHT_M = 0.48, 0.4
+_HAS_A_BACK = ("chair", "sofa", "toilet")
+_FACES_THE_ROOM = ("storage", "appliance", "screen", "display", "picture", "mirror", "fireplace")
+_BACK, _OFF_CENTRE = 0.25, 0.15
+"""A back is the top part of a seat, and lies at least this share of its depth off the middle."""
+_HOLDS_THINGS = ("furniture", "appliance")
+_LAYER_M, _MIN_SIDE_M, _SHELF_M = 0.03, 0.15, 0.15
+"""A top's voxels lie within this of its level. It is at least so wide, and so far from another."""
+_MIN_SHARE = 0.12
+"""Of the voxels. Upright sides give every level a smaller share."""
+
+
+class Bodies:
+    """Remembers the tracks' whole boxes, for as long as the evidence does not change."""
+
+    def __init__(self, map: Map) -> None:
+        @cache
+        def by_piece(key: int) -> dict[int, Extent]:
+            pieces = map.space.pieces_of(map.sightings_of(map.tracks[key]))
+            found = {p: standing(map, map.tracks[key], p) for p in pieces if map.pieces[p].up}
+            return {piece: extent for piece, extent in found.items() if extent}
+
+        self._by_piece = by_piece
+
+    def of(self, a: int, b: int) -> tuple[Extent, Extent] | None:
+        """Of two tracks, in a piece that holds both and in which up is known."""
+        ours, theirs = self._by_piece(a), self._by_piece(b)
+        return next(((ours[piece], theirs[piece]) for piece in ours if piece in theirs), None)
+
+
+def standing(map: Map, track: Track, piece: int) -> Extent | None:
+    """Its box, down to the floor if it stands there."""
+    extent, label = map.space.extent(track, piece), perceived(map, track)[0][0]
+    if extent is None or label in STRUCTURE or not map.pieces[piece].up:
+        return extent
+    on_floor = holder_prior(kind_of(label)).get("floor", 0)
+    legs_m = next((legs_m for share, legs_m in _LEGS_M if on_floor > share), 0)
+    floor = _floor_under(map, track, piece, extent) if legs_m else None
+    if floor is None or not 0 < (gap_m := extent.bottom - floor) < legs_m:
+        return extent
+    extent = _lengthened(extent, 2, -gap_m)
+    return _with_seat(map, track, piece, extent) if kind_of(label) == "chair" else extent
+
+
+def _lengthened(extent: Extent, axis: int, by_m: float) -> Extent:
+    """On the side that the sign tells."""
+    size = extent.size + abs(by_m) * np.eye(3)[axis]
+    return replace(extent, centre=extent.centre + by_m / 2 * extent.axes[:, axis], size=size)
+
+
+def _with_seat(map: Map, track: Track, piece: int, extent: Extent) -> Extent:
+    """A table may hide all but a chair's back. The seat is on the side that is not seen free."""
+    axis = int(extent.size[:2].argmin())
+    if extent.size[axis] > _SEAT_M / 2 or extent.size[2] < _SEAT_HEIGHT_M:
+        return extent
+    spots = np.zeros((2, 9, 3))
+    spots[..., axis] = np.outer((-1, 1), np.repeat((0.4, 0.6, 0.8), 3)) * _SEAT_M
+    spots[..., 1 - axis] = np.tile((-0.25, 0, 0.25), 3) * extent.size[1 - axis]
+    spots[..., 2] = _SEAT_HEIGHT_M - extent.size[2] / 2
+    points = spots.reshape(-1, 3) @ extent.axes.T + extent.centre
+    keyframes = [k for key in map.keyframes_of(track) if (k := map.keyframes[key]).piece == piece]
+    views = filter(None, (map.volume.view(k) for k in keyframes[:: len(keyframes) // 8 + 1]))
+    is_free = np.any(
+        [np.zeros(len(points)), *(view.look(points).passes() for view in views)], axis=0
+    )
+    before, behind = is_free.reshape(2, -1).mean(axis=1)
+    if abs(before - behind) < 1 / 3:
+        return extent
+    return _lengthened(extent, axis, np.sign(before - behind) * (_SEAT_M - extent.size[axis]))
+
+
+def _floor_under(map: Map, track: Track, piece: int, extent: Extent) -> float | None:
+    own = set(map.keyframes_of(track))
+    for keys in (own, set().union(*(map.keyframes.linked[key] for key in own))):
+        floors = {
+            map.track_of[d.id] for k in keys for d in map.detections_in(k) if d.label == "floor"
+        }
+        planes = filter(None, (map.space.extent(map.tracks[key], piece) for key in sorted(floors)))
+        levels = [plane.level_near(extent.centre) for plane in planes]
+        if levels := [level for level in levels if level < extent.centre[2]]:
+            return float(np.median(levels))
+    return map.pieces[piece].floor
+
+
+def front_of(label: str, extent: Extent, cameras: Sequence[Points]) -> Points | None:
+    """A seat faces away from its back. What stands against a wall faces the side that was seen."""
+    local = (extent.points - extent.centre) @ extent.axes
+    if is_a(label, *_HAS_A_BACK):
+        back = local[local[:, 2] > (0.5 - _BACK) * extent.size[2], :2]
+        if len(back) and extent.size[:2].min() > 2 * _MIN_SIDE_M:
+            off = back.mean(axis=0) / extent.size[:2]
+            if abs(off[axis := np.abs(off).argmax()]) > _OFF_CENTRE:
+                return np.asarray(-np.sign(off[axis]) * extent.axes[:, axis])
+    elif is_a(label, *_FACES_THE_ROOM):
+        sides = (np.array(cameras) - extent.centre) @ extent.axes[:, :2]
+        is_seen = (np.abs(sides) > extent.size[:2] / 2).any(axis=0)
+        is_one_sided = is_seen & (np.ptp(np.sign(sides), axis=0) == 0)
+        axis = extent.size[:2].argmin()
+        if extent.size[axis] < 0.7 * extent.size[1 - axis] and is_one_sided[axis]:
+            return np.asarray(np.sign(sides[0, axis]) * extent.axes[:, axis])
+    return None
+
+
+def tops_of(label: str, extent: Extent) -> list[Points]:
+    """The outline of each level top, (n, 3) and anticlockwise. The highest is first."""
+    if not is_a(label, *_HOLDS_THINGS):
+        return []
+    tops, points, layer_m = [], extent.points, _LAYER_M + extent.error_m / 2
+    while len(points):
+        heights = np.sort(points[:, 2])
+        counts = np.searchsorted(heights, heights + 2 * layer_m) - np.arange(len(heights))
+        by_chance = len(extent.points) * min(2 * layer_m / extent.size[2], 0.25)
+        if counts.max() < max(_MIN_SHARE * len(extent.points), 2 * by_chance, 8):
+            break
+        level = float(np.median(heights[counts.argmax() :][: counts.max()]))
+        on = points[np.abs(points[:, 2] - level) <= layer_m, :2].astype(np.float32)
+        # Two upright sides that meet would also span an outline, but leave its middle empty.
+        corners = cv2.approxPolyDP(cv2.convexHull(on), _LAYER_M, True)[:, 0]
+        inner = (cv2.pointPolygonTest(corners, xy, True) > _MIN_SIDE_M / 3 for xy in on.tolist())
+        if len(corners) > 2 and sum(inner) > len(on) / 5:
+            tops.append(np.c_[corners, np.full(len(corners), level)])
+        points = points[np.abs(points[:, 2] - level) > _SHELF_M]
+    return sorted(tops, key=lambda top: -top[0, 2])

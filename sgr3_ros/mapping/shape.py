@@ -1,0 +1,112 @@
+"""An object's voxels, as its views agree on them, and the box around those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from sgr3_ros.core.frame import Mask
+from sgr3_ros.core.geometry import Extent, Points, turned
+from sgr3_ros.mapping.lifting import USABLE, evenly, grown
+from sgr3_ros.mapping.volume import View
+
+_A_VIEW, _KEPT = 200, 800
+"""The points that a view offers, and the voxels that an object keeps."""
+_VOXELS, _FINEST_M = 40, 0.012
+"""Along the diagonal, so that a cup is as well resolved as a sofa."""
+_AGREED, _BEST = 0.5, 0.8
+"""A voxel needs this share of its views' votes, or to be above this quantile of the shares."""
+_OUTSHONE = 0.1
+"""Nor does it stay with under this share of the support that most of the others have."""
+_GAP_SHARE, _GAP_M = 0.1, 0.06
+"""Parts that lie farther apart than this share of the diagonal are not one thing."""
+_STRAYS = 0.01
+"""The share of the voxels left outside each face."""
+_HEADINGS, _FOLLOWS_WALLS, _PADDING_M = 24, 0.75, 0.1
+"""A box follows the walls unless another heading has under this share of its footprint. The
+padding keeps noise from deciding that for a thin thing."""
+_THINNEST_M = 0.01
+_THIN_M = 0.15
+
+
+class Sight(NamedTuple):
+    view: View
+    region: Mask
+    score: float
+
+
+def agreed_voxels(sights: Sequence[Sight]) -> Points:
+    """A view votes for a voxel if it shows the thing there, and against if it shows another thing
+    or free space. Votes weigh as the depth is sure, and also average it. Empty without depth."""
+    offered = [_offered(sight) for sight in sights]
+    points, errors_m = (np.concatenate(column) for column in zip(*offered, strict=True))
+    if not len(points):
+        return points
+    diagonal_m = float(np.linalg.norm(np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0)))
+    if len(sights) > 1:
+        surest = np.argsort(errors_m, kind="stable")
+        voxels = np.floor(points[surest] / max(diagonal_m / _VOXELS, _FINEST_M)).astype(np.int64)
+        surest = surest[np.unique(voxels @ (1, 1 << 20, 1 << 40), return_index=True)[1]]
+        points = _voted(points[surest], errors_m[surest], sights)
+    points = points[_largest_part(points, max(_GAP_SHARE * diagonal_m, _GAP_M))]
+    return np.asarray(points[evenly(np.arange(len(points)), _KEPT)], np.float32)
+
+
+def _offered(sight: Sight) -> tuple[Points, Points]:
+    image = sight.view.image
+    cells = np.flatnonzero(sight.region)
+    is_usable = np.isfinite(image.depth_m.ravel()[cells]) & (image.error.ravel()[cells] <= USABLE)
+    return sight.view.points(evenly(cells[is_usable], _A_VIEW))
+
+
+def _voted(points: Points, errors_m: Points, sights: Sequence[Sight]) -> Points:
+    votes, ayes, pull = np.zeros(len(points)), np.zeros(len(points)), np.zeros(points.shape)
+    for view, region, score in sights:
+        look = view.look(points)
+        inside, weights = grown(region).ravel()[look.cells], score / look.sigma_m**2
+        # Just behind the thing's surface, a point is likelier mismeasured than hidden.
+        votes += weights * look.reaches(2 * errors_m * inside)
+        ayes += (weights := weights * (look.meets() & inside))
+        shares = weights * np.nan_to_num(look.past_m / look.depth_m)
+        pull += shares[:, None] * (points - view.pose[:3, 3])
+    shares = ayes / votes.clip(1e-9)
+    stays = shares >= min(_AGREED, np.quantile(shares, _BEST))
+    stays &= ayes >= _OUTSHONE * np.quantile(ayes[stays], 0.75)
+    return np.asarray((points + pull / ayes.clip(1e-9)[:, None])[stays])
+
+
+def _largest_part(points: Points, gap_m: float) -> Mask:
+    reach = int(2 / _GAP_SHARE)
+    cells = np.floor((points - np.median(points, axis=0)) / gap_m).clip(-reach, reach).astype(int)
+    cells -= cells.min(axis=0)
+    grid = np.zeros(cells.max(axis=0) + 1, bool)
+    grid[tuple(cells.T)] = True
+    parts = ndimage.label(grid, np.ones((3, 3, 3)))[0][tuple(cells.T)]
+    return np.asarray(parts == np.bincount(parts).argmax())
+
+
+def box_around(points: Points, walls: float | None = None, error_m: float = 0.0) -> Extent:
+    """`walls` is their heading, where that is known."""
+    headings = (walls or 0) + np.arange(2 * _HEADINGS) * np.pi / 2 / _HEADINGS
+    along = np.sort(np.array([np.cos(headings), np.sin(headings)]).T @ points[:, :2].T, axis=1)
+    strays = int(_STRAYS * len(points))
+    lengths = along[:, -1 - strays] - along[:, strays] + _PADDING_M
+    footprints = lengths[:_HEADINGS] * lengths[_HEADINGS:]
+    footprints[0] *= 1 if walls is None else _FOLLOWS_WALLS
+    axes = turned(headings[footprints.argmin()])
+    low, high = np.sort(points @ axes, axis=0)[[strays, -1 - strays]]
+    return Extent(points, axes, axes @ (low + high) / 2, (high - low).clip(_THINNEST_M), error_m)
+
+
+def flattened(extent: Extent) -> Extent:
+    """Estimated depth smears a door or a picture into a block. Its middle is still right."""
+    axis, size = extent.size[:2].argmin(), extent.size.copy()
+    size[axis] = min(size[axis], _THIN_M)
+    slack_m = (extent.size[axis] - size[axis]) / 2
+    middle = np.median((extent.points - extent.centre) @ extent.axes[:, axis])
+    centre = extent.centre + extent.axes[:, axis] * middle.clip(-slack_m, slack_m)
+    return replace(extent, centre=centre, size=size)

@@ -1,0 +1,186 @@
+"""Objects in a scripted room of cuboids."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from support.cuboids import Body, Room, around, box_of, looking, table
+from support.world import labels, named, triplets
+
+from sgr3_ros.core.boxes import overlap
+from sgr3_ros.core.frame import Window
+from sgr3_ros.core.observation import Observation, ObservedObject
+from sgr3_ros.perception import outlining
+from sgr3_ros.perception.naming import Named, Namer
+
+
+def things(graph):
+    return [label for label in labels(graph) if label not in ("floor", "wall")]
+
+
+def cup(x=0.3, y=0.1, **more):
+    return Body("cup", [(x, y, 0.75, 0.12, 0.12, 0.14)], **more)
+
+
+@pytest.fixture
+def mapped(open_mapper, monkeypatch):
+    """Maps a room to its end, with its true masks in place of a model's."""
+
+    def run(room, poses, **settings):
+        class TrueMasks:
+            def __init__(self, *_): ...
+
+            def masks(self, image, boxes):
+                true = [mask for seen in room.masks.values() for _, mask in seen]
+                best = overlap(boxes, np.array(list(map(box_of, true)))).argmax(axis=1)
+                return [true[place].astype(np.float32) - 0.5 for place in best]
+
+        monkeypatch.setattr(outlining, "Sam", TrueMasks)
+        mapper = open_mapper(room, **{"fusion__masks": "true"} | settings)
+        room.tour(mapper, poses)
+        mapper.finish()
+        return mapper.graph
+
+    return run
+
+
+@pytest.mark.parametrize("heading", [0, 30])
+def test_a_table_has_its_true_box_and_top(mapped, heading):
+    item = named(mapped(Room(table(heading=heading), cup()), around()), "table")
+    assert item.position == pytest.approx((0, 0, 0.375), abs=0.04)
+    assert sorted(item.size) == pytest.approx([0.75, 0.8, 1.4], abs=0.08)
+    along = Rotation.from_quat(item.orientation).as_matrix()[:, np.argmax(item.size)]
+    assert (np.degrees(np.arctan2(along[1], along[0])) + 45) % 180 - 45 == pytest.approx(
+        heading, abs=4
+    )
+    (top,) = item.surfaces
+    assert top.height == pytest.approx(0.75, abs=0.02)
+    assert cv2.contourArea(np.float32(top.outline)[:, :2].copy(), True) == pytest.approx(
+        1.12, abs=0.2
+    )
+
+
+def test_supports_come_from_contact_and_a_false_one_is_not_published(mapped):
+    held, far = cup(), Body("commode", [(0, 1.4, 0, 0.9, 0.4, 0.8)])
+    graph = mapped(Room(table(), held, far, claims=[(held, "standing on", far)]), around())
+    assert [fact for fact in triplets(graph) if fact[0] != "wall"] == [
+        ("commode", "standing on", "floor"),
+        ("cup", "standing on", "table"),
+        ("table", "standing on", "floor"),
+    ]
+
+
+def test_cabinets_round_a_corner_do_not_cover_the_aisle(mapped):
+    run = Body("cabinet", [(1.8, 2.7, 0, 2.4, 0.6, 0.9), (2.7, 1.6, 0, 0.6, 1.6, 0.9)])
+    graph = mapped(Room(run), around(6, 3, (2.3, 2.3, 0.5), (190, 270)))
+    cabinets = [item for item in graph.objects.values() if item.label == "cabinet"]
+    assert cabinets
+    for item in cabinets:
+        local = (
+            Rotation.from_quat(item.orientation)
+            .inv()
+            .apply(np.subtract((2, 2, 0.4), item.position))
+        )
+        assert (np.abs(local) > np.divide(item.size, 2)).any()
+        assert np.dot(item.front, np.subtract((0, 0, 0), item.position)) > 0
+
+
+def test_a_chair_faces_away_from_its_back(mapped):
+    chair = Body("chair", [(0, 0, 0, 0.45, 0.45, 0.45), (-0.2, 0, 0.45, 0.05, 0.45, 0.45)], 90)
+    assert named(mapped(Room(chair), around()), "chair").front == pytest.approx((0, 1, 0), abs=0.1)
+
+
+def test_what_sticks_up_from_a_table_is_a_thing(mapped):
+    graph = mapped(Room(table(), Body("", [(0.2, 0, 0.75, 0.2, 0.2, 0.25)])), around())
+    assert named(graph, "object").position == pytest.approx((0.2, 0, 0.88), abs=0.05)
+    assert ("object", "standing on", "table") in triplets(graph)
+    assert named(graph, "object").doubt
+
+
+@pytest.mark.parametrize(("thick_m", "found"), [(0.004, []), (0.12, ["telephone"])])
+def test_a_thing_that_is_flat_on_a_wall_is_a_picture_of_one(mapped, thick_m, found):
+    phone = Body("telephone", [(3 - thick_m / 2, 0, 1.3, thick_m, 0.2, 0.25)])
+    assert things(mapped(Room(phone), around(4, 1.3, (3, 0, 1.4), (160, 210)))) == found
+
+
+@pytest.mark.parametrize(("recognised", "found"), [(0.9, ["box"]), (0.05, [])])
+def test_weak_boxes_that_agree_in_3d_are_confirmed_by_their_crops(
+    mapped, monkeypatch, recognised, found
+):
+    monkeypatch.setattr(Namer, "name", lambda _, views, voted, *rest: Named(voted, recognised))
+    weak = Body("box", [(0, 0, 0, 0.5, 0.4, 0.4)], score=0.35)
+    assert things(mapped(Room(weak), around())) == found
+
+
+def test_each_wall_is_a_plane_of_its_own(mapped):
+    poses = [looking((0, 0, 1.5), (np.cos(a), np.sin(a), 1.3)) for a in np.arange(12) * np.pi / 6]
+    walls = [item for item in mapped(Room(), poses).objects.values() if item.label == "wall"]
+    middles = sorted(np.round(wall.position[:2]).tolist() for wall in walls)
+    assert middles == [[-3, 0], [0, -3], [0, 3], [3, 0]]
+    assert max(min(wall.size) for wall in walls) < 0.1
+
+
+def test_mapping_goes_on_from_boxes_if_the_mask_model_does_not_load(open_mapper, tmp_path, caplog):
+    room = Room(table(), cup())
+    mapper = open_mapper(room, fusion__masks=str(tmp_path))
+    room.tour(mapper, around())
+    mapper.finish()
+    assert things(mapper.graph) == ["cup", "table"]
+    assert caplog.text.count("Objects get no masks") == 1
+
+
+def test_a_dim_view_takes_nothing_away(open_mapper):
+    room = Room(table(), held := cup())
+    mapper = open_mapper(room)
+    room.tour(mapper, around(4))
+    before = named(mapper.graph, "cup")
+    room.seconds, room.light, held.label, room.bodies[2].label = 60, 0.15, "", "bed"
+    room.tour(mapper, around(12))
+    assert things(mapper.graph) == ["cup", "table"]
+    assert named(mapper.graph, "cup").confidence == before.confidence
+
+
+def test_a_stray_box_for_a_thing_makes_no_second_one(open_mapper):
+    class Careless(Room):
+        def observe(self, window, known):
+            right = box_of(self.masks[0][-1][1])
+            boxes = {0: right, 1: (0.7, 0.02, 0.78, 0.16)}
+            return Observation(
+                objects=(ObservedObject(label="cup", boxes=boxes),), exhaustive=False
+            )
+
+    room = Careless(table(), cup())
+    mapper = open_mapper(room)
+    mapper.process(Window(keyframes=tuple(map(room.keyframe, around(2, degrees=(0, 20))))))
+    assert named(mapper.graph, "cup").position == pytest.approx((0.3, 0.1, 0.82), abs=0.08)
+
+
+def test_a_person_leaves_by_the_clock_before_a_camera_that_stands_still(open_mapper):
+    room = Room(Body("person", [(0, 0, 0, 0.4, 0.4, 1.7)]))
+    mapper = open_mapper(room)
+    room.tour(mapper, around(1), index=None)
+    assert (mapper.tick(), things(mapper.graph)) == (None, ["person"])
+    mapper._map.keyframes[1].time = "2020-01-01T00:00:00.000+00:00"
+    assert mapper.tick().removed_objects
+    assert things(mapper.graph) == []
+
+
+@pytest.mark.parametrize("spoil", ["zoom", "mirror", "shift"])
+def test_depth_that_does_not_fit_its_picture_is_mended(open_mapper, caplog, spoil):
+    room = Room(table(), cup(), Body("commode", [(0.5, 1.2, 0, 0.9, 0.4, 1.1)]))
+    mapper = open_mapper(room)
+    warps = {
+        "zoom": [[0.8, 0, 32], [0, 0.8, 19]],
+        "mirror": [[-1, 0, 319], [0, 1, 0]],
+        "shift": [[1, 0, 20], [0, 1, 0]],
+    }
+    for number, keyframe in enumerate(map(room.keyframe, around(6, degrees=(200, 320)))):
+        spoilt = cv2.warpAffine(keyframe.depth_m, np.float32(warps[spoil]), (320, 192), flags=0)
+        depth_m = spoilt if number % 2 else keyframe.depth_m
+        mapper.process(Window(keyframes=(replace(keyframe, depth_m=depth_m),)))
+    assert things(mapper.graph) == ["commode", "cup", "table"]
+    assert len(named(mapper.graph, "cup").sightings) == 6
+    assert named(mapper.graph, "cup").position == pytest.approx((0.3, 0.1, 0.82), abs=0.06)
+    assert caplog.text.count("does not fit its picture") == 1
