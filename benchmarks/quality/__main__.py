@@ -20,6 +20,7 @@ from benchmarks.quality import (
     real,
     repeated,
     rooms,
+    shapes,
     simulated,
 )
 from benchmarks.quality.bench import Bench
@@ -29,6 +30,7 @@ from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.core.settings.loading import load_settings, parse_assignments
 from tools.rooms.dataset import SCANS
 
+_BOXED = ("house", "kitchen", "lounge")
 ROWS: dict[str, Callable[[Bench], list[Section]]] = {
     "kitchen": partial(kitchen.measure, mode="colour"),
     "kitchen-depth": partial(kitchen.measure, mode="depth"),
@@ -39,6 +41,9 @@ ROWS: dict[str, Callable[[Bench], list[Section]]] = {
     "thinned": paths.measure_thinned,
     "spoilt": paths.measure_spoilt,
     "house": positions.measure,
+    **{f"{scene}-boxes": partial(shapes.measure, scene=scene) for scene in _BOXED},
+    "rooms-boxes": shapes.measure_rendered,
+    "office-loop": shapes.measure_office,
     "base-harm": kitchen.measure_harm,
     "rooms": rooms.measure,
     "simulated": simulated.measure,
@@ -62,6 +67,8 @@ _ON_REAL_FOOTAGE = {
     "thinned",
     "spoilt",
     "house",
+    "office-loop",
+    *(f"{scene}-boxes" for scene in _BOXED),
 }
 
 

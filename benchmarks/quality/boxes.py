@@ -34,6 +34,7 @@ class Solid:
     names: Sequence[str]
     corners: Points
     group: str = ""
+    is_by_kind: bool = False
 
     @cached_property
     def footprint(self) -> Points:
@@ -76,7 +77,7 @@ def rendered_inventory(scan: Path) -> Inventory:
             box = group["obb"]
             turn = Rotation.from_matrix(np.reshape(box["normalizedAxes"], (3, 3)).T)
             corners = corners_of(box["centroid"], box["axesLengths"], turn)
-            things.append(Solid([kind_of(group["label"])], corners, "furniture"))
+            things.append(Solid([kind_of(group["label"])], corners, "furniture", is_by_kind=True))
     return Inventory(things, {thing.names[0] for thing in things})
 
 
@@ -134,6 +135,7 @@ def match(found: Sequence[Solid], things: Sequence[Solid]) -> dict[int, tuple[in
         for place, solid in enumerate(found)
         for number, thing in enumerate(things)
         if solid.names[0] in thing.names
+        or (thing.is_by_kind and kind_of(solid.names[0]) in thing.names)
     ]
     matched: dict[int, tuple[int, float]] = {}
     used = set()

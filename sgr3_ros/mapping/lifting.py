@@ -133,13 +133,13 @@ class Lifter:
         return np.asarray(cells)
 
     def _is_near(self, detection: Detection, cells: Indexes, distance_m: float) -> Mask:
-        """A flat thing that is seen at a slant goes on in its plane, however deep."""
+        """A flat thing that is seen at a slant goes on in its plane, if a depth camera shows it."""
         is_near = np.abs(self._z[cells] - distance_m) < self._deep_m(detection, distance_m)
         if is_near.sum() < _MIN_CELLS or is_near.all():
             return np.asarray(is_near)
         plane = Plane.through(self._points[evenly(cells[is_near], _POINTS)])
-        is_on = np.abs(plane.off(self._points[cells])) < _PLANE_M + self._error[cells] * distance_m
-        return np.asarray(is_near | (is_on & (is_on.mean() > _FLUSH)))
+        is_on = np.abs(plane.off(self._points[cells])) < _PLANE_M
+        return np.asarray(is_near | (is_on & (is_on.mean() > _FLUSH) & (self._error[cells] == 0)))
 
     def _deep_m(self, detection: Detection, distance_m: float) -> float:
         corners = rays(self._view.camera, np.reshape(detection.box, (2, 2)))

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from sgr3_ros.core.frame import Mask
 from sgr3_ros.core.geometry import Extent, Points, turned
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.mapping.lifting import USABLE, evenly, grown
 from sgr3_ros.mapping.volume import View
 
@@ -24,13 +25,13 @@ _OUTSHONE = 0.1
 """Nor does it stay with under this share of the support that most of the others have."""
 _GAP_SHARE, _GAP_M = 0.1, 0.06
 """Parts that lie farther apart than this share of the diagonal are not one thing."""
-_STRAYS = 0.01
+_STRAYS = 0.003
 """The share of the voxels left outside each face."""
 _HEADINGS, _FOLLOWS_WALLS, _PADDING_M = 24, 0.75, 0.1
 """A box follows the walls unless another heading has under this share of its footprint. The
 padding keeps noise from deciding that for a thin thing."""
 _THINNEST_M = 0.01
-_THIN_M = 0.15
+_THIN_M, _DEEP, _GRAZING = 0.15, 0.6, 0.3
 
 
 class Sight(NamedTuple):
@@ -102,9 +103,20 @@ def box_around(points: Points, walls: float | None = None, error_m: float = 0.0)
     return Extent(points, axes, axes @ (low + high) / 2, (high - low).clip(_THINNEST_M), error_m)
 
 
-def flattened(extent: Extent) -> Extent:
-    """Estimated depth smears a door or a picture into a block. Its middle is still right."""
-    axis, size = extent.size[:2].argmin(), extent.size.copy()
+def unsmeared(points: Points, camera: Points, usual_m: float) -> Points:
+    """Wrong depth smears a thing along the line of sight. No more of that stays than its width or
+    its kind make likely, from where the voxels are densest."""
+    ahead = unit(points.mean(axis=0)[:2] - camera[:2])
+    along, across = points[:, :2] @ ahead, points[:, :2] @ (-ahead[1], ahead[0])
+    deep_m, starts = max(float(np.ptp(across)), _DEEP * usual_m), np.sort(along)
+    start = starts[(np.searchsorted(starts, starts + deep_m) - np.arange(len(starts))).argmax()]
+    return np.asarray(points[(along >= start) & (along <= start + deep_m)])
+
+
+def flattened(extent: Extent, camera: Points) -> Extent:
+    """Estimated depth makes a block of a door or a picture. Its middle is still right."""
+    facing = np.abs(unit(extent.centre - camera) @ extent.axes[:, :2])
+    axis, size = (extent.size[:2] / (facing + _GRAZING)).argmin(), extent.size.copy()
     size[axis] = min(size[axis], _THIN_M)
     slack_m = (extent.size[axis] - size[axis]) / 2
     middle = np.median((extent.points - extent.centre) @ extent.axes[:, axis])

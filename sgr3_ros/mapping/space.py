@@ -19,10 +19,10 @@ from sgr3_ros.core.geometry import (
     straight_run,
     transform,
 )
-from sgr3_ros.core.ontology import STRUCTURE, is_a, is_fitted
+from sgr3_ros.core.ontology import STRUCTURE, is_a, is_fitted, usual_size_m
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 from sgr3_ros.mapping.lifting import Lifter, region_of
-from sgr3_ros.mapping.shape import Sight, agreed_voxels, box_around, flattened
+from sgr3_ros.mapping.shape import Sight, agreed_voxels, box_around, flattened, unsmeared
 
 if TYPE_CHECKING:
     from sgr3_ros.mapping.map import Map
@@ -32,6 +32,8 @@ _CELL_M = 1.0
 _AROUND = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
 _VIEWS = 16
 """That make a shape. More cost time, and change little."""
+_ROUGHER, _ROUGHER_M = 2, 0.25
+"""Views with a greater error than this, beside the surest one's, would only smear the shape."""
 _PLANE_M = 0.1
 """The views of a floor or wall lie within this of its plane. Others show a table top or a door."""
 _THIN = ("opening", "window covering", "picture", "mirror", "display", "screen")
@@ -148,7 +150,9 @@ class Space:
         distances_m = np.array([np.asarray(d.points)[0, 2] for d in placed], float)
         errors_m = distances_m * [detection.depth_error for detection in placed]
         worth = [d.score * (1 if d.outline is None else 2) for d in placed] / distances_m
-        chosen = [placed[n] for n in _spread_out([c.mean(axis=0) for c in clouds], worth)]
+        sure = np.flatnonzero(errors_m <= _ROUGHER * errors_m.min() + _ROUGHER_M)
+        spread = _spread_out([clouds[n].mean(axis=0) for n in sure], worth[sure])
+        chosen = [placed[n] for n in sure[spread]]
         keyframes = [self._map.keyframes[detection.keyframe] for detection in chosen]
         sights = [
             Sight(view, region_of(detection, keyframe.shape), detection.score)
@@ -157,15 +161,16 @@ class Space:
         ]
         voxels = agreed_voxels(sights) if sights else np.empty((0, 3))
         if not len(voxels):  # earlier formats have only the points
-            voxels = np.concatenate(clouds)
-        elif 2 * sum(is_fitted(detection.label) for detection in chosen) > len(chosen):
-            voxels = voxels[
-                straight_run(voxels, np.mean([sight.view.pose[:3, 3] for sight in sights], axis=0))
-            ]
+            return box_around(np.concatenate(clouds), self._walls(keyframes))
+        ((label, _),) = Counter(detection.label for detection in chosen).most_common(1)
         error_m = float(np.quantile(errors_m, 0.25)) / math.sqrt(min(len(placed), _SHARED))
+        camera = np.mean([sight.view.pose[:3, 3] for sight in sights], axis=0)
+        if is_fitted(label):
+            voxels = voxels[straight_run(voxels, camera)]
+        elif error_m and (usual_m := usual_size_m(label)):
+            voxels = unsmeared(voxels, camera, usual_m)
         extent = box_around(voxels, self._walls(keyframes), error_m)
-        is_thin = 2 * sum(is_a(detection.label, *_THIN) for detection in chosen) > len(chosen)
-        return flattened(extent) if is_thin and error_m else extent
+        return flattened(extent, camera) if error_m and is_a(label, *_THIN) else extent
 
     def _walls(self, keyframes: Iterable[MapKeyFrame]) -> float | None:
         """Their heading, as these key frames' straight edges show it."""

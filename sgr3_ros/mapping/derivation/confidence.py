@@ -23,6 +23,7 @@ _ONE_LOOK = 0.8
 _EVEN, _STEEP, _UNSEEN = 0.25, 8, 0.5
 """A thing is as likely real as not at this mean score over its fair views, of which this many are
 added that found nothing. Fitted on 295 model-labelled objects of the house, kitchen and lounge."""
+_WELL = 0.8
 _LEGIBLE, _LEAST_WEIGHT = 0.1, 0.3
 """A box that spans less of the picture counts for less in that mean."""
 _SMALLER, _LARGER = 5, 4
@@ -44,7 +45,8 @@ def confidence(
 ) -> float:
     """It takes enough sightings, and that most views of its place find it.
 
-    `without` are key frames to leave out. One sighting must remain.
+    `without` are key frames to leave out. One sighting must remain. `if_recognised` presumes that
+    a closer look will bear it out.
     """
     if track.is_vouched_for:
         return 1.0
@@ -54,11 +56,14 @@ def confidence(
     visits = _by_visit(map, sightings, scores.tolist())
     # A second visit repeats the first one's views, and so its mistakes: visits do not add up.
     support = sum(combined(visit) * sum(visit) for visit in visits) / scores.sum()
-    if len(sightings) > 1:
-        support += (1 - support) * _ONE_LOOK * (if_recognised or track.recognised)
     weights = (np.sqrt(area(boxes)) / _LEGIBLE).clip(_LEAST_WEIGHT, 1)
+    found = float(weights @ scores)
     views = weights.sum() + sum(key not in without for key in track.misses) + _UNSEEN
-    chance = float(min(support, expit(_STEEP * (weights @ scores / views - _EVEN))))
+    # Its crops are one more look, by another model. They can only speak for it.
+    recognised = (len(sightings) > 1) * (_WELL if if_recognised else track.recognised)
+    support += (1 - support) * _ONE_LOOK * recognised
+    mean = max(found / views, (found + recognised) / (views + 1))
+    chance = float(min(support, expit(_STEEP * (mean - _EVEN))))
     is_wrong = chance > _UNLIKELY * map.header.min_confidence and misfit(map, track)
     return chance * _UNLIKELY if is_wrong else chance
 
