@@ -13,6 +13,7 @@ from sgr3_ros.core.frame import Floats, Image, Mask, decode_jpeg
 from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.core.ontology import STRUCTURE, UNNAMED, is_transient
 from sgr3_ros.core.values import Box, Ranking
+from sgr3_ros.graph.support import is_support
 from sgr3_ros.mapping.alignment.triangulation import measure_depth
 from sgr3_ros.mapping.association.again import associate_again
 from sgr3_ros.mapping.derivation.confidence import confidence
@@ -24,9 +25,11 @@ from sgr3_ros.mapping.lifting import mask_of, outline
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.protrusions import protrusions
 
-Naming = Callable[[Sequence[tuple[Image, Box]], Ranking, float | None, bool], tuple[Ranking, float]]
-"""From an object's best views, its vote, its longest side and whether it is in doubt: its names,
-and the chance that the crops alone give the first."""
+Naming = Callable[
+    [Sequence[tuple[Image, Box]], Ranking, float | None, str, bool], tuple[Ranking, float]
+]
+"""From an object's best views, its vote, its longest side, its holder and whether it is in doubt:
+its names, and the chance that the crops alone give the first."""
 
 
 class Outliner(Protocol):
@@ -175,7 +178,9 @@ def name_objects(
         pieces = map.space.pieces_of(sightings)
         extent = map.space.extent(track, pieces[0]) if pieces else None
         size_m = float(extent.size.max()) if extent else None
-        named, recognised = name(views, voted, size_m, item is None)
+        holders = (r.object_id for r in map.relations.outgoing(track.id) if is_support(r))
+        holder = next((map.objects[key].label for key in holders), "")
+        named, recognised = name(views, voted, size_m, holder, item is None)
         ranking = named if named[0][0] != voted[0][0] else ()
         has_changed |= bool(ranking or track.second_look or recognised)
         track.second_look, track.looked_at = ranking, len(track.detections)

@@ -1,4 +1,4 @@
-"""The second look: names an object once, from its best views, its size and examples."""
+"""The second look: names an object once, from its best views, its size, its holder and examples."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from sgr3_ros.core.ontology import (
     kind_of,
     thing_called,
 )
+from sgr3_ros.core.priors import holder_prior, unnamed_holder_prior
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.core.vectors import unit
@@ -43,6 +44,8 @@ _SETTLED = 0.85
 """The share of the vote from which a look seldom changes a name, and as often for the worse."""
 _SIZE_SLACK = (4.0, 2.0)
 """How many times smaller, as when seen in part, and larger than usual a thing may well measure."""
+_MAX_HOLDER_ODDS = 3.0
+"""3DSSG's counts are of other buildings, and the holder may be wrong."""
 _SURE = 0.5
 """A kind needs this share. Else the thing gets the nearest broader word that has it."""
 _MIN_KINDRED = 0.6
@@ -86,6 +89,7 @@ class Namer:
         views: Sequence[tuple[Image, Box]],
         voted: Ranking,
         size_m: float | None = None,
+        holder: str = "",
         is_in_doubt: bool = False,
     ) -> Named:
         """What to call an object. `views` are its best, best first, and `voted` is what its
@@ -103,7 +107,7 @@ class Namer:
             cited = self._allowed(_examples_vote(annotated, self._likeness(annotated, crops[0])))
         is_worth_it = cited or is_in_doubt or (self._reads and self._is_open(voted))
         if self._reads and voted[0][0] in (*self._labels.names, UNNAMED) and is_worth_it:
-            return self._read(crops, voted, size_m, cited)
+            return self._read(crops, voted, self._fit(size_m, holder), cited)
         return Named(_ranked(_kinds(voted), voted, cited) if cited else voted)
 
     def _users_word(self, crops: Sequence[Image]) -> str:
@@ -132,7 +136,7 @@ class Namer:
         self,
         crops: Sequence[Image],
         voted: Ranking,
-        size_m: float | None,
+        fit: Floats,
         cited: Mapping[str, float],
     ) -> Named:
         """The other views are paid for only if the best one leaves a doubt."""
@@ -150,7 +154,7 @@ class Namer:
         for count in (1, len(crops)):
             meaning = unit(self._encoded(self._shelf.encoder.meanings, crops[:count]).sum(0))
             logits = _SHARPNESS * labels.by_name(meaning[None] @ self._phrases.T)[0]
-            names = softmax(logits + labels.log_priors + self._fit(size_m)) * self._nameable
+            names = softmax(logits + labels.log_priors + fit) * self._nameable
             odds = vote * labels.by_kind(names[None])[0]
             if labels.kinds[odds.argmax()] == kind_of(voted[0][0]):
                 break
@@ -169,11 +173,15 @@ class Namer:
             ranking, float(labels.by_kind(names[None])[0, odds.argmax()] / (names.sum() or 1))
         )
 
-    def _fit(self, size_m: float | None) -> Floats:
-        """(names,): the log-odds that its size gives each name."""
+    def _fit(self, size_m: float | None, holder: str) -> Floats:
+        """(names,): the log-odds that size and holder give each name."""
         ratio = math.log(size_m or math.nan) - self._log_sizes
         smaller, larger = np.log(_SIZE_SLACK)
-        return np.asarray(-np.nan_to_num(np.maximum(-ratio / smaller, ratio / larger) ** 2 / 2))
+        fit = -np.nan_to_num(np.maximum(-ratio / smaller, ratio / larger) ** 2 / 2)
+        if usual := unnamed_holder_prior().get(kind_of(holder)):
+            shares = [holder_prior(kind_of(n)).get(kind_of(holder), 0) for n in self._labels.names]
+            fit += np.log(np.clip(np.divide(shares, usual), 1 / _MAX_HOLDER_ODDS, _MAX_HOLDER_ODDS))
+        return np.asarray(fit)
 
     def _allowed(self, cited: Mapping[str, float]) -> Mapping[str, float]:
         """A user's list of labels holds against a data set's words too."""

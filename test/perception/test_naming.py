@@ -140,7 +140,12 @@ def test_a_data_sets_examples_give_their_word_to_a_thing_of_their_kind(views, tm
 def test_the_second_look_mends_a_wrong_name_and_keeps_a_right_one(views):
     namer = Namer(Settings())
     assert (
-        namer.name(views("globe", "find"), (("vase", 0.6), ("ball", 0.1)), 0.35).ranking[0][0]
+        namer.name(views("globe", "find"), (("vase", 0.6), ("ball", 0.1)), 0.35, "table").ranking[
+            0
+        ][0]
         == "globe"
     )
-    assert namer.name(views("flowered mug", "find"), (("cup", 1.0),), 0.1).ranking[0][0] == "cup"
+    assert (
+        namer.name(views("flowered mug", "find"), (("cup", 1.0),), 0.1, "table").ranking[0][0]
+        == "cup"
+    )

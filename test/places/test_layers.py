@@ -116,7 +116,10 @@ def test_named_rooms_stay_apart_though_the_wall_between_them_goes(tmp_path):
     free[10:90, 160:180] = True
     graph = layers(walk.graph(), walk, grid=(replace(grid, free=free, occupied=~free),))
     assert [graph.rooms[homes(graph)[key]].name for key in (2, 3)] == ["mine", "yours"]
-    assert len(graph.doorways) == 1 and second in graph.rooms[first].neighbours
+    door, opening = graph.doorways.values()
+    assert (door.open, opening.open, {*opening.rooms}) == (False, True, {first, second})
+    assert (door.width, opening.width) == pytest.approx((0.9, 4), abs=0.1)
+    assert second in graph.rooms[first].neighbours
 
 
 def test_bad_edits_change_nothing():

@@ -97,7 +97,7 @@ def _regroup(map: Map, keyframes: Sequence[MapKeyFrame], new: Sequence[Detection
         for key in overlapping(map, keyframe, placed[keyframe.id])
     }
     free = [d for own in placed.values() for d in own if not _is_settled(map, d)]
-    placed |= {key: placed_in(key) for key in {*sum(pairs, ())} - placed.keys()}
+    placed |= {key: placed_in(key) for key in set[int]().union(*pairs) - placed.keys()}
     piece = keyframes[0].piece
     groups = _starting_groups(map, piece, free, [d for own in placed.values() for d in own])
     if not groups:
