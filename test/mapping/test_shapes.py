@@ -33,7 +33,8 @@ def mapped(open_mapper, monkeypatch):
             def __init__(self, *_): ...
 
             def masks(self, image, boxes):
-                true = [mask for seen in room.masks.values() for _, mask in seen]
+                number = min(room.images, key=lambda n: cv2.norm(room.images[n], image))
+                true = [mask for _, mask in room.masks[number]]
                 best = overlap(boxes, np.array(list(map(box_of, true)))).argmax(axis=1)
                 return [true[place].astype(np.float32) - 0.5 for place in best]
 

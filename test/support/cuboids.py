@@ -67,7 +67,7 @@ class Room:
         ]
         self.bodies = [Body("floor", [(0, 0, -1, side, side, 1)]), Body("wall", walls), *bodies]
         self.run, self.claims, self.seconds, self.light = run, claims, 0.0, 1.0
-        self.masks, self._numbers = {}, itertools.count()
+        self.masks, self.images, self._numbers = {}, {}, itertools.count()
 
     def keyframe(self, pose):
         shape = CAMERA.height, CAMERA.width
@@ -88,6 +88,7 @@ class Room:
         tints = np.random.default_rng(1).integers(30, 225, (len(self.bodies), 3))
         image = (self.light * (tints[shown] + grain)).astype(np.uint8).reshape(*shape, 3)
         number, self.seconds = next(self._numbers), self.seconds + 0.5
+        self.images[number] = image
         self.masks[number] = [
             (body, mask)
             for place, body in enumerate(self.bodies)
