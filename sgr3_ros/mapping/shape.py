@@ -30,6 +30,8 @@ _STRAYS = 0.003
 _HEADINGS, _FOLLOWS_WALLS, _PADDING_M = 24, 0.75, 0.1
 """A box follows the walls unless another heading has under this share of its footprint. The
 padding keeps noise from deciding that for a thin thing."""
+_TOP_M, _TOP_SHARE = 0.06, 0.5
+"""A top lies within this layer, and is most of what is seen of a table."""
 _THINNEST_M = 0.01
 _THIN_M, _DEEP, _GRAZING = 0.15, 0.6, 0.3
 
@@ -122,3 +124,11 @@ def flattened(extent: Extent, camera: Points) -> Extent:
     middle = np.median((extent.points - extent.centre) @ extent.axes[:, axis])
     centre = extent.centre + extent.axes[:, axis] * middle.clip(-slack_m, slack_m)
     return replace(extent, centre=centre, size=size)
+
+
+def up_to_its_top(points: Points, error_m: float) -> Points:
+    """Of a table. What lies above its fullest level stands on it, or behind it."""
+    heights, layer_m = np.sort(points[:, 2]), _TOP_M + error_m
+    counts = np.searchsorted(heights, heights + layer_m) - np.arange(len(heights))
+    is_top = counts.max() > _TOP_SHARE * len(points)
+    return np.asarray(points[(points[:, 2] <= heights[counts.argmax()] + layer_m) | ~is_top])

@@ -19,10 +19,17 @@ from sgr3_ros.core.geometry import (
     straight_run,
     transform,
 )
-from sgr3_ros.core.ontology import STRUCTURE, is_a, is_fitted, usual_size_m
+from sgr3_ros.core.ontology import STRUCTURE, is_a, is_fitted, kind_of, usual_size_m
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 from sgr3_ros.mapping.lifting import Lifter, region_of
-from sgr3_ros.mapping.shape import Sight, agreed_voxels, box_around, flattened, unsmeared
+from sgr3_ros.mapping.shape import (
+    Sight,
+    agreed_voxels,
+    box_around,
+    flattened,
+    unsmeared,
+    up_to_its_top,
+)
 
 if TYPE_CHECKING:
     from sgr3_ros.mapping.map import Map
@@ -169,6 +176,8 @@ class Space:
             voxels = voxels[straight_run(voxels, camera)]
         elif error_m and (usual_m := usual_size_m(label)):
             voxels = unsmeared(voxels, camera, usual_m)
+        if kind_of(label) == "table":
+            voxels = up_to_its_top(voxels, error_m)
         extent = box_around(voxels, self._walls(keyframes), error_m)
         return flattened(extent, camera) if error_m and is_a(label, *_THIN) else extent
 
