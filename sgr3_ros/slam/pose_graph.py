@@ -27,6 +27,11 @@ _MARGINALS = 300
 """Each costs a solve, so of more nodes the rest take their neighbours'."""
 _HELD, _TETHER = 1e4, 1e-3
 """Weights: of what must stay, and of what keeps a node that nothing measures from floating."""
+_TWIN = 1 << 40
+"""GTSAM reads a shift in its node's unit. So a metric one joins the nodes' twins, which have the
+same poses and a fixed scale, and whose keys are greater by this."""
+_TIED = 300.0
+"""The weight between twins: 3 mm. Far stiffer, and the optimiser refuses all but tiny steps."""
 _NEXT_TO_NONE, _UPPER = _TETHER**2 * np.eye(7), np.tri(7).T
 
 
@@ -42,6 +47,8 @@ class Edge:
     weights: Pose
     """(7, 7): the square root of the information, in b's frame."""
     may_be_wrong: bool = False
+    is_metric: bool = False
+    """Its shift is in metres whatever the nodes' scales, as that of wheels is."""
 
     def misfit(self, a: Pose, b: Pose, growth: float = 1.0) -> float:
         """The χ², if the nodes have these poses."""
@@ -59,7 +66,8 @@ class Edge:
     @cached_property
     def factor(self) -> gtsam.NonlinearFactor:
         noise = _noise(self.weights, self.may_be_wrong)
-        return gtsam.BetweenFactorSimilarity3(self.a, self.b, self.measured, noise)
+        a, b = (node + _TWIN * self.is_metric for node in (self.a, self.b))
+        return gtsam.BetweenFactorSimilarity3(a, b, self.measured, noise)
 
 
 class Prior(NamedTuple):
@@ -92,6 +100,13 @@ class Solution:
         for node, pose in poses.items():
             start.insert(node, own := _similarity(pose, 1.0))
             self._graph.add(gtsam.PriorFactorSimilarity3(node, own, tether))
+        for node in sorted({node for edge in edges if edge.is_metric for node in (edge.a, edge.b)}):
+            twin = node + _TWIN
+            start.insert(twin, own := start.atSimilarity3(node))
+            self._graph.add(
+                gtsam.BetweenFactorSimilarity3(node, twin, gtsam.Similarity3(), _SAME_POSE)
+            )
+            self._graph.add(gtsam.PriorFactorSimilarity3(twin, own, _SAME_SCALE))
         for edge in edges:
             self._add(edge.factor, edge.may_be_wrong)
         for node, pose, growth, weights, may_be_wrong in priors:
@@ -124,12 +139,14 @@ class Solution:
         """Of the logarithms, relative to what is held. GTSAM's marginals refuse these weights."""
         rows, columns, values = self._graph.linearize(self._values).sparseJacobian_()
         jacobian = sparse.csc_matrix((values, (rows.astype(int) - 1, columns.astype(int) - 1)))
-        jacobian = jacobian[:, : 7 * len(self.poses)]  # less the errors
+        jacobian = jacobian[:, : 7 * self._values.size()]  # less the errors
         asked = sorted(nodes)[:: len(nodes) // _MARGINALS + 1]
         at = 7 * np.searchsorted(sorted(self.poses), asked) + 6, np.arange(len(asked))
         units = np.zeros((jacobian.shape[1], len(asked)))
         units[at] = 1
-        variances = np.abs(splu((jacobian.T @ jacobian).tocsc()).solve(units)[at])
+        # It is symmetric. Ordered and pivoted as if it were not, it fills in and takes far longer.
+        factors = splu((jacobian.T @ jacobian).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+        variances = np.abs(factors.solve(units)[at])
         return {node: float(np.interp(node, asked, variances) ** 0.5) for node in nodes}
 
     def _add(self, factor: gtsam.NonlinearFactor, may_be_wrong: bool) -> None:
@@ -144,6 +161,10 @@ def _noise(weights: Pose, may_be_wrong: bool) -> noiseModel.Base:
     plain = noiseModel.Gaussian.SqrtInformation(triangle, False)
     cauchy = noiseModel.mEstimator.Cauchy.Create(_OUTLIER)
     return noiseModel.Robust.Create(cauchy, plain) if may_be_wrong else plain
+
+
+_SAME_POSE = _noise(np.diag([_TIED] * 6 + [0]), False)
+_SAME_SCALE = _noise(np.diag([0] * 6 + [_TIED]), False)
 
 
 def _similarity(pose: Pose, scale: float) -> gtsam.Similarity3:

@@ -40,6 +40,16 @@ def test_a_loop_is_closed_all_along_its_way_in_heading_and_in_scale():
     assert sigmas[36] < 0.01 < sigmas[18]
 
 
+def test_wheels_give_metres_whatever_the_camera_makes_of_its_unit():
+    poses = {n: step(0, (n, 0, 0)) for n in range(5)}
+    weights = np.diag([100.0] * 6 + [0])
+    wheels = [Edge(n, n + 1, step(0, (1, 0, 0)), 1.0, weights, is_metric=True) for n in range(4)]
+    too_small = [held(n, poses[n], place=False)._replace(growth=1.3) for n in poses]
+    solved = Solution(poses, wheels, [held(0, poses[0], scale=False), *too_small])
+    assert solved.growths[2] == pytest.approx(1.3)
+    assert solved.poses[4][0, 3] == pytest.approx(4, abs=0.01)
+
+
 def test_a_false_loop_strains_the_path_or_gives_way():
     true, poses, edges = ring(0, 1)
     firm, doubted = (Edge(0, 18, np.eye(4), 1.0, 100 * np.eye(7), wrong) for wrong in (False, True))

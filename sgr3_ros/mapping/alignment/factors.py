@@ -7,6 +7,7 @@ the present scales.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 import gtsam
@@ -16,10 +17,10 @@ from scipy.spatial.transform import Rotation
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Points, level_axes, turn_between
 from sgr3_ros.core.values import Vector
-from sgr3_ros.mapping.evidence import Loop, MapKeyFrame
+from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Tracking
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.convention import Given, Reading
-from sgr3_ros.slam.drift import floor, in_own, in_unit, in_world
+from sgr3_ros.slam.drift import adjoint, floor, in_own, in_unit
 from sgr3_ros.slam.loops import Measurement
 from sgr3_ros.slam.pose_graph import GATE, Edge, Prior, weights_of
 from sgr3_ros.slam.scale import STOREY_M
@@ -31,8 +32,13 @@ TRACKED_ACROSS, _KEPT_SCALE = 6, 0.15
 _LENS_SIGMA = 0.04
 """Turns seen through an estimated lens are off by this share, however sure its fit seems. Turns
 about one axis hardly tell the focal length from the distortion."""
-_WHEELS = {"m": 0.005, "of_way": 0.02, "rad": 0.002, "of_turn": 0.015, "rad_a_root_m": 0.008}
-"""The sigmas of wheel odometry on an ordinary floor."""
+_WHEELS = {"m": 0.005, "m_a_root_m": 0.02, "rad": 0.002, "of_turn": 0.015, "rad_a_root_m": 0.008}
+"""The sigmas of wheel odometry on an ordinary floor. Slip adds up by chance, so a long step is as
+sure as the short ones that it stands for once their key frames have gone."""
+_WHEEL_SIZE = 0.02
+"""The sigma of the log of the wheels' unit."""
+_CACHED_STEPS = 8192
+"""Two for each key frame of a large building, at under 1 kB each."""
 _LEVEL_M, _LEVEL = 1e-3, np.radians(0.5)
 """Poses whose height changes by less are of a base on the floor, which rocks by that angle."""
 WALL_SIGMA = np.radians(1.5)
@@ -120,16 +126,27 @@ def tracked_step(a: MapKeyFrame, b: MapKeyFrame) -> Measurement | None:
     start, end = a.tracking, b.tracking
     if not start or not end or start.run != end.run:
         return None
+    return _between(start, end, bool(b.survey and b.survey.on_wheels and not b.has_depth_camera))
+
+
+@lru_cache(_CACHED_STEPS)
+def _between(start: Tracking, end: Tracking, rolls_without_depth: bool) -> Measurement:
     step = np.linalg.inv(start.pose) @ end.pose
     drift = (end.drift - start.drift) * (1 if end.way >= start.way else -1)
     turned, way = abs(end.turned - start.turned), abs(end.way - start.way)
     values, axes = np.linalg.eigh(in_own(drift, end.pose))
     covariance = (axes * values.clip(0)) @ axes.T + floor(step, end.usual_depth, turned, way)
-    if b.survey and b.survey.on_wheels and not b.has_depth_camera:
-        halfway = np.eye(4)
-        halfway[:3, 3] = np.linalg.inv(step)[:3, 3] / 2
-        covariance += in_world(np.diag([0] * 6 + [(_RESCALING * turned) ** 2]), halfway)
+    if rolls_without_depth:
+        covariance += in_own(np.diag([0] * 6 + [(_RESCALING * turned) ** 2]), _from_halfway(step))
+    step.flags.writeable = covariance.flags.writeable = False
     return Measurement(step, 1.0, covariance, 0)
+
+
+def _from_halfway(step: Pose) -> Pose:
+    """Its end, from its middle."""
+    pose = np.eye(4)
+    pose[:3, 3] = step[:3, 3] @ step[:3, :3] / 2
+    return pose
 
 
 def smooth_given(keyframe: MapKeyFrame) -> Given | None:
@@ -163,13 +180,15 @@ def _odometry(map: Map, keyframe: MapKeyFrame) -> Edge | None:
         way_m = max(way_m, (keyframe.tracking.way - last.tracking.way) * keyframe.scale)
         turned = max(turned, keyframe.tracking.turned - last.tracking.turned)
     turn = _WHEELS["rad"] + _WHEELS["of_turn"] * turned + _WHEELS["rad_a_root_m"] * way_m**0.5
-    shift_m = _WHEELS["m"] + _WHEELS["of_way"] * way_m + turn * way_m / 2
-    weights = np.diag([*[1 / turn] * 3, *[1 / shift_m] * 3, 0])
+    slip_m = _WHEELS["m"] + _WHEELS["m_a_root_m"] * way_m**0.5
+    shift_m = np.hypot(slip_m, turn * way_m / 12**0.5)  # the turn may have gone wrong anywhere
+    weights = np.diag([*[1 / turn] * 3, *[1 / shift_m] * 3, 0]) @ adjoint(_from_halfway(step))
+    weights[:, 6] = 0
     up = _given_up(map, keyframe)
     if up is not None and abs(step[:3, 3] @ step[:3, :3] @ up) < _LEVEL_M:
         weights[3:6, 3:6] += np.outer(up, up) / _WHEELS["m"]
     may_jump = not is_odometry(keyframe.given_frame)
-    return Edge(last.id, keyframe.id, step, 1.0, weights, may_jump)
+    return Edge(last.id, keyframe.id, step, 1.0, weights, may_jump, is_metric=True)
 
 
 def _given_up(map: Map, keyframe: MapKeyFrame) -> Points | None:
@@ -250,7 +269,7 @@ def _scales(
         if given is not None and (way_m := float(np.linalg.norm(given[:3, 3]))) > 0 and seen > 0:
             sigma = np.trace(covariance[3:6, 3:6]) ** 0.5 / seen + _WHEELS["m"] / way_m
             if sigma < 1 / 3:  # else the noise of the lengths is all there is to them
-                yield way_m / seen, sigma + _WHEELS["of_way"], False
+                yield way_m / seen, sigma + _WHEEL_SIZE, False
     elif height_m and (height := steady_height(map, keyframe)):
         yield height_m / height, _HEIGHT_SIGMA, False
     elif scale := _scale_by_floor(map, keyframe):
