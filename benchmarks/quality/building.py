@@ -40,7 +40,8 @@ class Blind:
 
 
 def measure(bench: Bench, mode: str) -> list[Section]:
-    settings = bench.changed({"camera.depth_topic": "none"} if mode == "odometry" else {})
+    depth_topic = "none" if mode == "odometry" else ""
+    settings = bench.changed({"camera.world_frame": "odom", "camera.depth_topic": depth_topic})
     folder, drive = (
         emptied(bench.folder(f"{bench.split}-building", mode)),
         make_drive(bench.split, 1),

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import dist
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.quality.bench import MODES, Bench, fill
 from benchmarks.quality.figures import Figure, Section
+from sgr3_ros.core.frame import Pose
+from sgr3_ros.core.geometry import fit_transform, transform
 from sgr3_ros.core.values import Vector
 from sgr3_ros.evaluation.fidelity import examine
 from sgr3_ros.evaluation.matching import Match, TrueBoxes, match_by_boxes
@@ -29,6 +33,15 @@ class Change:
     moved: Mapping[int, tuple[Vector, Vector]]
     """The centre before and after, by instance id."""
 
+    def in_frame_of(self, graph: SceneGraph, true_poses: Sequence[Pose]) -> Change:
+        """A map from colour has a frame of its own."""
+        posed = [keyframe for keyframe in graph.keyframes.values() if keyframe.pose]
+        ours = np.array([keyframe.pose.position for keyframe in posed])
+        true = np.array([true_poses[keyframe.index][:3, 3] for keyframe in posed])
+        fit, _ = fit_transform(true, ours, np.inf, scaled=True)
+        moved = {thing: tuple(transform(fit, np.array(ends))) for thing, ends in self.moved.items()}
+        return Change(self.removed, moved)
+
 
 def measure(bench: Bench) -> list[Section]:
     first, rescan = next((s.rescan_of, s) for s in SCANS if s.split == bench.split and s.rescan_of)
@@ -39,7 +52,9 @@ def measure(bench: Bench) -> list[Section]:
         before = bench.map_once(first.name, old.folder, mode)
         folder = bench.copy_of(first.name, mode, "changed")
         after = fill(Pipeline(bench.changed({}), folder), bench.frames(new.folder, mode, 1))
-        columns[title.capitalize()] = check(before, after, old, new, change)
+        poses = [frame.world_from_camera for frame in bench.frames(old.folder, "depth")]
+        in_map = change.in_frame_of(before, poses)
+        columns[title.capitalize()] = check(before, after, old, new, in_map)
     note = f"The rendered room {first.name}, then its rescan a day later; without retrieval."
     return [Section("A room that has changed", note, columns)]
 

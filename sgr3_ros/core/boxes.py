@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.values import Box
 
 Boxes = NDArray[np.floating[Any]]
 
@@ -75,3 +76,8 @@ def is_sliver(boxes: Boxes) -> NDArray[np.bool_]:
     low, high = boxes[..., :2], boxes[..., 2:]
     along = ((low < _BORDER) & (high < _SLIVER)) | ((high > 1 - _BORDER) & (low > 1 - _SLIVER))
     return np.asarray(along.any(axis=-1))
+
+
+def holds(box: Box, xy: Boxes) -> NDArray[np.bool_]:
+    """For each of (n, 2) places."""
+    return np.asarray(((xy > box[:2]) & (xy < box[2:])).all(axis=1))

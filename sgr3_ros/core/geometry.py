@@ -150,6 +150,13 @@ def turned(heading: float) -> Pose:
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
+def densest(values: Points, width: float) -> Points:
+    """The most values that a window of this width holds, in order."""
+    ordered = np.sort(values)
+    counts = np.searchsorted(ordered, ordered + width) - np.arange(len(ordered))
+    return np.asarray(ordered[counts.argmax() :][: counts.max()])
+
+
 def straight_run(points: Points, viewer: Points) -> NDArray[np.bool_]:
     """Of a row of cabinets that may turn a corner, the side with the most of it. That is the
     direction in which a third of the points are thinnest. Nothing of it lies before its front."""
@@ -161,7 +168,7 @@ def straight_run(points: Points, viewer: Points) -> NDArray[np.bool_]:
     spans = ordered[third:] - ordered[: len(ordered) - third]
     first, best = np.unravel_index(spans.argmin(), spans.shape)
     starts = ordered[:, best]
-    start = starts[(np.searchsorted(starts, starts + _RUN_M) - np.arange(len(starts))).argmax()]
+    start = densest(starts, _RUN_M)[0]
     if spans.min() < _FRONT_M and first < 1.5 * third:
         start = max(start, starts[first] - _FRONT_M)
     return np.asarray(

@@ -35,6 +35,8 @@ _LARGE_M = 0.4
 _ONE_OF_TWO = 0.5
 """The weight of any other view. An object is gone at a weight of 1."""
 _IN_SIGHT = 0.6
+_MISFIT = 0.15
+"""Two visits' estimated depths differ by this share, so only what is nearer still hides a thing."""
 _KNOWN_SIDE, _FARTHER = np.radians(60), 1.8
 """Looks can be compared from so far round, and so many times as far off, as some sighting."""
 _ALIKE = 24
@@ -155,7 +157,8 @@ def start_afresh(map: Map, track: Track, outdated: list[Detection]) -> None:
 def _is_empty(map: Map, group: Group, extent: Extent, keyframe: MapKeyFrame, view: View) -> float:
     """Above 0 if the place is empty, below if the thing is there, and 0 if the view cannot tell."""
     look, patches = view.look(extent.points), map.patches(keyframe.id)
-    if look.reaches(extent.error_m).mean() < _IN_SIGHT:
+    slack_m = extent.error_m + _MISFIT * look.depth_m * (not keyframe.has_depth_camera)
+    if look.reaches(slack_m).mean() < _IN_SIGHT:
         return 0.0
     box = np.concatenate(np.quantile(look.xy[look.in_view], [0.05, 0.95], axis=0))
     alike = (patches.tokens[patches.within(box, 1)] @ group.appearances.T).max(initial=0)

@@ -26,7 +26,7 @@ from sgr3_ros.mapping.alignment.tracking import is_on_body, take_tracked
 from sgr3_ros.mapping.alignment.triangulation import estimate_depths
 from sgr3_ros.mapping.association.grouping import is_placed
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
-from sgr3_ros.mapping.intake import add_claims, fold_repeats, make_detections
+from sgr3_ros.mapping.intake import add_claims, fold_repeats, is_usable, make_detections
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.pruning import prune
 from sgr3_ros.mapping.sessions import admit
@@ -101,7 +101,8 @@ class Fuser(ABC):
         for key in map.keyframes.keys() & map.header.latest_keyframes:
             map.keyframes.mark(key)  # they were kept to be shown, and may now go
         self._take_in_overlap(map, window, set(located), observation, seen)
-        if unplaced := sum(not seen[number] for number in range(len(observation.objects))):
+        mapped = [n for n, each in enumerate(window.keyframes) if map.keyframe_by_key(each.key)]
+        if unplaced := sum(not is_usable(item, mapped) for item in observation.objects):
             if not self.counts["unusable_objects"]:
                 log.warning(_UNUSABLE)
             self.counts.update(unusable_objects=unplaced)

@@ -12,7 +12,7 @@ from sgr3_ros.core.arrays import Array
 from sgr3_ros.core.boxes import overlap
 from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.core.geometry import as_vector
-from sgr3_ros.core.observation import Observation
+from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.text import MAX_WORD_LENGTH
 from sgr3_ros.core.values import Box, Ranking
@@ -53,6 +53,12 @@ def make_detections(
             known_id=None if seen.known_id is None else int(seen.known_id),
         )
     return detections
+
+
+def is_usable(seen: ObservedObject, places: Iterable[int]) -> bool:
+    """Whether it has a label, and a box in one of these key frames of its window."""
+    has_box = any(_box(seen.boxes[place]) for place in places if place in seen.boxes)
+    return has_box and bool(_ranking(seen.label, seen.score, ()))
 
 
 def _in_bytes(vector: Floats) -> Array:

@@ -13,6 +13,7 @@ from sgr3_ros.core import low_rank
 from sgr3_ros.core.frame import FrameKey
 from sgr3_ros.core.ontology import LEVELS
 from sgr3_ros.core.patches import Patches
+from sgr3_ros.core.recent import Recent
 from sgr3_ros.graph.model import SceneKeyFrame, SceneObject
 from sgr3_ros.mapping.evidence import Detection, Header, MapKeyFrame, Piece, Session, Track
 from sgr3_ros.mapping.history import History
@@ -73,7 +74,7 @@ class Map:
         self.track_of: dict[int, int] = {}
         self.merged_into: defaultdict[int, set[int]] = defaultdict(set)
         self._shown_in: defaultdict[int, set[int]] = defaultdict(set)
-        self._patches: dict[int, Patches] = {}
+        self._patches: Recent[Patches] = Recent(_CACHED_PATCHES)
         for track in self.tracks.values():
             for detection in self.detections_of(track):
                 self.track_of[detection.id] = track.id
@@ -130,14 +131,13 @@ class Map:
 
     def patches(self, keyframe_id: int) -> Patches:
         """As they are stored, or will be once migrated, so that a restart changes nothing."""
-        with parsing(self.store.path):
-            patches = self._patches.pop(keyframe_id, None) or Patches(
-                low_rank.unpack(packed("patches", self.blob("patches", keyframe_id) or b""))
-            )
-        self._patches[keyframe_id] = patches
-        if len(self._patches) > _CACHED_PATCHES:
-            del self._patches[next(iter(self._patches))]
-        return patches
+
+        def read() -> Patches:
+            with parsing(self.store.path):
+                stored = self.blob("patches", keyframe_id) or b""
+                return Patches(low_rank.unpack(packed("patches", stored)))
+
+        return self._patches.get(keyframe_id, read)
 
     def group_of(self, keyframe_id: int) -> int:
         return self.sessions[self.keyframes[keyframe_id].session].group

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from sgr3_ros.core.boxes import holds
 from sgr3_ros.core.geometry import Points
 from sgr3_ros.core.ontology import STRUCTURE, is_transient
 from sgr3_ros.mapping.association.linking import shown_there
@@ -35,7 +36,7 @@ def note_misses(map: Map, tracks: Iterable[Track], keyframe_ids: Sequence[int]) 
             look = view.look(points)
             is_clear = look.reaches()
             for passer_by in _passers_by(map, keyframe.id):  # estimated depth does not show them
-                is_clear &= ~((look.xy > passer_by.box[:2]) & (look.xy < passer_by.box[2:])).all(1)
+                is_clear &= ~holds(passer_by.box, look.xy)
             in_sight = np.add.reduceat(is_clear, starts, dtype=float) / counts > _IN_SIGHT
             for each, is_seen, depth_m in zip(found, in_sight, look.depth_m[starts], strict=True):
                 is_fair = is_seen and (depth_m < each.reach_m or each.spans(keyframe, depth_m))

@@ -12,13 +12,13 @@ import numpy as np
 from sgr3_ros.core.depth_image import DepthImage
 from sgr3_ros.core.frame import Encoded, Image, KeyFrame, References
 from sgr3_ros.core.geometry import depth_at
-from sgr3_ros.core.patches import Patches, patch_centres
+from sgr3_ros.core.patches import Patches
 from sgr3_ros.mapping.alignment.given_poses import place_as_given
 from sgr3_ros.mapping.alignment.registering import Registered, register
 from sgr3_ros.mapping.evidence import MapKeyFrame, Session
 from sgr3_ros.mapping.intake import plain_text
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.slam.body import covers
+from sgr3_ros.slam.body import on_grid
 from sgr3_ros.slam.convention import Reading
 
 log = logging.getLogger(__name__)
@@ -108,7 +108,7 @@ def _as_read(session: Session, keyframe: KeyFrame) -> KeyFrame:
     """With its depth in the unit that the session's pictures have shown, and none on the robot."""
     if (depth_m := keyframe.depth_m) is None:
         return keyframe
-    is_body = covers(session.body, patch_centres(depth_m.shape)).reshape(depth_m.shape)
+    is_body = on_grid(session.body, depth_m.shape)
     scale = np.float32((session.reading or Reading()).depth_scale)
     return replace(keyframe, depth_m=np.where(is_body, np.float32(0), depth_m * scale))
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from sgr3_ros.core.frame import Mask
-from sgr3_ros.core.geometry import Extent, Points, turned
+from sgr3_ros.core.geometry import Extent, Points, densest, turned
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.mapping.lifting import USABLE, evenly, grown
 from sgr3_ros.mapping.volume import View
@@ -110,8 +110,8 @@ def unsmeared(points: Points, camera: Points, usual_m: float) -> Points:
     its kind make likely, from where the voxels are densest."""
     ahead = unit(points.mean(axis=0)[:2] - camera[:2])
     along, across = points[:, :2] @ ahead, points[:, :2] @ (-ahead[1], ahead[0])
-    deep_m, starts = max(float(np.ptp(across)), _DEEP * usual_m), np.sort(along)
-    start = starts[(np.searchsorted(starts, starts + deep_m) - np.arange(len(starts))).argmax()]
+    deep_m = max(float(np.ptp(across)), _DEEP * usual_m)
+    start = densest(along, deep_m)[0]
     return np.asarray(points[(along >= start) & (along <= start + deep_m)])
 
 
@@ -128,7 +128,5 @@ def flattened(extent: Extent, camera: Points) -> Extent:
 
 def up_to_its_top(points: Points, error_m: float) -> Points:
     """Of a table. What lies above its fullest level stands on it, or behind it."""
-    heights, layer_m = np.sort(points[:, 2]), _TOP_M + error_m
-    counts = np.searchsorted(heights, heights + layer_m) - np.arange(len(heights))
-    is_top = counts.max() > _TOP_SHARE * len(points)
-    return np.asarray(points[(points[:, 2] <= heights[counts.argmax()] + layer_m) | ~is_top])
+    top = densest(points[:, 2], _TOP_M + error_m)
+    return points[points[:, 2] <= top[-1]] if len(top) > _TOP_SHARE * len(points) else points

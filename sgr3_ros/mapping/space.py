@@ -20,6 +20,7 @@ from sgr3_ros.core.geometry import (
     transform,
 )
 from sgr3_ros.core.ontology import STRUCTURE, is_a, is_fitted, kind_of, usual_size_m
+from sgr3_ros.core.recent import Recent
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 from sgr3_ros.mapping.lifting import Lifter, region_of
 from sgr3_ros.mapping.shape import (
@@ -53,7 +54,7 @@ _CACHED = 2048
 class Space:
     def __init__(self, map: Map) -> None:
         self._map = map
-        self._extents: dict[object, Extent] = {}
+        self._extents: Recent[Extent] = Recent(_CACHED)
         self._placings: Counter[int] = Counter()
         self._cells: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
         self._cell_of: dict[int, tuple[int, ...]] = {}
@@ -112,10 +113,7 @@ class Space:
         if not placed:
             return None
         key = tuple((d.id, self._placings[d.keyframe]) for d in placed)
-        self._extents[key] = extent = self._extents.pop(key, None) or self._shape(placed)
-        if len(self._extents) > _CACHED:
-            del self._extents[next(iter(self._extents))]
-        return extent
+        return self._extents.get(key, lambda: self._shape(placed))
 
     def extent(self, track: Track, piece: int) -> Extent | None:
         """That of a user's merge holds all the parts, however far apart they lie."""

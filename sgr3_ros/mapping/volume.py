@@ -15,6 +15,7 @@ from sgr3_ros.core.depth_image import DepthImage
 from sgr3_ros.core.frame import Mask, Pose
 from sgr3_ros.core.geometry import Points, project, rays, transform
 from sgr3_ros.core.patches import Indexes, cell_of, patch_centres
+from sgr3_ros.core.recent import Recent
 from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.store.database import parsing
@@ -83,19 +84,19 @@ class View(NamedTuple):
 class Volume:
     def __init__(self, map: Map) -> None:
         self._map = map
-        self._images: dict[int, DepthImage] = {}
+        self._images: Recent[DepthImage] = Recent(_CACHED)
 
     def put(self, keyframe: MapKeyFrame, image: DepthImage | None) -> None:
         self._map.blobs["depth", keyframe.id] = image and image.pack()
         keyframe.depth_unit = 1.0
-        self._images.pop(keyframe.id, None)
+        self._images.forget(keyframe.id)
 
     def rescale(self, keyframe: MapKeyFrame, factor: float) -> None:
         """Follow it with `Space.place`."""
         if keyframe.depth is not None and not math.isclose(factor, 1):
             keyframe.depth = keyframe.depth * np.float32(factor)
             keyframe.depth_unit *= factor
-            self._images.pop(keyframe.id, None)
+            self._images.forget(keyframe.id)
             for detection in self._map.detections_in(keyframe.id):
                 if detection.points is not None:
                     detection.points = (detection.points * np.float32(factor)).astype(np.float16)
@@ -103,12 +104,7 @@ class Volume:
     def image(self, keyframe: MapKeyFrame) -> DepthImage | None:
         if keyframe.depth is None:
             return None
-        self._images[keyframe.id] = image = self._images.pop(keyframe.id, None) or self._read(
-            keyframe
-        )
-        if len(self._images) > _CACHED:
-            del self._images[next(iter(self._images))]
-        return image
+        return self._images.get(keyframe.id, lambda: self._read(keyframe))
 
     def view(self, keyframe: MapKeyFrame) -> View | None:
         """That of a key frame without a pose is in its camera's frame."""

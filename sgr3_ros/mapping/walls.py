@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgr3_ros.core.frame import Mask
+from sgr3_ros.core.boxes import holds
 from sgr3_ros.core.geometry import Points
 from sgr3_ros.core.ontology import STRUCTURE, is_a
 from sgr3_ros.core.patches import Indexes, cell_of, patch_centres
@@ -32,11 +32,11 @@ def split_walls(
         return []
     is_free = np.isfinite(view.image.depth_m) & (view.image.error <= _ROUGHEST)
     xy = patch_centres(is_free.shape)
-    is_free = is_free.ravel() & _within(xy, wall)
+    is_free = is_free.ravel() & holds(wall.box, xy)
     for other in (d for d in others if d.label not in STRUCTURE and not (d.is_weak or d.is_flush)):
         has_a_front = is_a(other.label, "storage", "appliance")
         is_free &= ~(
-            _within(xy, other) if has_a_front else region_of(other, keyframe.shape).ravel()
+            holds(other.box, xy) if has_a_front else region_of(other, keyframe.shape).ravel()
         )
     inside = np.flatnonzero(is_free)
     below = (inside + _ROWS * view.image.shape[1]).clip(max=is_free.size - 1)
@@ -55,10 +55,6 @@ def split_walls(
         detection.patches = np.unique(cell_of(own, keyframe.shape)).astype(np.uint16)
     map.space.lift(keyframe, found)
     return found[1:]
-
-
-def _within(xy: Points, detection: Detection) -> Mask:
-    return np.asarray(((xy > detection.box[:2]) & (xy < detection.box[2:])).all(axis=1))
 
 
 def _upright_planes(points: Points, sigma_m: Points, least: float) -> list[Indexes]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sgr3_ros.core.frame import Pose
-from sgr3_ros.core.geometry import Points, level_axes, transform
+from sgr3_ros.core.geometry import Points, densest, level_axes, transform
 from sgr3_ros.core.values import Ranking, Vector
 from sgr3_ros.graph.model import SceneGraph, ViewPose
 
@@ -109,13 +109,12 @@ def scan_of(graph: SceneGraph, evidence: Evidence, keyframe_id: int) -> Scan | N
 def storeys(scans: Sequence[Scan]) -> list[Storey]:
     """The lowest first. Scans from the stairs are in none."""
     heights = np.array([scan.camera[2] for scan in scans])
-    left, levels = np.sort(heights), list[float]()
+    left, levels = heights, list[float]()
     while len(left):
-        crowds = np.searchsorted(left, left + _LEVEL_M / 2) - np.arange(len(left))
-        first = int(crowds.argmax())
-        if levels and crowds[first] < _MIN_VIEWS:
+        crowd = densest(left, _LEVEL_M / 2)
+        if levels and len(crowd) < _MIN_VIEWS:
             break
-        levels.append(float(np.median(left[first : first + crowds[first]])))
+        levels.append(float(np.median(crowd)))
         left = left[np.abs(left - levels[-1]) >= _STOREY_M]
     found = []
     for level in sorted(levels):

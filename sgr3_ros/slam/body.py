@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from sgr3_ros.core.frame import Floats, Image, Mask, Pose
 from sgr3_ros.core.geometry import Points, turn_between
-from sgr3_ros.core.patches import cell_of
+from sgr3_ros.core.patches import cell_of, patch_centres
 
 SHAPE = (96, 128)
 _EDGE = 20.0
@@ -73,6 +73,10 @@ class Body:
 def covers(mask: Mask | None, xy: Points) -> Mask:
     """For image positions from 0 to 1."""
     return np.zeros(len(xy), bool) if mask is None else mask.ravel()[cell_of(xy, mask.shape)]
+
+
+def on_grid(mask: Mask | None, shape: tuple[int, ...]) -> Mask:
+    return covers(mask, patch_centres(shape)).reshape(shape)
 
 
 def _edges(grey: Image) -> Floats:

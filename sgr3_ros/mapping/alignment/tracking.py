@@ -12,7 +12,7 @@ from sgr3_ros.core.geometry import Points, turn_between
 from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame, Session, Tracking
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.slam.body import covers
+from sgr3_ros.slam.body import covers, on_grid
 from sgr3_ros.slam.features import small_grey
 from sgr3_ros.slam.gravity import find_lines
 from sgr3_ros.slam.loops import Described
@@ -123,8 +123,7 @@ def _clear(map: Map, keyframe: MapKeyFrame, body: Mask) -> None:
     if keyframe.depth is not None:
         keyframe.depth = np.where(is_hidden.reshape(keyframe.shape), np.nan, keyframe.depth)
     if image := map.volume.image(keyframe):
-        is_body = covers(body, patch_centres(image.shape)).reshape(image.shape)
-        map.volume.put(keyframe, image.only(~is_body))
+        map.volume.put(keyframe, image.only(~on_grid(body, image.shape)))
     for key, link in keyframe.links.items():
         is_free = ~is_hidden[link.here]
         kept = Link(here=link.here[is_free], there=link.there[is_free], same_place=link.same_place)

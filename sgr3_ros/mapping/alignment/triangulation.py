@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from sgr3_ros.core.boxes import holds
 from sgr3_ros.core.depth_image import CELLS_A_PATCH, DepthImage
 from sgr3_ros.core.frame import Floats, Image, Mask
 from sgr3_ros.core.geometry import (
@@ -23,7 +24,7 @@ from sgr3_ros.mapping.alignment.tracking import sure_points
 from sgr3_ros.mapping.evidence import UNSCALED, MapKeyFrame
 from sgr3_ros.mapping.lifting import mask_of
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.slam.body import covers
+from sgr3_ros.slam.body import on_grid
 from sgr3_ros.slam.depth import meet, spread, with_floor
 from sgr3_ros.slam.flow import Partner, choose_partners, flow_depth
 from sgr3_ros.slam.scale import STOREY_M
@@ -122,7 +123,7 @@ def floor_patches(map: Map, keyframe: MapKeyFrame) -> Mask:
         if detection.label == "floor":
             is_floor[detection.patches] = True
         elif detection.label not in ("carpet", *STRUCTURE) and not detection.is_weak:
-            is_floor &= ((centres < detection.box[:2]) | (centres > detection.box[2:])).any(axis=1)
+            is_floor &= ~holds(detection.box, centres)
     return is_floor
 
 
@@ -149,7 +150,7 @@ def depth_from(map: Map, keyframe: MapKeyFrame, known: Points) -> tuple[Floats, 
         downward = -rays(keyframe.intrinsics, centres) @ pose[2, :3]
         loose, depth = depth, with_floor(depth, downward, height, floor_patches(map, keyframe))
         error = np.where(depth == loose, error, np.float32(_OF_THE_FLOOR))
-    depth[covers(map.sessions[keyframe.session].body, centres).reshape(depth.shape)] = np.nan
+    depth[on_grid(map.sessions[keyframe.session].body, depth.shape)] = np.nan
     return depth, error
 
 
@@ -182,9 +183,7 @@ def measure_depth(map: Map, keyframe: MapKeyFrame, picture: Callable[[int], Imag
     if not partners or (image := picture(keyframe.id)) is None:
         return False
     flow = flow_depth(image, camera, presumed, partners)
-    flow = flow.only(
-        ~covers(map.sessions[keyframe.session].body, patch_centres(flow.shape)).reshape(flow.shape)
-    )
+    flow = flow.only(~on_grid(map.sessions[keyframe.session].body, flow.shape))
     if before and keyframe.has_depth_camera:
         measured = before.over(flow)
         depth, error = depth_from(map, keyframe, _medians(measured))

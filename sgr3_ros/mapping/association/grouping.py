@@ -14,6 +14,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sgr3_ros.core.boxes import area
+from sgr3_ros.core.boxes import inside as share_inside
 from sgr3_ros.core.frame import Floats, Mask
 from sgr3_ros.core.geometry import Extent
 from sgr3_ros.core.ontology import STRUCTURE, are_kin, is_a, is_transient
@@ -37,6 +38,8 @@ _NEVER = -1e6
 _PART, _TWIN = 0.55, 0.75
 """A group is a part if this share of it lies in better groups of its kind. With another kind, each
 must have this share in the other, or a book would join its shelf."""
+_TWO_THINGS = 1.0
+"""The summed scores of pictures that show two groups side by side: more than one picture has."""
 _SLIGHT = 0.3
 """Furniture with this share of the support of another thing, on its very voxels, is a wrong box."""
 _MARGIN_M, _MARGIN_SHARE, _MOST_MARGIN_M = 0.03, 0.05, 0.08
@@ -228,6 +231,8 @@ def _held(part: _Group, whole: _Group) -> Mask | None:
     if is_transient(part.label) != is_transient(whole.label):
         return None
     if are_kin(part.label, whole.label):
+        if _seen_side_by_side(part, whole) > _TWO_THINGS:
+            return None
         inside = theirs.holds(ours.points, margin_m)
     elif is_a(part.label, "furniture") and part.support < _SLIGHT * whole.support:
         inside = theirs.holds(ours.points, margin_m)
@@ -239,3 +244,13 @@ def _held(part: _Group, whole: _Group) -> Mask | None:
     else:
         return None
     return None if _are_kept_apart(part, whole) else inside
+
+
+def _seen_side_by_side(part: _Group, whole: _Group) -> float:
+    theirs = {detection.keyframe: detection for detection in whole.sightings}
+    pairs = ((d, theirs[d.keyframe]) for d in part.sightings if d.keyframe in theirs)
+    return sum(
+        min(a.score, b.score)
+        for a, b in pairs
+        if share_inside(boxes_of([a]), boxes_of([b])) < _PART
+    )

@@ -9,7 +9,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from sgr3_ros.core.geometry import Extent, Points
+from sgr3_ros.core.geometry import Extent, Points, densest
 from sgr3_ros.core.ontology import STRUCTURE, is_a, kind_of
 from sgr3_ros.core.priors import holder_prior
 from sgr3_ros.mapping.derivation.labels import perceived
@@ -128,12 +128,11 @@ def tops_of(label: str, extent: Extent) -> list[Points]:
         return []
     tops, points, layer_m = [], extent.points, _LAYER_M + extent.error_m / 2
     while len(points):
-        heights = np.sort(points[:, 2])
-        counts = np.searchsorted(heights, heights + 2 * layer_m) - np.arange(len(heights))
+        heights = densest(points[:, 2], 2 * layer_m)
         by_chance = len(extent.points) * min(2 * layer_m / extent.size[2], 0.25)
-        if counts.max() < max(_MIN_SHARE * len(extent.points), 2 * by_chance, 8):
+        if len(heights) < max(_MIN_SHARE * len(extent.points), 2 * by_chance, 8):
             break
-        level = float(np.median(heights[counts.argmax() :][: counts.max()]))
+        level = float(np.median(heights))
         on = points[np.abs(points[:, 2] - level) <= layer_m, :2].astype(np.float32)
         # Two upright sides that meet would also span an outline, but leave its middle empty.
         corners = cv2.approxPolyDP(cv2.convexHull(on), _LAYER_M, True)[:, 0]
