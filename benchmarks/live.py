@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import numpy as np
 import psutil
 from sensor_msgs.msg import Image
 
+from sgr3_ros.core.ontology import kind_of
 from sgr3_ros.core.settings import load_settings
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.msg import SceneGraph
@@ -26,21 +29,26 @@ Row = tuple[str, str, str, str]
 
 
 def measure() -> list[Row]:
-    with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
-        _start(rig)  # fills the caches, so that the next start is a warm one
-        rig.interrupt()
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "sgr3_ros", "run", VIDEO, "--map", folder]
+        subprocess.run(command, check=True, capture_output=True)
+        offline = _kinds(Path(folder))
     with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
         start_s = _start(rig)
-        rows = [_row("Warm start to ready", start_s, 15, "s"), *_play(rig, "Kitchen live")]
+        rows = [_row("Warm start to ready", start_s, 15, "s"), *_play(rig, 1, offline)]
         nodes = psutil.Process(rig.online.pid).children(recursive=True)
         resident_gb = sum(node.memory_info().rss for node in nodes) / 1e9
         rows += [
             _row("A camera that stands still, all nodes", _still(rig, nodes), 15, "% of a core"),
-            _row("Resident memory, all nodes, after the kitchen", resident_gb, 2.5, "GB"),
+            _row("Resident memory, all nodes, after the kitchen", resident_gb, 1.8, "GB"),
         ]
     with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
-        _start(rig, **{"geometry.estimate": "false"})
-        return rows + _play(rig, "Kitchen live without geometry")
+        _start(rig)
+        return rows + _play(rig, 3, offline)
+
+
+def _kinds(folder: Path) -> Counter[str]:
+    return Counter(kind_of(item.label) for item in read_graph(folder).objects.values())
 
 
 def _start(rig: Any, **settings: str) -> float:
@@ -50,8 +58,10 @@ def _start(rig: Any, **settings: str) -> float:
     return time.monotonic() - started_s
 
 
-def _play(rig: Any, title: str) -> list[Row]:
-    """`sgr3 play` stamps an image when it publishes it, and a revision names its key frames."""
+def _play(rig: Any, speed: int, offline: Counter[str]) -> list[Row]:
+    """`sgr3 play` stamps an image when it publishes it, and a revision names the key frames
+    that have been observed."""
+    title = f"Kitchen live at {speed}×"
     arrived_ns: dict[int, int] = {}
     named_ns: dict[int, int] = {}
     placed_ns: dict[int, int] = {}
@@ -66,7 +76,7 @@ def _play(rig: Any, title: str) -> list[Row]:
                 arrived_ns.update(dict.fromkeys(map(int, extra.value.split()), time.time_ns()))
 
     rig.node.create_subscription(SceneGraph, "scene_graph", note, LATCHED)
-    player = rig.sgr3("play", VIDEO)
+    player = rig.sgr3("play", VIDEO, "--speed", speed)
     while player.poll() is None:
         rig.spin(0.5)
     ended_ns = time.time_ns()
@@ -75,14 +85,21 @@ def _play(rig: Any, title: str) -> list[Row]:
     delays_s = [(arrived_ns[id_] - stamp_ns) / 1e9 for id_, stamp_ns in stamps_ns.items()]
     late = sum(when_ns > ended_ns + 5e9 for when_ns in arrived_ns.values())
     what = f"{title}: a new view to /scene_graph, 95th percentile of {len(delays_s)}"
-    rows = [_row(what, float(np.percentile(delays_s, 95)), 3, "s")]
+    what += f" (median {np.median(delays_s):.1f} s)"
+    rows = [_row(what, float(np.percentile(delays_s, 95)), 2, "s")]
     if waits_s := [(when_ns - named_ns[id_]) / 1e9 for id_, when_ns in placed_ns.items()]:
         what = f"{title}: from an object to its position, 95th percentile of {len(waits_s)}"
         rows.append(_row(what, float(np.percentile(waits_s, 95)), 5, "s"))
-    objects = len(read_graph(rig.map_dir).objects)
+    live = _kinds(rig.map_dir)
+    shared = f"{(live & offline).total() / offline.total():.0%} of them by kind (target: 90%)"
     return [
         *rows,
-        (f"{title}: the result", "", f"{objects} objects", ""),
+        (
+            f"{title}: the final map",
+            f"{offline.total()} objects",
+            f"{live.total()} objects",
+            shared,
+        ),
         (
             f"{title}: backlog 5 s after the last frame",
             "",

@@ -6,17 +6,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 from unittest.mock import patch
 
 from benchmarks.footage import DATA, seconds
 from benchmarks.quality.repeated import altered
-from sgr3_ros.core.frame import Frame, Image
+from sgr3_ros.core.frame import Floats, Frame
 from sgr3_ros.core.settings import load_settings
-from sgr3_ros.models.network import Network
+from sgr3_ros.models.onnx_runner import OnnxRunner
 from sgr3_ros.runtime.offline import Pipeline
 from sgr3_ros.sources import open_recording
 
@@ -28,6 +29,8 @@ PLAIN = {
     "retrieval.exact": True,
     "generation.known": "whole_graph",
     "generation.second_look": False,
+    "embedded.skip_known": False,
+    "fusion.masks": "",
     "geometry.estimate": False,
 }
 """Every frame is embedded in float32 and compared with the whole buffer, and nothing is added."""
@@ -46,45 +49,42 @@ class Cost(NamedTuple):
 def measure() -> list[Row]:
     with _pipeline(PLAIN) as pipeline:
         plain = _lap(pipeline, _video())
-    with _pipeline({"geometry.estimate": False}) as pipeline:
-        rows = [_against(plain, pipeline, "without geometry", 10)[0]]
     with _pipeline({}) as pipeline:
-        row, first = _against(plain, pipeline, "with poses, depth and rooms estimated", 6)
-        rows.append(row)
-        for title, session in (("A second lap", ""), ("A lap in a new session", "next day")):
-            lap = _lap(pipeline, (_again(frame, session) for frame in _video()))
-            rows.append((
-                f"{title}, in CPU time",
-                f"{first.cpu_s:.0f} s for the first",
-                f"{lap.cpu_s:.0f} s, {lap.keyframes} key frames",
-                f"{lap.cpu_s / first.cpu_s:.2f} of it (target: a third)",
-            ))  # fmt: skip
+        row, first = _against(plain, pipeline)
+        lap = _lap(pipeline, (_again(frame, "next day") for frame in _video()))
+    rows = [row, (
+        "The same lap as a new session, in CPU time",
+        f"{first.cpu_s:.0f} s for the first",
+        f"{lap.cpu_s:.0f} s, {lap.keyframes} key frames",
+        f"{lap.cpu_s / first.cpu_s:.2f} of it (target: a third)",
+    )]  # fmt: skip
     command = [sys.executable, "-m", "sgr3_ros", "--help"]
     help_s = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
     verdict = f"{'met' if help_s < 0.5 else 'missed'} (target: 0.5 s)"
     return [*rows, ("`sgr3 --help`", "", f"{help_s:.2f} s", verdict)]
 
 
-def _against(plain: Cost, pipeline: Pipeline, how: str, target: int) -> tuple[Row, Cost]:
+def _against(plain: Cost, pipeline: Pipeline) -> tuple[Row, Cost]:
     """The limit is what the lap's model calls would take with nothing else to do."""
-    calls: dict[Network, list[Image]] = {}
-    run = Network.__call__
+    calls: dict[tuple[OnnxRunner, tuple[int, ...]], list[tuple[Floats, ...]]] = {}
+    run = OnnxRunner.__call__
 
-    def counting(network: Network, images: Sequence[Image]) -> Any:
-        calls.setdefault(network, []).extend(images[:1] * len(images))
-        return run(network, images)
+    def counting(runner: OnnxRunner, *inputs: Floats) -> list[Floats]:
+        own = calls.setdefault((runner, inputs[0].shape), [])
+        own.append(own[0] if own else inputs)
+        return run(runner, *inputs)
 
-    with patch.object(Network, "__call__", counting):
+    with patch.object(OnnxRunner, "__call__", counting):
         ours = _lap(pipeline, _video())
     limit_s = sum(
-        len(images) * seconds(lambda: network(images[:1]), 3)  # noqa: B023
-        for network, images in calls.items()
+        len(inputs) * seconds(partial(runner, *inputs[0]), 3)
+        for (runner, _), inputs in calls.items()
     )
     return (
-        f"The 33 s kitchen video, {how}",
+        "The 33 s kitchen video",
         f"{plain.wall_s:.0f} s, {plain.keyframes} key frames",
         f"{ours.wall_s:.0f} s, {ours.keyframes} key frames; model calls {limit_s:.0f} s",
-        f"{plain.wall_s / ours.wall_s:.1f}× faster (target: {target}×)",
+        f"{plain.wall_s / ours.wall_s:.1f}× (target: 6×; limit: {plain.wall_s / limit_s:.1f}×)",
     ), ours
 
 

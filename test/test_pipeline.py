@@ -70,7 +70,7 @@ def test_live_a_thing_is_published_first_and_looked_at_again_later(tmp_path, mon
         )
         assert "cup" in labels(mapper.graph)
         revisions = []
-        while mapper.has_unnamed:
-            revisions += filter(None, [mapper.look_closer()])
+        while mapper.has_chores:
+            revisions += filter(None, [mapper.do_a_chore()])
         assert len(revisions) == 1
         assert labels(mapper.graph) == ["chair", "chair", "table", "vase"]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -152,6 +153,15 @@ class Window:
     """DINOv2's patches for each key frame, (rows, columns, channels) with unit vectors."""
     failure: str = ""
     """Why an earlier stage gave up on it. It is then only passed on, to be kept with the map."""
+
+    def part(self, keys: Container[FrameKey]) -> Window:
+        places = [place for place, keyframe in enumerate(self.keyframes) if keyframe.key in keys]
+        return replace(
+            self,
+            keyframes=tuple(self.keyframes[place] for place in places),
+            grids=tuple(self.grids[place] for place in places if self.grids),
+            tokens=tuple(self.tokens[place] for place in places if self.tokens),
+        )
 
 
 @dataclass(frozen=True, eq=False)

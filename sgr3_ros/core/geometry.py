@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from sgr3_ros.core.frame import Floats, Pose
-from sgr3_ros.core.patches import cell_of
+from sgr3_ros.core.patches import cell_of, patch_centres
 from sgr3_ros.core.values import Intrinsics, Quaternion, Vector
 
 Points = NDArray[np.floating[Any]]
@@ -27,6 +27,8 @@ K2_SHARE = 1.5
 model of ordinary lenses 2 less its later terms. Unlike k1 alone, it never folds the picture."""
 _UNDISTORTING_ROUNDS = 8
 """They leave under a tenth of a pixel in the corners of a lens that sees 90° across."""
+_CACHED_LENSES = 64
+"""An estimated lens differs from one key frame to the next."""
 _REFITS = 4
 """Each round keeps the better half of the points, so this many outlast a third of outliers."""
 
@@ -41,9 +43,19 @@ def rays(camera: Intrinsics, xy: Points) -> Points:
     return np.stack([x / stretch, y / stretch, np.ones(len(xy))], axis=1)
 
 
+@lru_cache(maxsize=_CACHED_LENSES)
+def grid_rays(camera: Intrinsics, shape: tuple[int, ...]) -> Floats:
+    """Through the middle of each cell. Read-only."""
+    found = rays(camera, patch_centres(shape)).astype(np.float32)
+    found.flags.writeable = False
+    return found
+
+
 def _stretch(camera: Intrinsics, x: Points, y: Points) -> Any:
     """By radial distortion."""
-    bend = (camera.k1 * (x * x + y * y)).clip(-1, 1)  # far outside the picture it would overflow
+    if not camera.k1:
+        return 1.0
+    bend = camera.k1 * np.minimum(x * x + y * y, 1 / abs(camera.k1))  # or it would overflow
     return 1 + bend + K2_SHARE * bend**2
 
 

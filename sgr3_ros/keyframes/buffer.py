@@ -62,20 +62,16 @@ class ViewBuffer:
         self._views: OrderedDict[int, Entry] = OrderedDict()  # by slot, the longest unseen first
         self._free: list[int] = []
         self._summaries = np.empty((0, 0), np.float32)  # by slot
-        self.best_score = -1.0
-        """Of any view, in the last call of `matches`."""
 
     def __len__(self) -> int:
         return len(self._views)
 
     def matches(self, tokens: Floats, threshold: float) -> list[Entry]:
         """The views that (T, D) `tokens` resemble by more than `threshold`, best first."""
-        self.best_score = -1.0
         if not self._views:
             return []
         slots = self._candidates(tokens)
         scores = self._store.similarities(tokens, slots)
-        self.best_score = float(scores.max())
         found = [slots[i] for i in np.argsort(-scores, kind="stable") if scores[i] > threshold]
         for slot in reversed(found):
             self._views.move_to_end(slot)

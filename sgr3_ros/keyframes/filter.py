@@ -14,7 +14,6 @@ from sgr3_ros.keyframes.clock import StreamClock
 from sgr3_ros.keyframes.encoders import Encoder, load_encoder, new_store, tokens_of
 from sgr3_ros.keyframes.framing import Framing
 from sgr3_ros.keyframes.gate import MotionGate
-from sgr3_ros.keyframes.headroom import Headroom
 from sgr3_ros.keyframes.packing import pack
 from sgr3_ros.keyframes.watch import ThresholdWatch
 from sgr3_ros.keyframes.whereabouts import Whereabouts
@@ -41,7 +40,6 @@ class KeyFrameFilter:
         self._buffer = ViewBuffer(store, bound=own.buffer, shortlist=own.shortlist)
         self._clock = StreamClock()
         self._gate.reset()
-        self._headroom = Headroom(own)
         self._watch = ThresholdWatch()
         self._has_warned = False
         self._next_key = FrameKey(run or uuid.uuid4().hex[:12], 0)
@@ -67,15 +65,13 @@ class KeyFrameFilter:
             self._frame_number += 1
             if self._encoder and not (gated or self._gate.passes(frame.image, frame.stamp_ns)):
                 return None
+            if self._encoder and not self._is_candidate(now_ns):
+                return None
         if self._encoder is None:
             return self._accept(frame)
         self._offered = frame
-        keyframe = None
-        if not self._headroom.covers(frame.image, now_ns):
-            keyframe = self._judge(frame, tokens_of(self._encoder, frame.image), now_ns)
-            self._counts["encoded"] += 1
-            score = 1 if keyframe else self._buffer.best_score
-            self._headroom.note(frame.image, score, now_ns)
+        keyframe = self._judge(frame, tokens_of(self._encoder, frame.image), now_ns)
+        self._counts["encoded"] += 1
         self._watch.note(frame.image, is_new_view=keyframe is not None and not keyframe.replaces)
         if not self._has_warned and self._watch.complaint:
             log.warning("%s", self._watch.complaint)
@@ -88,12 +84,12 @@ class KeyFrameFilter:
         judged as they would have been."""
         frame = self._framing.apply(frame)
         self._frame_number += 1
-        self._advance(frame)
+        now_ns = self._advance(frame)
         if tracks:
             self._track(frame)
         self._last_index = frame.index or 0
-        if self._encoder:
-            self._gate.passes(frame.image, frame.stamp_ns)
+        if self._encoder and self._gate.passes(frame.image, frame.stamp_ns):
+            self._is_candidate(now_ns)
 
     def remember(self, frame: Frame) -> None:
         """After `replay`: this frame was kept."""
@@ -103,7 +99,6 @@ class KeyFrameFilter:
         if self._encoder:
             self._whereabouts.note(key)
             self._buffer.add(key, tokens_of(self._encoder, frame.image), now_ns)
-            self._headroom.note(frame.image, 1, now_ns)
 
     def hint(self) -> str:
         """Why key frames may be too few or too many at present; empty if all is well."""
@@ -112,13 +107,14 @@ class KeyFrameFilter:
     def forget(self, key: FrameKey) -> None:
         """This key frame could not be kept, so its view may be admitted again."""
         self._buffer.remove(key)
+        self._whereabouts.forget(key)
 
     def _advance(self, frame: Frame) -> int:
         """Views are admitted afresh in a new session, and once poses and depth have come."""
         has_geometry = _has_geometry(frame)
         if frame.session != self._session or (has_geometry and not self._had_geometry):
             self._buffer.clear()
-            self._headroom = Headroom(self._settings)
+            self._whereabouts.forget()
         if frame.session != self._session:
             self._session, self._last_index = frame.session, (frame.index or 0) - 1
             self._had_geometry = False
@@ -133,6 +129,10 @@ class KeyFrameFilter:
     def _track(self, frame: Frame) -> None:
         if self._tracks:
             self._tracker.track(frame)
+
+    def _is_candidate(self, now_ns: int) -> bool:
+        is_asked = self._tracks and self._settings.min_motion
+        return not is_asked or self._whereabouts.may_be_new(now_ns)
 
     def _judge(self, frame: Frame, tokens: Floats, now_ns: int) -> KeyFrame | None:
         matches = self._buffer.matches(tokens, self._settings.threshold)

@@ -68,9 +68,21 @@ def note_absences(
             note_absence(map, track, keyframe.id, empty)
 
 
+def presence(map: Map, keyframe: MapKeyFrame) -> dict[int, bool]:
+    """Whether each object is still there, as far as this key frame can tell without detections."""
+    found, view = {}, map.volume.view(keyframe)
+    for key in sorted(within_sight(map, keyframe) & map.objects.keys()):
+        track = map.tracks[key]
+        if view and map.objects[key].label not in STRUCTURE:
+            group, extent = Group.of(map, track), map.space.extent(track, keyframe.piece)
+            if extent and (empty := _is_empty(map, group, extent, keyframe, view)):
+                found[key] = empty < 0
+    return found
+
+
 def note_absences_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], after_s: float) -> None:
     """For key frames whose place or depth has become known since they were taken in."""
-    for keyframe in keyframes if after_s else ():
+    for keyframe in (k for k in keyframes if after_s and k.perception == "done"):
         note_absences(map, keyframe, {}, after_s)
 
 

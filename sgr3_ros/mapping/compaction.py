@@ -112,6 +112,8 @@ def _stand_ins(map: Map, keyframe: MapKeyFrame) -> list[int]:
 def _may_stand_in(map: Map, other: MapKeyFrame, keyframe: MapKeyFrame) -> bool:
     """An earlier view may if it knows as much. A later one only if it knows more."""
     theirs, ours = _richness(other), _richness(keyframe)
+    if other.perception != "done" or keyframe.perception == "awaited":
+        return False
     if keyframe.piece not in (0, other.piece) or any(
         a < b for a, b in zip(theirs, ours, strict=True)
     ):

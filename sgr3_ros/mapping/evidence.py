@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -59,6 +60,8 @@ class Header:
     """The tracks that last entered the graph, which may yet prove to have come from elsewhere."""
 
 
+Perception = Literal["done", "awaited", "spared"]
+"""Whether a generator has observed a key frame, is yet to, or need not."""
 UNSCALED = 0.4
 """A scale whose logarithm has this sigma is as good as unknown."""
 
@@ -237,6 +240,9 @@ class MapKeyFrame(Row):
     registration: Registration | None = None
     depth_fit: float | None = None
     """What laid its given depth on its picture, if that was needed, and how well it fits."""
+    perception: Perception = "done"
+    novelty: float = 1.0
+    """The share of it that was new when it was located."""
     awaits_flow: bool = False
     awaits_masks: bool = False
     """Both are made off the live path, and masks only if it is among an object's best views."""

@@ -66,12 +66,12 @@ class Fuser(ABC):
         self.counts: Counter[str] = Counter()
 
     def locate(
-        self, map: Map, frame: Encoded, references: References, observation: Observation
+        self, map: Map, frame: Encoded, references: References, observation: Observation | None
     ) -> Located:
         map.header.checked = self._settings.merge == "evidence"
         map.header.min_confidence = self._settings.min_confidence
         map.header.predicates = self._predicates
-        keyframe = admit(map, frame, references, recorded=bool(observation.record))
+        keyframe = admit(map, frame, references, recorded=bool(observation and observation.record))
         return Located(keyframe, frame.keyframe)
 
     def lift(
@@ -96,8 +96,7 @@ class Fuser(ABC):
         located: Mapping[int, Located],
         observation: Observation,
         seen: Seen,
-    ) -> dict[int, int]:
-        """Gives the new key frames' ids, by their places in the window."""
+    ) -> None:
         for key in map.keyframes.keys() & map.header.latest_keyframes:
             map.keyframes.mark(key)  # they were kept to be shown, and may now go
         self._take_in_overlap(map, window, set(located), observation, seen)
@@ -110,7 +109,6 @@ class Fuser(ABC):
         map.header.latest_keyframes = ids = [each.keyframe.id for each in located.values()]
         if observation.record:
             map.blobs["record", ids[0]] = json.dumps([ids, dict(observation.record)]).encode()
-        return dict(zip(located, ids, strict=True))
 
     def _take_in_overlap(
         self, map: Map, window: Window, new: set[int], observation: Observation, seen: Seen
@@ -146,7 +144,7 @@ class EvidenceFuser(Fuser):
         self._estimates, self._localiser = settings.geometry.estimate, Localiser(settings)
 
     def locate(
-        self, map: Map, frame: Encoded, references: References, observation: Observation
+        self, map: Map, frame: Encoded, references: References, observation: Observation | None
     ) -> Located:
         keyframe = super().locate(map, frame, references, observation).keyframe
         improved = take_tracked(map, keyframe, frame.keyframe, frame.keyframe.tracked)
@@ -188,7 +186,7 @@ class EvidenceFuser(Fuser):
         located: Mapping[int, Located],
         observation: Observation,
         seen: Seen,
-    ) -> dict[int, int]:
+    ) -> None:
         ids = [each.keyframe.id for each in located.values()]
         if not observation.exhaustive:
             _keep_one_place_each(map, seen)
@@ -200,9 +198,8 @@ class EvidenceFuser(Fuser):
             fusion.note_changes(map, each.keyframe, each.neighbours, self._settings.change_after_s)
             if replaced := map.keyframe_by_key(each.captured.replaces):
                 replaced.superseded = True
-        places = super().end_window(map, window, located, observation, seen)
+        super().end_window(map, window, located, observation, seen)
         prune(map, self._settings.max_sightings, set(ids))
-        return places
 
     def _add_late(self, map: Map, keyframe: MapKeyFrame, detection: Detection) -> Detection:
         for known in map.detections_in(keyframe.id):

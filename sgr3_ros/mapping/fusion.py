@@ -22,6 +22,7 @@ from sgr3_ros.slam.correspondence import Correspondence, correspond
 
 _RECENT = 2
 """The last key frames are always compared, since a turning camera soon looks unlike itself."""
+_MOST_PAIRS = 10
 _LINKED = 0.5
 """The trust in a correspondence at which it is kept as a link."""
 
@@ -36,6 +37,13 @@ def match(map: Map, keyframe: MapKeyFrame, count: int) -> dict[int, Corresponden
     )
     neighbours = list(dict.fromkeys([*reversed(recent), *alike]))[:count]
     return _link(map, keyframe, neighbours)
+
+
+def pairs_of(map: Map, keyframe: MapKeyFrame) -> dict[int, Correspondence]:
+    """With the key frames that it is linked to, earlier or later."""
+    patches, body = map.patches(keyframe.id), map.sessions[keyframe.session].body
+    linked = sorted(map.keyframes.linked[keyframe.id], key=lambda key: abs(key - keyframe.id))
+    return {key: correspond(patches, map.patches(key), body) for key in linked[:_MOST_PAIRS]}
 
 
 def match_in_hindsight(map: Map, keyframes: Sequence[MapKeyFrame], count: int) -> list[int]:

@@ -6,7 +6,7 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 
 from sgr3_ros.core.frame import FrameKey, Pose
-from sgr3_ros.mapping.evidence import Link, MapKeyFrame
+from sgr3_ros.mapping.evidence import Link, MapKeyFrame, Perception
 from sgr3_ros.mapping.likeness_index import LikenessIndex
 from sgr3_ros.mapping.store.database import Store
 from sgr3_ros.mapping.store.table import Table
@@ -23,6 +23,7 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.linked: defaultdict[int, set[int]] = defaultdict(set)
         """Both ways."""
         self.awaiting: set[int] = set()
+        self.unobserved: set[int] = set()
         for keyframe in self.values():
             self._index(keyframe)
 
@@ -37,6 +38,7 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.alike.remove(keyframe.id)
         del self.by_key[FrameKey(keyframe.run, keyframe.seq)], self.linked[keyframe.id]
         self.awaiting.discard(keyframe.id)
+        self.unobserved.discard(keyframe.id)
         self.in_session[keyframe.session].remove(keyframe.id)
         self.in_piece[keyframe.piece].discard(keyframe.id)
 
@@ -60,6 +62,10 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.in_session[keyframe.session].remove(keyframe.id)
         keyframe.session = session
         insort(self.in_session[session], keyframe.id)
+
+    def set_perception(self, keyframe: MapKeyFrame, perception: Perception) -> None:
+        keyframe.perception = perception
+        (self.unobserved.add if perception == "awaited" else self.unobserved.discard)(keyframe.id)
 
     def stop_awaiting(self, keyframe: MapKeyFrame) -> None:
         keyframe.awaits_geometry = False
@@ -88,6 +94,8 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.in_piece[keyframe.piece].add(keyframe.id)
         if keyframe.awaits_geometry:
             self.awaiting.add(keyframe.id)
+        if keyframe.perception == "awaited":
+            self.unobserved.add(keyframe.id)
         for earlier in keyframe.links:
             self.linked[keyframe.id].add(earlier)
             self.linked[earlier].add(keyframe.id)

@@ -88,7 +88,8 @@ def _note(map: Map, track: Track, keyframe: MapKeyFrame, *, is_fair: bool) -> No
     if keyframe.id <= track.thinned_to or not (is_fair or keyframe.id in track.misses):
         return
     own = map.keyframes_of(track)
-    is_miss = is_fair and not {keyframe.id, *keyframe.window} & {*own}
+    is_miss = is_fair and keyframe.perception == "done"
+    is_miss &= not {keyframe.id, *keyframe.window} & {*own}
     if is_miss:
         first = min((map.keyframes[key] for key in own), key=map.moment)
         is_miss = map.is_later(keyframe, first) or keyframe.is_within(_STILL_S, first)

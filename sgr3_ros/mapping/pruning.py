@@ -26,7 +26,7 @@ _REFUTING_MISSES = 5
 """For each detection of a track that is not in the graph. By then it never will be."""
 SEEN_AGAIN = 0.7
 """A key frame is superseded once later visits have shown this share of it."""
-_ONE_VISIT_S = 240.0
+ONE_VISIT_S = 240.0
 """Views of one spot within this time add to each other. A later one takes the earlier's place. It
 is a little under the default `keyframes.readmit_s`."""
 _AROUND_A_MATCH = 2
@@ -41,7 +41,10 @@ def note_seen_again(map: Map, keyframe: MapKeyFrame, pairs: Mapping[int, Corresp
     """Mark what this key frame shows of those from its session's earlier visits."""
     for key, pair in pairs.items():
         earlier = map.keyframes[key]
-        if earlier.session == keyframe.session and not keyframe.is_within(_ONE_VISIT_S, earlier):
+        is_well_after = map.is_later(keyframe, earlier) and not keyframe.is_within(
+            ONE_VISIT_S, earlier
+        )
+        if earlier.session == keyframe.session and is_well_after:
             shown = shown_again(earlier, keyframe, pair.there_patches, pair.same_place)
             earlier.seen_again = shown if earlier.seen_again is None else shown | earlier.seen_again
             earlier.superseded |= bool(earlier.seen_again.mean() >= SEEN_AGAIN)
@@ -87,6 +90,7 @@ def prune(map: Map, max_detections: int, in_use: set[int]) -> None:
             map.drop_track(track)
     for keyframe in map.keyframes.touched():
         is_needed = keyframe.id in in_use or keyframe.recorded or keyframe.awaits_geometry
+        is_needed |= keyframe.perception == "awaited"
         may_be_placed = keyframe.pose is not None or keyframe.tracking is not None
         # One that shows nothing still holds the path together, and says what space is free.
         if (

@@ -13,8 +13,8 @@ import numpy as np
 
 from sgr3_ros.core.depth_image import DepthImage
 from sgr3_ros.core.frame import Mask, Pose
-from sgr3_ros.core.geometry import Points, project, rays, transform
-from sgr3_ros.core.patches import Indexes, cell_of, patch_centres
+from sgr3_ros.core.geometry import Points, grid_rays, project, transform
+from sgr3_ros.core.patches import Indexes, cell_of
 from sgr3_ros.core.recent import Recent
 from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.mapping.evidence import MapKeyFrame
@@ -74,7 +74,7 @@ class View(NamedTuple):
     def points(self, cells: Indexes) -> tuple[Points, Points]:
         """The surface at these cells, and its sigma."""
         z = self.image.depth_m.ravel()[cells]
-        local = rays(self.camera, patch_centres(self.image.shape)[cells]) * z[:, None]
+        local = grid_rays(self.camera, self.image.shape)[cells] * z[:, None]
         return transform(self.pose, local), self._sigma_m(cells, z)
 
     def _sigma_m(self, cells: Indexes, z: Points) -> Points:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from sgr3_ros.core.frame import Floats
+if TYPE_CHECKING:
+    from sgr3_ros.core.frame import Floats
 
 _BLOCK_SCORES = 1 << 25
 """Token pairs scored at once: 128 MB, however large the buffer."""

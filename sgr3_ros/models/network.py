@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -14,12 +16,16 @@ from sgr3_ros.core.settings.runtime import RuntimeSettings
 from sgr3_ros.models.devices import choose_device
 from sgr3_ros.models.download import download, loading
 from sgr3_ros.models.onnx_runner import ConversionError, OnnxRunner
-from sgr3_ros.models.pixels import Preprocessor, Size, fitted_size
+from sgr3_ros.models.pixels import Preprocessor
+from sgr3_ros.models.sizes import Size, fitted_size
 
 log = logging.getLogger(__name__)
 
 _GPU_BATCH = 16
 _USUAL_SHAPE = (480, 640)
+_LOADED: WeakValueDictionary[object, Callable[..., list[Floats]]] = WeakValueDictionary()
+"""Stages in one process share a model that both use."""
+_LOADING = threading.Lock()
 
 
 class Network:
@@ -43,7 +49,17 @@ class Network:
         folder = download(name)
         with loading(name):
             self._preprocessor = Preprocessor(kind, folder)
-            self._run = self._runner(kind, name, folder, runtime)
+            key = (
+                kind,
+                folder,
+                self.device,
+                runtime.backend,
+                runtime.threads,
+                self.size(_USUAL_SHAPE),
+            )
+            with _LOADING:
+                run = _LOADED.get(key) or self._runner(kind, name, folder, runtime)
+                self._run = _LOADED[key] = run
 
     def size(self, shape: tuple[int, ...]) -> Size:
         """What an image of this shape is resized to."""

@@ -9,11 +9,7 @@ import numpy as np
 
 from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.models.download import read_config
-
-Size = tuple[int, int]
-"""Width and height."""
-SAM_PX = 448
-"""SAM 2 is made for 1,024. At this size its attention windows of 14 patches need no padding."""
+from sgr3_ros.models.sizes import SAM_PX, Size
 
 
 class Preprocessor:
@@ -38,10 +34,3 @@ class Preprocessor:
         )
         planes = np.ascontiguousarray(resized.transpose(2, 0, 1), np.float32)
         return (planes - self._mean.reshape(-1, 1, 1)) * self._gain.reshape(-1, 1, 1)
-
-
-def fitted_size(shape: tuple[int, ...], pixels: int, multiple: int) -> Size:
-    """The size of about `pixels` area with the aspect of an image of this shape, up to 1:4."""
-    aspect = min(max(shape[1] / shape[0], 0.25), 4.0)
-    width, height = (pixels * aspect) ** 0.5, (pixels / aspect) ** 0.5
-    return max(round(width / multiple), 1) * multiple, max(round(height / multiple), 1) * multiple

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import transformers
 
-from sgr3_ros.core.frame import Floats
-from sgr3_ros.core.settings.runtime import RuntimeSettings
-from sgr3_ros.models.pixels import SAM_PX
+from sgr3_ros.models.sizes import SAM_PX
+
+if TYPE_CHECKING:
+    from sgr3_ros.core.frame import Floats
+    from sgr3_ros.core.settings.runtime import RuntimeSettings
 
 
 def load(model_class: Any, folder: Path, **options: Any) -> Any:

@@ -69,6 +69,11 @@ class Namer:
         self._reads = looks_again and can_encode_crops(settings)
         self._vectors: Recent[Floats] = Recent(_REMEMBERED_CROPS)
 
+    @property
+    def is_taught(self) -> bool:
+        """What has been taught may be in a view that was known before."""
+        return bool(self._shelf.examples("taught"))
+
     def add_taught(self, window: Window, observation: Observation) -> Observation:
         """The observation with the taught things that the window shows."""
         taught = self._shelf.examples("taught")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Encoded, Floats, Window
 from sgr3_ros.core.settings import Settings
-from sgr3_ros.core.values import Box
+from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.interfaces import Generator, load_plugin
 from sgr3_ros.perception.features import Features
 
@@ -47,17 +47,12 @@ class Perception:
         image, tokens = window.keyframes[place].image, window.tokens[place]
         return list(self.describer.vectors(image, tokens, boxes))
 
-    def encode(self, window: Window, places: Sequence[int]) -> dict[int, Encoded]:
-        """The window's key frames at these places."""
-        grids = [self.features.for_matching(window.grids[place]) for place in places]
-        return {
-            place: Encoded(
-                window.keyframes[place],
-                grid,
-                self.describer.room(window.tokens[place]) if self.can_describe(window) else (),
-            )
-            for place, grid in zip(places, grids, strict=True)
-        }
+    def rooms(self, window: Window, place: int) -> Ranking:
+        return self.describer.room(window.tokens[place]) if self.can_describe(window) else ()
+
+    def encode(self, window: Window, place: int) -> Encoded:
+        grid = self.features.for_matching(window.grids[place])
+        return Encoded(window.keyframes[place], grid, self.rooms(window, place))
 
 
 def make_generator(settings: Settings) -> Generator:

@@ -14,6 +14,7 @@ import numpy as np
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.settings.retrieval import RetrievalSettings
+from sgr3_ros.models.gpu_index import gpu_index
 from sgr3_ros.retrieval.indexing import open_part, part_file, widened
 from sgr3_ros.retrieval.manifest import IndexPart, Manifest, SceneEntry
 from sgr3_ros.retrieval.scenes import SceneFiles
@@ -40,7 +41,7 @@ class ExactSearch:
         self._files, self._scenes, self._k = files, scenes, settings.neighbours
         self._rows = slice(-1, None) if settings.vote == "image" else slice(-1)
         self._per_frame = 1 if settings.vote == "image" else files.cells
-        self._index = self._on_gpu(settings.device)
+        self._index = gpu_index(settings.device, scenes[0].dimensions, self._vectors())
         size = 4 * self._per_frame * sum(scene.frames * scene.dimensions for scene in scenes)
         if self._index is None and size <= RESIDENT_BYTES:
             self._index = self._filled(faiss.IndexFlatIP(scenes[0].dimensions))
@@ -65,22 +66,6 @@ class ExactSearch:
         for vectors in self._vectors():
             index.add(vectors)
         return index
-
-    def _on_gpu(self, device: str) -> Any:
-        """The filled index, if the setting, the FAISS build and the card's memory allow one."""
-        number = int(device.partition(":")[2] or 0)
-        if device == "cpu" or number >= faiss.get_num_gpus():
-            if device.startswith("cuda"):
-                log.info("FAISS searches on the CPU: it needs faiss-gpu to use %s.", device)
-            return None
-        try:
-            self._gpu = faiss.StandardGpuResources()
-            self._gpu.setTempMemory(256 << 20)  # the card is shared with the models
-            empty = faiss.IndexFlatIP(self._scenes[0].dimensions)
-            return self._filled(faiss.index_cpu_to_gpu(self._gpu, number, empty))
-        except RuntimeError as error:
-            log.warning("The base does not fit the GPU, and stays on the CPU: %.200s", error)
-            return None
 
 
 class IndexSearch:

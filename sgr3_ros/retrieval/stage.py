@@ -33,9 +33,10 @@ class RetrievalStage:
 
     def process(self, window: Window) -> Window:
         if self._encoder and not window.tokens:
-            new = [keyframe for keyframe in window.keyframes if keyframe.key not in self._last]
+            last = self._last  # another thread may replace it
+            new = [keyframe for keyframe in window.keyframes if keyframe.key not in last]
             encoded = self._encoder.encode([keyframe.image for keyframe in new]) if new else []
-            tokens = self._last | {k.key: t for k, t in zip(new, encoded, strict=True)}
+            tokens = last | {k.key: t for k, t in zip(new, encoded, strict=True)}
             self._last = {keyframe.key: tokens[keyframe.key] for keyframe in window.keyframes}
             window = replace(window, tokens=tuple(tokens[k.key] for k in window.keyframes))
         if self._retriever is None:

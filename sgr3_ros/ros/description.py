@@ -55,6 +55,8 @@ EXECUTABLES = {
     "retrieval": "retrieval_node",
     "generation": "generation_node",
 }
+TOGETHER = "sgr3_nodes"
+"""The executable that runs several of them in one process. Its arguments name their stages."""
 _TYPO = 0.9
 """How alike a name must be to count as a slip: about one letter in ten."""
 RESPAWN_DELAY_S = 1.0
@@ -82,6 +84,9 @@ class Process:
     def is_stage(self) -> bool:
         return self.package == "sgr3_ros"
 
+    def runs(self, stage: str) -> bool:
+        return self.executable == EXECUTABLES[stage] or (self.is_stage and stage in self.arguments)
+
 
 def describe(given: Mapping[str, str]) -> list[Process]:
     """`given` holds launch arguments, and any settings as `section.key`."""
@@ -102,12 +107,8 @@ def describe(given: Mapping[str, str]) -> list[Process]:
     }
     parameters["launch_id"] = new_launch_id()
     parameters["launch_has_map"] = "generation" in stages
-    # Only the last stage stamps output, and each listener to a fast /clock costs.
-    own = {"generation": parameters | clock}
-    processes = [
-        Process("sgr3_ros", EXECUTABLES[stage], namespace, own.get(stage, parameters))
-        for stage in stages
-    ]
+    executable, named = (TOGETHER, stages) if stages[1:] else (EXECUTABLES[stages[0]], [])
+    processes = [Process("sgr3_ros", executable, namespace, parameters | clock, tuple(named))]
     if rviz:
         layout = ("-d", str(config_file("scene_graph.rviz")), "-f", _fixed_frame(values))
         tf = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static")

@@ -1,4 +1,4 @@
-"""The five executables: start a node, run it until it is told to stop, and say how it ended."""
+"""The executables: start nodes, run them until they are told to stop, and say how that ended."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 import time
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -23,30 +24,48 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 PARENT_VARIABLE = "_SGR3_PARENT_PID"
 _FINISH_WORK_S = 10.0
+_SWITCH_S = 0.001
+"""The tracker gives up the interpreter at every array, and must not wait 5 ms for it each time."""
+_CLASSES = {
+    "camera": "camera:CameraNode",
+    "keyframes": "keyframes:KeyFrameNode",
+    "windows": "windows:WindowNode",
+    "retrieval": "retrieval:RetrievalNode",
+    "generation": "generation:GenerationNode",
+}
 
 
 def camera_node() -> NoReturn:
-    _run("camera:CameraNode")
+    _run(["camera"])
 
 
 def keyframe_node() -> NoReturn:
-    _run("keyframes:KeyFrameNode")
+    _run(["keyframes"])
 
 
 def window_node() -> NoReturn:
-    _run("windows:WindowNode")
+    _run(["windows"])
 
 
 def retrieval_node() -> NoReturn:
-    _run("retrieval:RetrievalNode")
+    _run(["retrieval"])
 
 
 def generation_node() -> NoReturn:
-    _run("generation:GenerationNode")
+    _run(["generation"])
 
 
-def _run(name: str) -> NoReturn:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, in five processes
+def sgr3_nodes() -> NoReturn:
+    """The stages that its arguments name, or all."""
+    named = list(takewhile(lambda word: word != "--ros-args", sys.argv[1:]))
+    if unknown := set(named) - _CLASSES.keys():
+        sys.exit(f"{min(unknown)} is none of {', '.join(_CLASSES)}.")
+    _run([stage for stage in _CLASSES if stage in named or not named])
+
+
+def _run(stages: list[str]) -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
+    sys.setswitchinterval(_SWITCH_S)
     stop = threading.Event()
     asked: list[int] = []  # a list, since a signal handler must take no lock
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -55,7 +74,7 @@ def _run(name: str) -> NoReturn:
         if problem := why_no_ros():
             raise InputError(problem)
         check_writable(state=True)
-        status = _run_node(name, stop, asked)
+        status = _run_nodes(stages, stop, asked)
         if status == FINISHED and (mark := os.environ.get(FINISHED_VARIABLE)):
             Path(mark).touch()
             status = 0
@@ -67,41 +86,54 @@ def _run(name: str) -> NoReturn:
     os._exit(status)  # a model that is loading, or a server that hangs, must not hold up the exit
 
 
-def _run_node(name: str, stop: threading.Event, asked: list[int]) -> int:
+def _run_nodes(stages: list[str], stop: threading.Event, asked: list[int]) -> int:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
-    node_class = pkgutil.resolve_name(f"sgr3_ros.ros.nodes.{name}")
-    os.environ.update(dds_defaults(takes_images=node_class.stage == "camera"))
+    from sgr3_ros.ros.nodes.health import speak_as
+
+    classes = [pkgutil.resolve_name(f"sgr3_ros.ros.nodes.{_CLASSES[stage]}") for stage in stages]
+    os.environ.update(dds_defaults(takes_images="camera" in stages))
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node: StageNode = node_class(stop)
+    nodes: list[StageNode] = [node_class(stop) for node_class in classes]
+    for node, following in pairwise(nodes):
+        node.share_process(following)
     statuses: list[int] = []
 
-    def guarded(task: str) -> None:
+    def guarded(node: StageNode, task: str) -> None:
+        speak_as(node.health)
         try:
             statuses.append(getattr(node, task)())
         except Exception as error:
             statuses.append(_explain(error, started=node.ready))
         stop.set()
 
-    threads = [threading.Thread(target=guarded, args=[task]) for task in ("work", "spin")]
+    threads = {
+        threading.Thread(target=guarded, args=[node, task]): node
+        for node in nodes
+        for task in ("work", "spin")
+    }
     for thread in threads:
         thread.start()
     parent = os.environ.get(PARENT_VARIABLE)
     while not (stop.wait(0.25) or asked or parent not in (None, str(os.getppid()))):
         pass
-    node.is_interrupted = set(asked) == {signal.SIGINT}
-    node.stop()
+    for node in nodes:
+        node.is_interrupted = set(asked) == {signal.SIGINT}
+    for node in nodes:
+        node.stop()
     stopped_s = time.monotonic()
-    for thread in threads:
+    for thread, node in threads.items():
         while thread.is_alive() and time.monotonic() - stopped_s < _patience_s(node, asked):
             thread.join(0.1)
-    status = max(statuses, default=0)
-    if not status and asked and (undone := node.left_undone()):
+    # A failure at the start counts before the end of a recording.
+    status = min((each for each in statuses if each), default=0)
+    if not status and asked and (undone := nodes[-1].left_undone()):
         log.error("%s", undone)
         status = 1
     logging.disable()  # a thread that is still at work will find the node gone
-    node.destroy_node()  # tells the other nodes at once, and frees the shared memory
+    for node in nodes:
+        node.destroy_node()  # tells the other nodes at once, and frees the shared memory
     return status
 
 

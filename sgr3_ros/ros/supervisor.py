@@ -118,11 +118,11 @@ def _check(processes: list[Process]) -> Settings:
         raise InputError("rviz:=true needs rviz2, from a sourced ROS. `sgr3 view` needs none.")
     if settings.nodes.exit_at_end and not settings.nodes.bag:
         raise InputError("exit_at_end:=true needs a recording. Give bag:=PATH.")
-    if "camera_node" in names and settings.nodes.bag:
+    if processes[0].runs("camera") and settings.nodes.bag:
         from sgr3_ros.sources import open_recording
 
         open_recording(settings.nodes.bag, settings)
-    if "retrieval_node" in names and settings.retrieval.kb:
+    if processes[0].runs("retrieval") and settings.retrieval.kb:
         from sgr3_ros.retrieval import check_base
 
         check_base(settings)
@@ -153,7 +153,8 @@ def run_nodes(arguments: Mapping[str, str]) -> None:
         while not supervisor.is_finished():
             time.sleep(_POLL_S)
         return
-    if (generation := supervisor.children.get("generation_node")) and generation.returncode:
+    name, nodes = next(iter(supervisor.processes.items()))
+    if nodes.runs("generation") and supervisor.children[name].returncode:
         raise Sgr3Error("The nodes stopped before their work was done. The next run takes it up.")
     if supervisor.settings.nodes.exit_at_end:
         raise Sgr3Error("The recording is not mapped to its end. The same command goes on.")

@@ -8,30 +8,29 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sgr3_ros.core.errors import InputError, StoreError, UnavailableError
 from sgr3_ros.core.frame import FrameKey, KeyFrame, Pose, Window
-from sgr3_ros.core.observation import Observation
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.model import Changes
+from sgr3_ros.graph.names import counted
 from sgr3_ros.interfaces import Generator
 from sgr3_ros.mapping.alignment.given_poses import follow_path
-from sgr3_ros.mapping.alignment.locating import Localiser
 from sgr3_ros.mapping.alignment.slam_path import CameraPath
-from sgr3_ros.mapping.alignment.upgrade import upgrade
 from sgr3_ros.mapping.derivation.revision import has_left, revise
-from sgr3_ros.mapping.evidence import Session
+from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.finishing import finish_session
 from sgr3_ros.mapping.intake import plain_text
-from sgr3_ros.mapping.map import Map, new_map_rows
-from sgr3_ros.mapping.pruning import prune
+from sgr3_ros.mapping.map import new_map_rows
 from sgr3_ros.mapping.sessions import session_named
 from sgr3_ros.mapping.store import savepoints
-from sgr3_ros.pipeline import Method, Observed, Steps
+from sgr3_ros.pipeline import Look, Method, Observed, Steps
+from sgr3_ros.runtime.chores import Chores
 from sgr3_ros.runtime.debts import Debts
-from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER
-from sgr3_ros.runtime.delivery.inbox import keys_of, part_of
+from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER, Attempts
+from sgr3_ros.runtime.delivery.inbox import keys_of
 from sgr3_ros.runtime.resume import Resume, digest_of, resume_of
 from sgr3_ros.runtime.writer import MapWriter, summed
 
@@ -39,10 +38,9 @@ log = logging.getLogger(__name__)
 
 _LASTING_SETTINGS = ("fusion.merge", "fusion.encoder", "generation.known", "retrieval.model")
 _MAX_FAILURE = 300
-_LOOKS_A_TURN = 1
-"""A look takes up to a second, for which a new key frame may have to wait."""
-_PARTNERS_TO_COME = 3
-"""The latest key frames wait for their dense depth, until there are views from both sides."""
+_MOST_UNOBSERVED = 500
+"""Past so many located key frames that wait, new ones wait in the spool, which has its limit."""
+_ATTEMPTS = ".observing.json"
 _NOT_THE_FRAMES_FAULT = (UnavailableError, InputError, StoreError, KeyboardInterrupt)
 
 
@@ -53,8 +51,8 @@ class Job:
     window: Window
     map_id: str
     steps: Steps | None = None
-    observe: Callable[[], Observation] | None = None
-    observation: Observation | None = None
+    observe: Callable[[], Sequence[Look]] | None = None
+    looks: Sequence[Look] | None = None
     error: Exception | None = None
     seconds: float = 0.0
 
@@ -72,9 +70,9 @@ class Mapper(MapWriter):
         names_later: bool = False,
         launch: str = "",
     ) -> None:
-        """With `names_later`, a live window's second looks are left to `look_closer`. `launch`
+        """With `names_later`, a live window's second looks are left to `do_a_chore`. `launch`
         names the start of the nodes, which outlasts this process."""
-        self._launch, self._digest = launch, ""
+        self._launch, self._digest = launch, digest_of(settings, rgb_only=False)
         super().__init__(settings, map_dir, for_mapping=True, launch=launch)
         self._generator, self._retrieves = generator, retrieves
         self._method: Method | None = None
@@ -83,9 +81,10 @@ class Mapper(MapWriter):
         """That of the last window."""
         self._path: CameraPath | None = None
         self._names_later = names_later
-        self._unnamed: set[int] = set()
-        self._unrefined: list[int] = []
-        self._concluded: object = None
+        self.is_pressed = False
+        """Set while live windows wait. Views that add little are then left to `do_a_chore`."""
+        attempts = Attempts(self._folder.path / _ATTEMPTS)
+        self._chores = Chores(settings, self.load, self._folder.pictures.read, attempts)
 
     def _open(self) -> None:
         super()._open()
@@ -117,6 +116,7 @@ class Mapper(MapWriter):
             **(self._method.fuser.counts if self._method else {}),
             **self._counts,
             "set_aside": len(self.set_aside),
+            "unobserved": len(self._map.keyframes.unobserved),
         }
 
     def resume(self, recording: str, *, again: bool = False, rgb_only: bool = False) -> Resume:
@@ -140,6 +140,9 @@ class Mapper(MapWriter):
         if lacks := self.debts.describe(session or self._session, tried=tried):
             give_up = self._command("sessions --give-up")
             return f"{lacks}. The same command tries again, and {give_up} does without."
+        if failed := len(self._map.keyframes.unobserved & self._chores.failed.keys()):
+            lacks = f"{counted(failed, 'accepted view')} could not be observed"
+            return f"The map is not complete: {lacks}. The next run on it tries again."
         return ""
 
     @property
@@ -162,7 +165,7 @@ class Mapper(MapWriter):
         keys = {*keys_of(window)} - self.set_aside.keys()
         if not self._overlap_is_meant:  # else one that was sent twice would be observed twice
             keys = {key for key in keys if not self.has(key)}
-        job = Job(part_of(window, keys), self.graph.map_id)
+        job = Job(window.part(keys), self.graph.map_id)
         if self._failures(job.window) < SPLIT_AFTER and not window.failure:
             self._begin(job)
         return job
@@ -171,7 +174,7 @@ class Mapper(MapWriter):
         """Raises `UnavailableError` in an outage, which uses no attempt: call it again later."""
         if job.observe and job.error is None and job.map_id == self.graph.map_id:
             with self._attempt(job):
-                job.observation = job.observe()
+                job.looks = job.observe()
 
     def commit(self, job: Job) -> Changes:
         """Jobs are committed in the order in which they were prepared."""
@@ -205,17 +208,24 @@ class Mapper(MapWriter):
             return self._store()
 
     @property
-    def has_unnamed(self) -> bool:
-        return bool(self._unnamed or self._unrefined[:-_PARTNERS_TO_COME])
+    def has_chores(self) -> bool:
+        return self._chores.has_looks or self.has_waiting_views
 
-    def look_closer(self) -> Changes | None:
+    @property
+    def has_waiting_views(self) -> bool:
+        return bool(self._next_view(self._session))
+
+    def observe_waiting(self, session: str = "") -> Iterator[Changes]:
+        """All that have been located and left for later, of this session or the last window's."""
+        waiting = iter(partial(self._next_view, session or self._session), None)
+        return filter(None, map(self._observe_late, waiting))
+
+    def do_a_chore(self) -> Changes | None:
         """A short turn at what is put off while frames wait. None if it changed nothing."""
+        if keyframe := self._next_view(self._session):
+            return self._observe_late(keyframe)
         with self._transaction() as map:
-            if self._unnamed:
-                has_changed = self._name_some(map, _LOOKS_A_TURN)
-            elif has_changed := self.has_unnamed:
-                key = self._unrefined.pop(0)
-                self.load().look_closer(map, map.keyframes.keys() & {key})
+            has_changed = self._chores.has_looks and self._chores.look_once(map)
         return self._store() if has_changed else None
 
     def tick(self) -> Changes | None:
@@ -231,27 +241,31 @@ class Mapper(MapWriter):
         """Catch up with all that is put off while frames keep coming. None if nothing was."""
         if not self._session:
             return None
+        before, steps = self.graph, list(self.observe_waiting())
         with self._transaction() as map:
             if session := session_named(map, self._session):
-                self._conclude(session, has_ended=False)
-            self._name_all()
-        return self._store_if_changed(settle=True)
+                self._chores.conclude(map, session, has_ended=False)
+            self._look_at_all()
+        steps += filter(None, [self._store_if_changed(settle=True)])
+        return summed(before, self.graph, steps) if steps else None
 
     def finish(self, key: str = "", unread: str = "") -> Changes | None:
         """A session has ended: this one, or the last window's. It is finished unless something of
         it is `missing`. `unread` is what could not be read of its recording."""
+        before, steps = self.graph, list(self.observe_waiting(key))
         session = session_named(self._map, key or self._session)
         if not session or session.finished:
             return None
         with self._transaction() as map:
             savepoints.open_for_session(map, session.key)
-            self._conclude(session, has_ended=True)
+            self._chores.conclude(map, session, has_ended=True)
             session.ended, session.unread = True, unread
             if self.missing(session.key):
-                self._name_all()
+                self._look_at_all()
             else:
-                finish_session(map, session, self._settings.fusion, self._name_all)
-        return self._store_if_changed(settle=True)
+                finish_session(map, session, self._settings.fusion, self._look_at_all)
+        steps += filter(None, [self._store_if_changed(settle=True)])
+        return summed(before, self.graph, steps) if steps else None
 
     def finish_others(self, but: str = "") -> list[Changes]:
         """The sessions that earlier runs could not finish, as far as nothing is missing now."""
@@ -273,16 +287,20 @@ class Mapper(MapWriter):
         self.save()
         return kept
 
-    def _conclude(self, session: Session, *, has_ended: bool) -> None:
-        """Solve its poses with all that is known by now, unless nothing has come since the last."""
-        map, state = self._map, (session.key, session.progress, has_ended)
-        if map.header.checked and not session.finished and state != self._concluded:
-            savepoints.open_for_session(map, session.key)
-            upgrade(map, self._settings, self._folder.pictures.read)
-            Localiser(self._settings).conclude(map, session, has_ended=has_ended)
-            prune(map, self._settings.fusion.max_sightings, set(map.header.latest_keyframes))
-            revise(map)
-            self._concluded = state
+    def _next_view(self, key: str) -> MapKeyFrame | None:
+        session = self._map.keyframes.unobserved and session_named(self._map, key)
+        return self._chores.next_view(self._map, session.id) if session else None
+
+    def _observe_late(self, keyframe: MapKeyFrame) -> Changes | None:
+        try:
+            with self._transaction() as map:
+                self._chores.observe(map, keyframe)
+                return self._store() if map.has_changed else None
+        except _NOT_THE_FRAMES_FAULT:
+            raise
+        except Exception as error:
+            self._note_failure(error)
+            return None
 
     @property
     def _overlap_is_meant(self) -> bool:
@@ -294,17 +312,9 @@ class Mapper(MapWriter):
             s.key for s in sessions if not s.finished and (s.is_live or s.ended) and not s.unread
         ]
 
-    def _name_some(self, map: Map, count: int) -> bool:
-        keys = sorted(self._unnamed)[:count]
-        self._unnamed -= set(keys)
-        return self.load().name(map, keys)
-
-    def _name_all(self) -> None:
+    def _look_at_all(self) -> None:
         if self._method:
-            own = self._map.keyframes.in_session[self._map.current_session]
-            self._method.look_closer(self._map, own)
-            self._method.name(self._map, {*self._map.objects, *self._map.tracks_in(own)})
-            self._unrefined.clear()
+            self._chores.look_at_all(self._map)
 
     def _misfit(self) -> str:
         """Patches and vectors from two encoders cannot be compared."""
@@ -325,24 +335,29 @@ class Mapper(MapWriter):
         return max((self._ledger.failures(frame.key) for frame in window.keyframes), default=0)
 
     def _begin(self, job: Job) -> None:
-        if places := self._lacking(job.window):
+        if self._lacking(job.window):
             with self._attempt(job):
                 is_owed = not self._ledger.owed.keys().isdisjoint(keys_of(job.window))
                 retrieve = self._retrieves or is_owed
-                job.steps = self.load().steps(self._map, job.window, places, retrieve=retrieve)
+                is_pressed = (
+                    self.is_pressed and len(self._map.keyframes.unobserved) < _MOST_UNOBSERVED
+                )
+                job.steps = self.load().steps(
+                    self._map, job.window, retrieve=retrieve, is_pressed=is_pressed
+                )
                 job.observe = next(job.steps)
 
     def _fuse(self, job: Job) -> Changes | None:
-        if job.observation is None or job.steps is None:
+        if job.looks is None or job.steps is None:
             return None
         lacking = self._lacking(job.window)
         frames = [job.window.keyframes[place] for place in lacking]
         with self._attempt(job), self._transaction() as map:
             started, was_open = time.monotonic(), set(map.sessions)
             savepoints.open_for_session(map, job.window.keyframes[-1].session_key)
-            ids = job.steps.send(Observed(job.observation, map, lacking))
-            for place, key in ids.items():
-                self._folder.pictures.write(key, job.window.keyframes[place].jpeg)
+            ids = job.steps.send(Observed(job.looks, map, {frame.key for frame in frames}))
+            for frame in (frame for frame in frames if ids[frame.key] in map.keyframes):
+                self._folder.pictures.write(ids[frame.key], frame.jpeg)
             session = map.sessions[map.keyframes[max(ids.values())].session]
             if self._session not in ("", session.key):
                 self._path = None  # its stamps are of another clock
@@ -352,10 +367,9 @@ class Mapper(MapWriter):
             if self._path and follow_path(map, session, self._path):  # it overtook these frames
                 revise(map)
             if map.keyframes[max(ids.values())].index is None:  # a recording's can wait for its end
-                self._unnamed |= map.tracks_in(ids.values())
-                self._unrefined += ids.values() if self._names_later else ()
+                self._chores.note(map, ids.values())
                 if not self._names_later:
-                    self._name_some(map, len(self._unnamed))
+                    self._chores.name_now(map)
             map.header.made_with = {k: self._settings.flat()[k] for k in _LASTING_SETTINGS}
             map.header.windows += 1
             map.header.seconds += job.seconds + time.monotonic() - started
@@ -366,7 +380,7 @@ class Mapper(MapWriter):
 
     def _alone(self, window: Window, place: int) -> Changes:
         key = window.keyframes[place].key
-        job = Job(part_of(window, [key]), self.graph.map_id)
+        job = Job(window.part([key]), self.graph.map_id)
         # One that raises gets one try alone. One that was merely at hand when the process died
         # gets more, since a power cut says nothing against it.
         if self._ledger.failures(key) <= SET_ASIDE_AFTER:
@@ -399,7 +413,10 @@ class Mapper(MapWriter):
         except Exception as error:
             self._ledger.fail(keys)
             job.error = error
-            self._counts["failures"] += 1
-            log.warning("A window failed: %s: %s", type(error).__name__, error)
-            log.debug("The failure in full:", exc_info=True)
+            self._note_failure(error)
         job.seconds += time.monotonic() - started
+
+    def _note_failure(self, error: Exception) -> None:
+        self._counts["failures"] += 1
+        log.warning("A window failed: %s: %s", type(error).__name__, error)
+        log.debug("The failure in full:", exc_info=error)

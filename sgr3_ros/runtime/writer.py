@@ -130,6 +130,7 @@ class MapWriter:
 
     def _load(self) -> None:
         self._map = self._folder.read()
+        self._unobserved = set(self._map.keyframes.unobserved)
         savepoints_of(self._map)  # now, so that asking for them later needs no store
         with parsing(self._folder.store.path):
             self._layers = Layers(self._folder.store.all("places"))
@@ -158,14 +159,16 @@ class MapWriter:
         map, before = self._map, self.graph
         map.header.revision += 1
         graph = layered(map, self._layers, divide=divide)
+        new = {*map.published_keyframes.added(), *self._unobserved} - map.keyframes.unobserved
         changes = Changes(
             **_differences(before, graph),
-            keyframes=map.published_keyframes.added(),
+            keyframes=tuple(sorted(new & graph.keyframes.keys())),
             events=map.history.take_news(),
         )
         with self._folder.publishing(graph) if save else nullcontext():
             self._ledger.finish(keyframes, map.take_rows())
         self.graph, self._saved = graph, graph.revision if save else self._saved
+        self._unobserved = set(map.keyframes.unobserved)
         return changes
 
 

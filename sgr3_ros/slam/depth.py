@@ -13,6 +13,8 @@ _LIKENESS = 0.08
 """A point counts e times less for each such step down in cosine: depth spreads within a thing."""
 _REACH = 0.07
 """And it fades over this share of the picture."""
+_NOTHING = -60
+"""The logarithm of the least weight. Far smaller numbers are slow to compute with."""
 _MIN_WEIGHT = 2e-3
 """Less than one point gives that lies beside the patch on an unlike surface."""
 _ERROR, _UNSUPPORTED, _HALF_SUPPORTED = 0.06, 0.2, 0.02
@@ -52,8 +54,10 @@ def spread(patches: Patches, known: Points) -> tuple[Floats, Floats]:
         return np.full(patches.shape, np.nan, np.float32), np.zeros(patches.shape, np.float32)
     known = known[np.argsort(known[:, 2])]
     cosines = patches.tokens @ patches.tokens[cell_of(known[:, :2], patches.shape)].T
-    apart = np.linalg.norm(patches.centres[:, None] - known[:, :2].astype(np.float32), axis=2)
-    weights = np.exp((cosines - 1) / _LIKENESS - (apart / _REACH) ** 2 / 2).cumsum(axis=1)
+    (x, y), (u, v) = patches.centres.T[..., None], known[:, :2].T.astype(np.float32)
+    squares = (x - u) ** 2 + (y - v) ** 2
+    weights = np.exp(((cosines - 1) / _LIKENESS - squares / (2 * _REACH**2)).clip(_NOTHING))
+    weights = weights.cumsum(axis=1)
     middle = (weights < weights[:, -1:] / 2).sum(axis=1)
     depth = np.where(weights[:, -1] > _MIN_WEIGHT, known[middle, 2], np.nan)
     error = _ERROR + _UNSUPPORTED / (1 + np.sqrt(weights[:, -1] / _HALF_SUPPORTED))

@@ -30,8 +30,8 @@ _HELD, _TETHER = 1e4, 1e-3
 _TWIN = 1 << 40
 """GTSAM reads a shift in its node's unit. So a metric one joins the nodes' twins, which have the
 same poses and a fixed scale, and whose keys are greater by this."""
-_TIED = 300.0
-"""The weight between twins: 3 mm. Far stiffer, and the optimiser refuses all but tiny steps."""
+_TIED = 100.0
+"""The weight between twins: 1 cm. Far stiffer, and the optimiser refuses all but tiny steps."""
 _NEXT_TO_NONE, _UPPER = _TETHER**2 * np.eye(7), np.tri(7).T
 
 

@@ -49,10 +49,13 @@ class Tracker:
         self._optics: tuple[object, ...] = ()
         self._kept: dict[FrameKey, tuple[Odometry, View]] = {}
         self._run: Odometry | None = None
+        self.is_following = False
+        """Whether most corners were followed into the last frame. Else its place is a guess."""
 
     def track(self, frame: Frame) -> None:
         if frame is self._frame:
             return
+        self.is_following = False
         if min((grey := features.small_grey(frame.image)).shape) < _SMALLEST_PX:
             return
         lens = frame.intrinsics and frame.intrinsics.resized(*grey.shape[::-1])
@@ -64,6 +67,7 @@ class Tracker:
         else:
             self._follow(even)
         self._frame, self._grey, self._even, self._is_view = frame, grey, even, False
+        self._pose: Pose | None = None
         if self._needs_view():
             self._add_view()
 
@@ -72,8 +76,13 @@ class Tracker:
         if self._run is None:
             return None
         view = self._run.views[-1]
-        pose = view.pose if self._is_view else self._run.pose_by(self._rows, self._xy)
-        return self._run.name, pose, 1 / view.usual
+        if not self._is_view and self._pose is None:
+            self._pose = self._run.pose_by(self._rows, self._xy)
+        return (
+            self._run.name,
+            view.pose if self._is_view else np.asarray(self._pose),
+            1 / view.usual,
+        )
 
     def keep(self, frame: Frame, key: FrameKey) -> tuple[Tracked, ...]:
         """The frame is a key frame. Gives what is known now of the recent ones, and of it last."""
@@ -128,6 +137,7 @@ class Tracker:
             shift = _shift_between(self._even, even)
             other = features.follow(self._even, even, self._xy, self._xy + shift)
             xy, alive = max((xy, alive), other, key=lambda found: len(found[1]))
+        self.is_following = len(alive) >= max(_FEW, _ALIVE * len(self._xy))
         if len(alive):
             self._shift = np.median(xy - self._xy[alive], axis=0)
         self._xy, self._rows = xy, self._rows[alive]

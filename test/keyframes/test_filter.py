@@ -179,13 +179,18 @@ class Turning:
         return [np.array([[np.cos(self.angle), np.sin(self.angle)]])]
 
 
-def test_a_small_step_from_a_well_known_view_is_not_encoded_but_the_next_one_is():
-    encoder = Turning()
+def test_a_view_beside_a_key_frame_is_not_encoded_unless_it_is_the_scene_that_changes():
+    wall, encoder = picture(1, 640, 240), Turning()
     filter_ = KeyFrameFilter(scripted_settings(), encoder)
-    filter_.offer(frame(picture(1), 1.0), gated=True)
-    encoder.angle = 1
-    assert not filter_.offer(frame(picture(1), 1.1), gated=True)
-    assert filter_.counts["encoded"] == 1
-    assert filter_.offer(frame(picture(1), 1.2), gated=True)
+
+    def offer(left, seconds):
+        return filter_.offer(frame(wall[:, left : left + 320].copy(), seconds), gated=True)
+
+    assert offer(0, 1.0)
+    assert not offer(6, 1.05)
+    encoder.angle, encoded = 1, filter_.counts["encoded"]
+    assert not any(offer(left, 1 + left / 100) for left in (12, 18, 24))
+    assert filter_.counts["encoded"] == encoded
+    assert offer(24, 1.3)
     encoder.angle = 2
-    assert filter_.offer(frame(picture(2), 1.3), gated=True)
+    assert any(offer(left, 1 + left / 100) for left in range(30, 90, 6))

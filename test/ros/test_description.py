@@ -50,9 +50,9 @@ def settings_of(node):
     return settings_from_parameters({name: json.loads(value) for name, value in pairs})
 
 
-def test_the_launch_file_passes_its_arguments_to_five_respawning_nodes(launch):
+def test_the_launch_file_passes_its_arguments_to_one_respawning_process(launch):
     nodes = launch({"map_dir": "2024", "namespace": "r1", "windows.size": "5", "camera.up": "y"})
-    assert [node.executable for node in nodes] == list(EXECUTABLES.values())
+    assert [(n.executable, n.arguments) for n in nodes] == [("sgr3_nodes", list(EXECUTABLES))]
     assert all(node.respawn and node.namespace == "/r1" for node in nodes)
     assert 'camera.up:="y"' in nodes[0].ros_arguments
     settings = settings_of(nodes[0])
@@ -86,13 +86,6 @@ def test_other_packages_arguments_are_left_to_them(launch, tmp_path):
         settings_of(launch({"keyframes.treshold": "0.5"})[0])
 
 
-def test_only_the_node_that_stamps_output_follows_simulated_time():
-    following = [
-        p.executable for p in describe({"use_sim_time": "true"}) if "use_sim_time" in p.parameters
-    ]
-    assert following == ["generation_node"]
-
-
 def test_the_launch_file_knows_every_setting():
     every = dict.fromkeys(load_settings().flat(), "")
     assert own_arguments(every) == (every, [])
@@ -115,7 +108,7 @@ def test_a_home_that_cannot_be_written_is_named(tmp_path, monkeypatch, capsys):
 
 def test_the_description_needs_only_the_standard_library():
     """`ros2 launch` imports it with the system's Python."""
-    code = "from sgr3_ros.ros.description import describe; assert len(describe({})) == 5"
+    code = "from sgr3_ros.ros.description import describe; assert len(describe({})) == 1"
     subprocess.run([sys.executable, "-S", "-c", code], cwd=ROOT, check=True)
 
 
@@ -134,7 +127,8 @@ def test_arguments_win_over_the_file_and_empty_ones_leave_it_alone(tmp_path):
     "text", ["camera,keyframes", "[Keyframe, camera_node]", "camera keyframes"]
 )
 def test_nodes_are_chosen_as_people_type_them(text):
-    assert [p.executable for p in describe({"nodes": text})] == ["camera_node", "keyframe_node"]
+    assert [p.arguments for p in describe({"nodes": text})] == [("camera", "keyframes")]
+    assert [p.executable for p in describe({"nodes": "window"})] == ["window_node"]
 
 
 def test_rviz_opens_the_layout_in_a_saved_map_s_frame(tmp_path):

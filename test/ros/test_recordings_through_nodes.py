@@ -21,7 +21,7 @@ def test_the_kitchen_at_30_hz(rig, data):
     rig.start()
     rig.until_ready()
     nodes = psutil.Process(rig.online.pid).children()
-    assert len(nodes) == 5
+    assert len(nodes) == 1
     rig.finish(rig.sgr3("play", data / "kitchen-30hz.mp4", "--best-effort"), timeout_s=400)
     while_playing = [graph.revision for graph in rig.graphs]
     assert len(while_playing) >= 3

@@ -10,7 +10,7 @@ from sgr3_ros.core.frame import FrameKey, KeyFrame, ReferenceEdge, References, W
 from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.runtime.delivery.attempts import Attempts
 from sgr3_ros.runtime.delivery.handover import Handover
-from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of, part_of
+from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of
 from sgr3_ros.runtime.delivery.spool import Spool
 from sgr3_ros.runtime.delivery.status import Peer, Status
 from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
@@ -182,7 +182,7 @@ def test_an_inbox_takes_nothing_stale_or_held():
     ]
     first = inbox.get()
     assert inbox.put("a", window(0)) == 0
-    inbox.put_back(part_of(first, [k]) for k in keys_of(first))
+    inbox.put_back(first.part([k]) for k in keys_of(first))
     assert [keys_of(inbox.get()), keys_of(inbox.get()), inbox.get()] == [[key(0)], [key(1)], None]
 
 
@@ -196,18 +196,18 @@ def test_attempts_are_on_disk_before_the_work(path):
     assert Attempts(path).failures([key(0), key(1)]) == 3
 
 
-def test_the_camera_repeats_a_frame_until_it_is_taken():
-    door = peer(0)
-    handover, packet = Handover(door), Packet("frame", b"")
-    assert handover.is_free(0)
-    handover.give(key(5), packet, 0)
-    assert (handover.take_due(1), handover.is_free(1), handover.take_due(2.5)) == (
-        None,
-        False,
-        packet,
-    )
-    door.hear(Status(ready=True, taken=key(5), full=True), 5)
-    assert (handover.take_due(5), handover.is_pending, handover.is_free(5)) == (None, False, False)
+def test_the_camera_repeats_its_frames_until_they_are_taken():
+    door, frames = peer(0), [Window(keyframes=(KeyFrame(key=key(n), jpeg=b"", stamp_ns=n),)) for n in (5, 6)]
+    handover = Handover(door, most=2)
+    for each in frames:
+        assert handover.is_free(0)
+        handover.give(each, 0)
+    assert (handover.take_due(1), handover.is_free(1)) == ([], False)
+    assert handover.take_due(2.5) == frames
+    door.hear(Status(ready=True, taken=key(5)), 5)
+    assert (handover.take_due(5), len(handover), handover.is_free(5)) == ([], 1, True)
+    door.hear(Status(ready=True, taken=key(6), full=True), 6)
+    assert (handover.take_due(6), len(handover), handover.is_free(6)) == ([], 0, False)
 
 
 def test_a_second_copy_of_a_stage_is_heard_only_after_the_first_has_gone():

@@ -92,7 +92,8 @@ class Rig(contextlib.ExitStack):
             with contextlib.suppress(psutil.Error):
                 for child in psutil.Process(command.pid).children():
                     with contextlib.suppress(psutil.Error):
-                        if EXECUTABLES[stage] in " ".join(child.cmdline()):
+                        words = child.cmdline()
+                        if stage in words or EXECUTABLES[stage] in " ".join(words):
                             return child
         return None
 

@@ -47,5 +47,26 @@ def tiny_yolos(folder):
     return _save(transformers.YolosForObjectDetection(config), folder)
 
 
+def tiny_owl(folder):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    tower = {**_SMALL, "intermediate_size": 64}
+    config = transformers.OwlViTConfig(
+        text_config=tower, vision_config={**tower, "image_size": 64}, projection_dim=64
+    )
+    return _save(transformers.OwlViTForObjectDetection(config), folder)
+
+
+def random_sam(folder):
+    """At its real size, since its parts must fit each other."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    return _save(transformers.Sam2Model(transformers.Sam2Config()), folder)
+
+
 def noise(height, width, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)

@@ -14,3 +14,5 @@ class EmbeddedSettings(Section):
     """The detectors see the area of a 4:3 image this wide. More finds smaller things."""
     min_score: float = Field(default=0.15, ge=0.05, le=1)
     """Report a box from this chance on. One under 0.3 counts only if other views agree in 3D."""
+    skip_known: bool = True
+    """Spare the detectors a view if all that it shows has been seen well, and is as it was."""

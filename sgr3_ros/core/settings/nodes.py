@@ -25,7 +25,7 @@ class NodeSettings(Section):
     max_rate_hz: float = Field(default=10.0, ge=0.1, le=120)
     """How often the newest live image is looked at. The others are never decoded."""
     keep_pace: bool = True
-    """Live, with the embedded generator: fill no window, and refine names in idle moments."""
+    """Live, with the embedded generator: views that add most come first, the rest when idle."""
     backlog: int = Field(default=2000, ge=1, le=20_000)
     """The most key frames that may wait on disk for the map. Then live frames are skipped."""
     flush_timeout_s: float = Field(default=120.0, gt=0, le=86400)

@@ -38,6 +38,15 @@ class Settings(Section):
         return name if name != "auto" else "vlm" if self.vlm.url else "embedded"
 
     @property
+    def reads_frames_alone(self) -> bool:
+        """Whether the generator needs neither the map nor the rest of a key frame's window."""
+        return self.generator == "embedded" and self.fusion.merge == "evidence"
+
+    @property
+    def has_references(self) -> bool:
+        return bool(self.retrieval.kb) or ":" in self.retrieval.retriever
+
+    @property
     def races_the_camera(self) -> bool:
         """Whether the nodes are to keep up with a live camera by their own cores."""
         return self.nodes.keep_pace and self.generator == "embedded" and not self.nodes.bag

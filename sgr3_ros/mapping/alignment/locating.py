@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 _GROWN, _SETTLED = 1.4, 80
 """A submap's up, floor and scale are fitted again whenever it has grown by this factor, until it
 has this many key frames. More would change them little, and move everything."""
+_TOGETHER = 4
+"""So many neighbours are grouped again at once, for little more than the cost of one."""
 _PATIENCE = 8
 """After so many key frames without a pose, the log says why."""
 _UNPLACED = (
@@ -98,9 +100,9 @@ class Localiser:
             self._fit(map, piece, afresh=False)
         last = map.keyframes.around(keyframe, 1, 0)[:-1]
         self._lift(map, sorted({*improved, *last, keyframe}, key=lambda k: k.id))
-        for settled in map.keyframes.around(keyframe, RECENT, 0)[:-RECENT]:
-            if settled.depth_is_estimated:
-                associate_again(map, [settled.id])
+        if len(map.keyframes.in_session[keyframe.session]) % _TOGETHER == 0:
+            settled = map.keyframes.around(keyframe, RECENT + _TOGETHER - 1, 0)[:-RECENT]
+            associate_again(map, [k.id for k in settled if k.depth_is_estimated])
 
     def conclude(self, map: Map, session: Session, *, has_ended: bool) -> None:
         """Solve all that a session has touched, with everything that is known by now."""

@@ -1,4 +1,4 @@
-"""The camera node: frames from topics or from a recording, handed to the filter one at a time."""
+"""The camera node: frames from topics or from a recording, on their way to the filter."""
 
 from __future__ import annotations
 
@@ -20,8 +20,7 @@ from sgr3_ros.ros.description import FINISHED, new_launch_id
 from sgr3_ros.ros.feed import CameraFeed
 from sgr3_ros.ros.nodes.stage import LATCHED, StageNode, private
 from sgr3_ros.ros.slam_path import SlamPath
-from sgr3_ros.runtime.delivery.handover import Handover
-from sgr3_ros.runtime.delivery.wire import pack
+from sgr3_ros.runtime.delivery.handover import LIVE_FRAMES, Handover
 from sgr3_ros.runtime.door import decoded
 from sgr3_ros.runtime.resume import Resume
 from sgr3_ros.sources import Recording, open_recording
@@ -44,7 +43,9 @@ class CameraNode(StageNode):
         self._gate = MotionGate(self.settings)
         self._gated_for = ("", "")
         self._packing = self.settings.keyframes.model_copy(update={"jpeg_quality": _JPEG_QUALITY})
-        self._handover = Handover(self.peers["keyframes"])
+        self._handover = Handover(
+            self.peers["keyframes"], 1 if self.settings.nodes.bag else LIVE_FRAMES
+        )
         self._feed: CameraFeed | None = None
         self._recording: Recording | None = None
         self._finished = self._is_whole = False
@@ -163,16 +164,16 @@ class CameraNode(StageNode):
         if self._gated_for != (door.instance, door.map_id):  # its buffer is empty: show it all
             self._gated_for = door.instance, door.map_id
             self._gate.reset()
-        if packet := self._handover.take_due(now_s):
-            self.send(door.map_id, packet, frames=0)
+        for window in self._handover.take_due(now_s):
+            self.send(door.map_id, window, frames=0)
         return self._handover.is_free(now_s) and self.is_linked
 
     def _hand_over(self, frame: Frame, key: FrameKey) -> None:
         number = key.seq if self._feed is None else self._feed.counts["received"] - 1
         frame = replace(frame, session=self._session)
-        packet = pack(Window(keyframes=(packing.pack(frame, self._packing, key, number, None),)))
-        self._handover.give(key, packet, time.monotonic())
-        self.send(self.peers["keyframes"].status.map_id, packet)
+        window = Window(keyframes=(packing.pack(frame, self._packing, key, number, None),))
+        self._handover.give(window, time.monotonic())
+        self.send(self.peers["keyframes"].status.map_id, window)
 
     def status(self) -> dict[str, Any]:
         return {
@@ -187,7 +188,7 @@ class CameraNode(StageNode):
     def figures(self) -> Mapping[str, object]:
         figures: dict[str, object] = {
             **self._gate.counts,
-            "backlog": int(self._handover.is_pending),
+            "backlog": len(self._handover),
             "latency_s": round(self._handover.latency_s, 3),
         }
         if self._recording:

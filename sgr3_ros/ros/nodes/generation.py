@@ -32,6 +32,8 @@ from sgr3_ros.runtime.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 _FEEDING = ("keyframes", "retrieval")
+_PRESSING = 2
+"""So many key frames are being worked on. Any more are waiting."""
 Result = TypeVar("Result")
 
 
@@ -40,6 +42,7 @@ class GenerationNode(RelayNode):
 
     stage = "generation"
     listens_to = ("camera", *_FEEDING)
+    niceness = 5
 
     def __init__(self, stop: threading.Event) -> None:
         super().__init__(stop)
@@ -49,7 +52,7 @@ class GenerationNode(RelayNode):
         self._scheduler: Scheduler | None = None
         self._owed: Iterator[Window] | None = None
         """The views that earlier runs have left, until they are dealt with."""
-        self._is_finishing = False
+        self._is_finishing = self._has_waiting_views = False
         self._resume: tuple[str, Resume | None] = "", None
         self._calls: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._paths: deque[StageMessage] = deque(maxlen=1)
@@ -102,8 +105,9 @@ class GenerationNode(RelayNode):
             self._outputs.publish(self.mapper.graph, self.mapper.use_grid(*grid) or Changes())
         assert self._scheduler is not None
         worked = self._has_models and self._work(self._scheduler)
-        if self.mapper.has_unnamed and not len(self.inbox):
-            self._publish(self.mapper.look_closer())
+        self._has_waiting_views = self.mapper.has_waiting_views
+        if not len(self.inbox) and self.mapper.has_chores:
+            self._publish(self.mapper.do_a_chore())
             worked = True
         self._follow_recording()
         self._publish(self.mapper.tick())
@@ -134,6 +138,7 @@ class GenerationNode(RelayNode):
             if not self._work(scheduler):
                 self.wait()
         if not self._owed:
+            self._observe_waiting()
             self._publish(self.mapper.stop())
             self._is_finishing = False
         self.mapper.debts.take_over_spool()  # the filter may have been at one more
@@ -149,7 +154,7 @@ class GenerationNode(RelayNode):
         if self._mapper is None or not self._has_models:
             return ""
         held = {key for key in self.inbox.keys() if not self._mapper.has(key)}  # noqa: SIM118
-        views = len(self._mapper.debts.unmapped() | held)
+        views = len(self._mapper.debts.unmapped() | held) + self._mapper.counts["unobserved"]
         lacks = [counted(views, "accepted view")] * bool(views)
         lacks += ["the last positions"] * (self._is_finishing and not views)
         return "".join(
@@ -174,7 +179,9 @@ class GenerationNode(RelayNode):
 
     def _work(self, scheduler: Scheduler) -> bool:
         """Start on the next window. Store the oldest one; then publish; then acknowledge."""
-        has_room = len(scheduler) < self.settings.generation.in_flight
+        own = self.settings
+        self.mapper.is_pressed = own.races_the_camera and len(self.inbox) > _PRESSING
+        has_room = len(scheduler) < own.generation.in_flight + own.reads_frames_alone
         if window := self._next_window() if has_room else None:
             scheduler.submit(window)
         elif self._owed and not len(scheduler):
@@ -188,16 +195,22 @@ class GenerationNode(RelayNode):
         self.latency_s, keys = outcome.seconds, {*outcome.stored, *outcome.set_aside}
         door = self.peers["keyframes"].status
         if not door.finished and keys & {*door.closing[-1:]}:
+            self._observe_waiting()
             self._publish(self.mapper.settle())
         if keys & {*door.closing[-1:]}:
             self._catch_up()
         elif len(self.inbox) <= len(keys):
             self.mapper.save_if_due()
+        self._has_waiting_views = self.mapper.has_waiting_views
         self.inbox.release(outcome.set_aside, set_aside=True)
         self.inbox.release(outcome.stored, stored=True)
         self.counts.update(sent=len(outcome.stored))
         self.report()
         return True
+
+    def _observe_waiting(self) -> None:
+        for changes in self.mapper.observe_waiting():
+            self._publish(changes)
 
     def _next_window(self) -> Window | None:
         """What is owed was seen first."""
@@ -272,7 +285,7 @@ class GenerationNode(RelayNode):
     def status(self) -> dict[str, Any]:
         return super().status() | {
             "ready": self._has_models,
-            "behind": self._is_behind() or self._owed is not None,
+            "behind": self._is_behind() or self._owed is not None or self._has_waiting_views,
             "resume_for": self._resume[0],
             "resume": self._resume[1],
         }

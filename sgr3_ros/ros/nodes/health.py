@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import socket
+import threading
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -19,42 +20,50 @@ _REPEAT_S = 60.0
 _RATED = ("received", "sent")
 
 
-class _RosHandler(logging.Handler):
-    def __init__(self, ros_logger: Any) -> None:
+class _Router(logging.Handler):
+    """Hands the package's log to the node whose thread it comes from, or else to the last."""
+
+    def __init__(self) -> None:
         super().__init__()
-        self._ros = ros_logger
+        self.last: Health | None = None
+        self.own = threading.local()
 
     def emit(self, record: logging.LogRecord) -> None:
-        # rclpy ties a severity to each line that logs, hence three calls.
-        if record.levelno >= logging.ERROR:
-            self._ros.error(self.format(record))
-        elif record.levelno >= logging.WARNING:
-            self._ros.warning(self.format(record))
-        else:
-            self._ros.info(self.format(record))
+        if health := getattr(self.own, "health", self.last):
+            health.tell(record.levelno, self.format(record), record.getMessage())
 
 
-def forward_logs(ros_logger: Any) -> None:
-    """Send the package's log to the console and /rosout."""
-    logger = logging.getLogger("sgr3_ros")
-    logger.addHandler(_RosHandler(ros_logger))
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+_ROUTER = _Router()
 
 
-class Health(logging.Handler):
-    """Remembers the last warning or error, and explains a lasting problem once a minute."""
+def speak_as(health: Health) -> None:
+    """On this thread."""
+    _ROUTER.own.health = health
 
-    def __init__(self, node_name: str) -> None:
-        super().__init__(logging.WARNING)
-        logging.getLogger("sgr3_ros").addHandler(self)
-        self._node_name = node_name
+
+class Health:
+    """Logs to the console and /rosout, remembers the last warning or error, and explains a lasting
+    problem once a minute."""
+
+    def __init__(self, node_name: str, ros_logger: Any) -> None:
+        self._node_name, self._ros = node_name, ros_logger
         self._last_error = ""
         self._problem, self._tell_s = "", math.inf
         self._history: deque[tuple[float, Mapping[str, Any]]] = deque(maxlen=6)
+        _ROUTER.last, logger = self, logging.getLogger("sgr3_ros")
+        logger.addHandler(_ROUTER)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
 
-    def emit(self, record: logging.LogRecord) -> None:
-        self._last_error = record.getMessage()
+    def tell(self, level: int, text: str, message: str) -> None:
+        # rclpy ties a severity to each line that logs, hence three calls.
+        if level >= logging.ERROR:
+            self._ros.error(text)
+        elif level >= logging.WARNING:
+            self._ros.warning(text)
+        else:
+            self._ros.info(text)
+        self._last_error = message if level >= logging.WARNING else self._last_error
 
     def check(self, ready: bool, problem: str, figures: Mapping[str, Any]) -> DiagnosticStatus:
         now_s = time.monotonic()

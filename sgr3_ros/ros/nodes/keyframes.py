@@ -17,9 +17,10 @@ from sgr3_ros.core.frame import Capture, Frame, FrameKey, KeyFrame, Window
 from sgr3_ros.core.map_files import SPOOL, make_map_folder
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.ros.nodes.stage import StageNode
+from sgr3_ros.runtime.delivery.handover import LIVE_FRAMES
 from sgr3_ros.runtime.delivery.spool import UNDER_WAY, Spool, SpoolWriteError
 from sgr3_ros.runtime.delivery.status import Status
-from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
+from sgr3_ros.runtime.delivery.wire import pack, unpack
 from sgr3_ros.runtime.door import Door
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ class KeyFrameNode(StageNode):
         self._lock = threading.Condition()  # guards the spool, and tells a flush of its progress
         self._taken = self._spool.last_source
         self._door = Door(self.attempts)
-        self._offered: Packet | None = None
+        self._offered: deque[KeyFrame] = deque(maxlen=2 * LIVE_FRAMES)
         self._outcomes: deque[Status] = deque(maxlen=1000)
         self._flushes: list[list[FrameKey]] = []
         self._accepted_s: dict[FrameKey, float] = {}
@@ -53,8 +54,8 @@ class KeyFrameNode(StageNode):
         if len(self._spool):
             log.info("%d key frames from before wait in the spool.", len(self._spool))
 
-    def receive(self, map_id: str, packet: Packet) -> None:
-        self._offered = packet  # the camera sends one at a time, and again until it is taken
+    def receive(self, map_id: str, window: Window) -> None:
+        self._offered += window.keyframes  # the camera sends each again until it is taken
 
     def heard(self, stage: str, status: Status) -> None:
         with self._lock:
@@ -65,11 +66,10 @@ class KeyFrameNode(StageNode):
     def step(self) -> None:
         try:
             self._keep_books()
-            if self._offered is None or self._is_full():
+            if not self._offered or self._is_full():
                 self.wait()
                 return
-            offered, self._offered = self._offered, None
-            self._consider(unpack(offered).keyframes[0])
+            self._consider(self._offered.popleft())
             self._disk_problem = ""
         except SpoolWriteError as error:
             self._disk_problem = str(error)
@@ -92,7 +92,7 @@ class KeyFrameNode(StageNode):
             later = [self.peers[stage] for stage in _LATER]
             most = self.most_under_way * self.is_linked
             for packet in self._spool.take_due(later, time.monotonic(), most):
-                self.send(self._spool.map_id, packet)
+                self.send(self._spool.map_id, unpack(packet))
             changed = before != (len(self._spool), self._spool.map_id)
             self._lock.notify_all()
         if changed:

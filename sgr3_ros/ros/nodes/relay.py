@@ -11,9 +11,8 @@ from typing import Any
 from sgr3_ros.core.frame import Window
 from sgr3_ros.ros.nodes.stage import StageNode
 from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER
-from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of, part_of
+from sgr3_ros.runtime.delivery.inbox import Inbox, keys_of
 from sgr3_ros.runtime.delivery.status import Status
-from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
 
 
 class RelayNode(StageNode):
@@ -25,8 +24,7 @@ class RelayNode(StageNode):
         self.last_failure = ""
         super().__init__(stop)
 
-    def receive(self, map_id: str, packet: Packet) -> None:
-        window = unpack(packet)
+    def receive(self, map_id: str, window: Window) -> None:
         taken = self.inbox.put(map_id, window)
         self.counts.update(received=taken, stale_or_repeated=len(window.keyframes) - taken)
 
@@ -49,7 +47,7 @@ class RelayNode(StageNode):
             if window.failure:
                 self.pass_on(inbox, window, time.monotonic())
             elif failures >= SPLIT_AFTER and len(keys) > 1:
-                inbox.put_back(part_of(window, [key]) for key in keys)
+                inbox.put_back(window.part([key]) for key in keys)
             elif failures >= SET_ASIDE_AFTER:
                 failure = f"{self.stage}: {self.last_failure or 'the process died'}"
                 self.pass_on(inbox, replace(window, failure=failure), time.monotonic())
@@ -60,6 +58,6 @@ class RelayNode(StageNode):
         return None
 
     def pass_on(self, inbox: Inbox, window: Window, since_s: float) -> None:
-        self.send(inbox.map_id, pack(window), len(window.keyframes))
+        self.send(inbox.map_id, window)
         inbox.release(keys_of(window))
         self.latency_s = time.monotonic() - since_s

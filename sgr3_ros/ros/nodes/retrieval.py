@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 class RetrievalNode(RelayNode):
     stage = "retrieval"
     listens_to = ("generation",)
+    niceness = 5
 
     def load(self) -> None:
         self._outage = Outage()

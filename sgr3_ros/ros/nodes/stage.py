@@ -23,20 +23,22 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.task import Future
 
 from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.files import writing
+from sgr3_ros.core.frame import Window
 from sgr3_ros.msg import StageMessage
 from sgr3_ros.ros.description import EXECUTABLES, new_launch_id
 from sgr3_ros.ros.environment import home
 from sgr3_ros.ros.nodes.declaring import declare_settings
-from sgr3_ros.ros.nodes.health import Health, forward_logs
+from sgr3_ros.ros.nodes.health import Health
 from sgr3_ros.runtime.delivery.attempts import Attempts
 from sgr3_ros.runtime.delivery.spool import UNDER_WAY
 from sgr3_ros.runtime.delivery.status import HEARTBEAT_S, Peer, Status
-from sgr3_ros.runtime.delivery.wire import Packet
+from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
 
 log = logging.getLogger(__name__)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -52,19 +54,25 @@ class StageNode(Node):  # type: ignore[misc]
     stage: ClassVar[str]
     listens_to: ClassVar[tuple[str, ...]]
     """The stages whose reports it needs."""
+    niceness: ClassVar[int] = 0
+    """Of its working thread, and those that it starts. Tracking must come first."""
 
     def __init__(self, stop: threading.Event) -> None:
+        # Only the last stage stamps output, and each listener to a fast /clock costs.
+        clock = [] if self.stage == "generation" else [Parameter("use_sim_time", value=False)]
         super().__init__(
-            EXECUTABLES[self.stage], automatically_declare_parameters_from_overrides=True
+            EXECUTABLES[self.stage],
+            parameter_overrides=clock,
+            automatically_declare_parameters_from_overrides=True,
         )
-        forward_logs(self.get_logger())
+        self.health = Health(self.get_fully_qualified_name(), self.get_logger())
         self.settings, self.launch_id, self.is_beside_the_map = declare_settings(self)
         self.is_interrupted = False
         """By Ctrl-C, which leaves it time to finish its work. SIGTERM does not."""
         self.ready = False
         self.counts = Counter(received=0, sent=0, dropped=0)
         self.peers = {stage: Peer() for stage in self.listens_to}
-        self.health = Health(self.get_fully_qualified_name())
+        self._next: StageNode | None = None
         self._stop, self._wake = stop, threading.Event()
         self.instance, self._started_s = new_launch_id(), time.monotonic()
         self._reporting = threading.Lock()
@@ -92,6 +100,11 @@ class StageNode(Node):  # type: ignore[misc]
         self._diagnostics = self.create_publisher(DiagnosticArray, "diagnostics", 10)
         self.create_timer(HEARTBEAT_S, self._beat, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
+    def share_process(self, other: StageNode) -> None:
+        """If it is the next stage, it gets this one's output in memory."""
+        if _STAGES.index(other.stage) == _STAGES.index(self.stage) + 1:
+            self._next = other
+
     # What a stage fills in.
 
     def load(self) -> None:
@@ -108,7 +121,7 @@ class StageNode(Node):  # type: ignore[misc]
         """Once it has been stopped: what it could not finish, and what becomes of that."""
         return ""
 
-    def receive(self, map_id: str, packet: Packet) -> None:
+    def receive(self, map_id: str, window: Window) -> None:
         """Take the previous stage's output."""
 
     def heard(self, stage: str, status: Status) -> None:
@@ -151,12 +164,17 @@ class StageNode(Node):  # type: ignore[misc]
     @property
     def is_linked(self) -> bool:
         """Whether the next stage would get what is sent now."""
-        return bool(self._output.get_subscription_count())
+        return bool(self._next or self._output.get_subscription_count())
 
-    def send(self, map_id: str, packet: Packet, frames: int = 1) -> None:
-        blobs = array.array("B", packet.blobs)
-        self._output.publish(StageMessage(map_id=map_id, fields=packet.fields, blobs=blobs))
-        self.counts["sent"] += frames
+    def send(self, map_id: str, window: Window, frames: int | None = None) -> None:
+        if self._next:
+            self._next.receive(map_id, window)
+            self._next.wake()
+        else:
+            packet = pack(window)
+            blobs = array.array("B", packet.blobs)
+            self._output.publish(StageMessage(map_id=map_id, fields=packet.fields, blobs=blobs))
+        self.counts["sent"] += len(window.keyframes) if frames is None else frames
 
     def report(self) -> None:
         with self._reporting:
@@ -201,6 +219,7 @@ class StageNode(Node):  # type: ignore[misc]
 
     def work(self) -> int:
         """Returns the exit status."""
+        os.nice(self.niceness)  # on Linux, that is of this thread alone
         try:
             self.load()
             self.ready = True
@@ -223,7 +242,7 @@ class StageNode(Node):  # type: ignore[misc]
         self._spinner.wake()
 
     def _on_input(self, message: StageMessage) -> None:
-        self.receive(message.map_id, Packet(message.fields, message.blobs.tobytes()))
+        self.receive(message.map_id, unpack(Packet(message.fields, message.blobs.tobytes())))
         self.wake()
 
     def _hearer(self, stage: str) -> Callable[[StageMessage], None]:

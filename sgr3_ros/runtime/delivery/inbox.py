@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import threading
 from collections import deque
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from sgr3_ros.core.frame import FrameKey, Window
@@ -13,16 +12,6 @@ from sgr3_ros.core.frame import FrameKey, Window
 
 def keys_of(window: Window) -> list[FrameKey]:
     return [keyframe.key for keyframe in window.keyframes]
-
-
-def part_of(window: Window, keys: Container[FrameKey]) -> Window:
-    places = [place for place, key in enumerate(keys_of(window)) if key in keys]
-    return dataclasses.replace(
-        window,
-        keyframes=tuple(window.keyframes[place] for place in places),
-        grids=tuple(window.grids[place] for place in places if window.grids),
-        tokens=tuple(window.tokens[place] for place in places if window.tokens),
-    )
 
 
 class Inbox:
