@@ -6,11 +6,14 @@
 from __future__ import annotations
 
 import json
+import math
 import resource
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -19,14 +22,16 @@ from matplotlib.path import Path as Polygon
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from sgr3_ros.api import SceneMap, open_map
 from sgr3_ros.core.geometry import back_project, transform
 from sgr3_ros.core.ontology import STRUCTURE, kind_of
 from sgr3_ros.core.settings import Settings
+from sgr3_ros.core.settings.places import LOAD_M, REACH_M, ROBOT_RADIUS_M
+from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.model import SceneGraph, SceneRoom
 from sgr3_ros.places.goals import NoGoalError, find_goal
 from sgr3_ros.places.grid import Grid, read_grid
 from sgr3_ros.places.nav2 import rooms_of_grid
-from sgr3_ros.places.plan import Plan
 from sgr3_ros.sources import open_recording
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -106,26 +111,69 @@ def house_rooms(graph: SceneGraph, data: Path = DATA) -> dict[str, float]:
     }
 
 
-def house_goals(graph: SceneGraph, plan: Plan, data: Path = DATA) -> dict[str, float]:
-    """Against the depth of all the frames, of which the map has a few key frames' patches."""
-    xy = np.random.default_rng(0).random((6000, 2))
-    frames = list(open_recording(data / "house", Settings()))
-    seen = (
-        transform(f.world_from_camera, back_project(f.intrinsics, f.depth_m, xy)) for f in frames
-    )
-    cloud = np.concatenate([points[np.isfinite(points[:, 0])] for points in seen])
+def _sensors_points(data: Path, each: int) -> tuple[np.ndarray, np.ndarray]:
+    """So many of each frame of the house, and where the camera began."""
+    clouds, eyes, dice = [], [], np.random.default_rng(0)
+    for frame in open_recording(data / "house", Settings()):
+        local = back_project(frame.intrinsics, frame.depth_m, dice.random((each, 2)))
+        clouds.append(transform(frame.world_from_camera, local[np.isfinite(local[:, 0])]))
+        eyes.append(frame.world_from_camera[:3, 3])
+    cloud = np.concatenate(clouds)
     # The scan has specks in mid-air that the camera itself passes through.
-    cloud = cloud[KDTree([f.world_from_camera[:3, 3] for f in frames]).query(cloud)[0] > 0.2]
-    eye = frames[0].world_from_camera[:3, 3]
+    return cloud[KDTree(eyes).query(cloud, distance_upper_bound=0.2)[0] > 0.2], eyes[0]
+
+
+def house_reaching(scene: SceneMap, data: Path = DATA) -> dict[str, Counter[str]]:
+    """A place on each thing that has a surface, and a goal in reach of each small thing."""
+    cloud, eye = _sensors_points(data, 20_000)
+    level = KDTree(cloud[:, :2])
+
+    def is_clear(position: Vector) -> bool:
+        """Of all but the floor there, since some rooms lie a step higher."""
+        around, under = (
+            cloud[level.query_ball_point(position[:2], radius_m), 2] - position[2]
+            for radius_m in (1.0, ROBOT_RADIUS_M)
+        )
+        rises = under - np.median(around[np.abs(around) < 0.2])
+        return not ((rises > 0.08) & (rises < 1.8)).any()
+
+    counts: dict[str, Counter[str]] = {"places": Counter(), "reach goals": Counter()}
+    for thing in (o for o in scene.graph.objects.values() if o.size and o.label not in STRUCTURE):
+        asks = {"places": partial(scene.place, size_m=LOAD_M)} if thing.surfaces else {}
+        for name, ask in (
+            asks | ({"reach goals": scene.goal} if max(thing.size) < 0.6 else {})
+        ).items():
+            try:
+                goal = ask(f"object {thing.id}", start=eye[:2], reach_m=REACH_M)
+            except NoGoalError as error:
+                counts[name][f"refused: {str(error).partition(': ')[2][:18]}"] += 1
+                continue
+            spot = goal.point or thing.position
+            checks = {
+                "in reach": math.dist(spot[:2], goal.position[:2]) <= REACH_M,
+                "clear": is_clear(goal.position),
+            }
+            if goal.point:
+                rises = cloud[level.query_ball_point(spot[:2], LOAD_M / 2), 2] - spot[2]
+                checks["on the surface"] = (np.abs(rises) < 0.03).sum() >= 3
+                checks["free"] = not ((rises > 0.04) & (rises < 0.04 + LOAD_M)).any()
+            counts[name].update(["given", *(check for check, holds in checks.items() if holds)])
+            counts[name]["right"] += all(checks.values())
+    return counts
+
+
+def house_goals(scene: SceneMap, data: Path = DATA) -> dict[str, float]:
+    """Against the depth of all the frames, of which the map has a few key frames' patches."""
+    cloud, eye = _sensors_points(data, 6000)
     heights = cloud[:, 2] - np.quantile(cloud[:, 2], 0.02)
     solid, tall = (KDTree(cloud[(heights > low) & (heights < 1.8), :2]) for low in (0.3, 1.3))
-    things = [o for o in graph.objects.values() if o.label not in STRUCTURE]
+    things = [o for o in scene.graph.objects.values() if o.label not in STRUCTURE]
     counts = dict.fromkeys(("reached", "free", "in sight", "all three", "routes through a wall"), 0)
     slowest = 0.0
     for thing in things:
         started = time.process_time()
         try:
-            goal = find_goal(graph, plan, [thing], eye[:2])
+            goal = scene.goal(f"object {thing.id}", eye[:2])
         except NoGoalError:
             continue
         slowest = max(slowest, time.process_time() - started)
@@ -153,13 +201,10 @@ def main(names: list[str]) -> None:
         elif name == "large":
             print(large())
         else:
-            from sgr3_ros.api import open_map
-            from sgr3_ros.mapping.store.database import read_places
-            from sgr3_ros.places.requests import stored_plan
-
             scene = open_map(name.removeprefix("house="))
             print(house_rooms(scene.graph))
-            print(house_goals(scene.graph, stored_plan(read_places(scene.folder))))
+            print(house_goals(scene))
+            print(house_reaching(scene))
 
 
 if __name__ == "__main__":

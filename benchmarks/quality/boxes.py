@@ -20,6 +20,7 @@ from sgr3_ros.core.ontology import STRUCTURE, kind_of
 from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.model import SceneGraph
 
+LABELS = Path(__file__).with_name("labels")
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _LEAST_SIDE_M = 0.15
 """Thinner sides count as this, so that a picture's thickness does not decide."""

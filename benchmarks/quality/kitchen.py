@@ -12,7 +12,10 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from benchmarks.quality.bench import MODES, NO_BASE, WITH_BASE, Bench
+from benchmarks.quality.boxes import LABELS
 from benchmarks.quality.figures import Figure, Section
+from sgr3_ros.core.geometry import as_vector, level_axes
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.evaluation.words import SUPPORTS
 from sgr3_ros.graph.model import SceneGraph
 
@@ -51,7 +54,14 @@ def worsened(before: list[Figure], after: list[Figure]) -> list[str]:
 
 
 def read_inventory(data: Path) -> dict[str, Any]:
-    return dict(json.loads((data / "kitchen-inventory.json").read_bytes()))
+    """Its points for the chairs lie on their backs, 0.31 to 0.36 m from the centres that a map
+    gives. So the centres of the labelled boxes stand in for them."""
+    inventory = dict(json.loads((data / "kitchen-inventory.json").read_bytes()))
+    boxes = json.loads((LABELS / "kitchen-boxes.json").read_bytes())["things"]
+    axes = level_axes(as_vector(unit(-np.loadtxt(data / "kitchen/gravity-direction.txt"))))
+    chairs = next(entry for entry in inventory["counted"] if entry["names"][0] == "chair")
+    chairs["positions"] = [axes @ box["position"] for box in boxes if box["names"][0] == "chair"]
+    return inventory
 
 
 def check(graph: SceneGraph, inventory: dict[str, Any], *, positions: bool = False) -> list[Figure]:

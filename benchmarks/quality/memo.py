@@ -12,7 +12,7 @@ from unittest.mock import patch
 from uuid import uuid4
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from sgr3_ros.core.files import write_atomically
 from sgr3_ros.core.frame import Floats, Window
@@ -63,7 +63,8 @@ def remembered_generator(folder: Path) -> Iterator[None]:
     code = hashlib.sha1(
         b"".join(f.read_bytes() for f in sorted(files) if f.suffix != ".pyc")
     ).digest()
-    adapter, real = TypeAdapter(Observation), embedded.EmbeddedGenerator
+    in_base64 = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    adapter, real = TypeAdapter(list[Observation], config=in_base64), embedded.EmbeddedGenerator
 
     class Remembering:
         def __init__(self, settings: Settings) -> None:
@@ -76,8 +77,8 @@ def remembered_generator(folder: Path) -> Iterator[None]:
                 b"".join([code, self._recipe, *seen, repr(window.references).encode()])
             )
             if not (file := folder / f"{key.hexdigest()}.json").exists():
-                write_atomically(file, adapter.dump_json(self._real().observe(window, known)))
-            return adapter.validate_json(file.read_bytes())
+                write_atomically(file, adapter.dump_json([self._real().observe(window, known)]))
+            return adapter.validate_json(file.read_bytes())[0]
 
     with patch.object(embedded, "EmbeddedGenerator", Remembering):
         yield

@@ -43,7 +43,6 @@ def measure(bench: Bench, scene: str, modes: tuple[str, ...] = tuple(INPUTS)) ->
 
 def figures(bench: Bench, scene: str, mode: str) -> list[Figure]:
     graph = bench.map_once(f"{scene}-frames", bench.data / scene, mode)
-    inventory = json.loads((bench.data / f"{scene}-inventory.json").read_bytes())
     of_path, true_from_ours = path_figures(graph, truth_of(bench.data, scene))
     aligned = {
         key: replace(item, position=tuple(transform(true_from_ours, np.array([item.position]))[0]))
@@ -52,8 +51,10 @@ def figures(bench: Bench, scene: str, mode: str) -> list[Figure]:
     }
     graph = replace(graph, objects=graph.objects | aligned)
     if scene == "kitchen":
+        inventory = kitchen.read_inventory(bench.data)
         counts, _, _, *_, chairs, cups = kitchen.check(graph, inventory, positions=True)
         return [*of_path, counts, *count_figures(graph, inventory)[1:], chairs, cups]
+    inventory = json.loads((bench.data / f"{scene}-inventory.json").read_bytes())
     return [*of_path, *count_figures(graph, inventory)]
 
 

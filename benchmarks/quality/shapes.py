@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from benchmarks.quality import real
 from benchmarks.quality.bench import INPUTS, MODES, Bench
-from benchmarks.quality.boxes import box_figures, read_inventory, rendered_inventory, solids_of
+from benchmarks.quality.boxes import (
+    LABELS,
+    box_figures,
+    read_inventory,
+    rendered_inventory,
+    solids_of,
+)
 from benchmarks.quality.drawing import draw_from_above, sensor_points
 from benchmarks.quality.figures import Figure, Section
 from sgr3_ros.core.geometry import Extent, as_vector
@@ -19,7 +24,6 @@ from sgr3_ros.core.vectors import unit
 from sgr3_ros.graph.model import SceneGraph, SceneObject
 from sgr3_ros.graph.support import is_support
 
-LABELS = Path(__file__).with_name("labels")
 _TARGETS = {("house", "depth"): ("≥ 50", "≥ 32", "≤ 2", "≥ 8")}
 _APART_M = 0.3
 

@@ -18,6 +18,8 @@ MEASURED = 0.05
 _LEAST_M, _STEP = 0.01, 0.004
 """It is stored in steps of this share, which is under any depth camera's error."""
 _ERROR_STEP = 0.005
+_JUMP = 0.05
+"""No surface that is seen well recedes by this share of its depth from one cell to the next."""
 
 
 def grid_for(patches: tuple[int, ...]) -> tuple[int, int]:
@@ -47,6 +49,18 @@ class DepthImage(NamedTuple):
     @property
     def is_measured(self) -> Mask:
         return np.isfinite(self.depth_m) & (self.error <= MEASURED + _ERROR_STEP / 2)
+
+    @property
+    def patches(self) -> tuple[int, ...]:
+        return tuple(side // CELLS_A_PATCH for side in self.shape)
+
+    @property
+    def is_smooth(self) -> Mask:
+        """It has depth, and does not hang in mid-air between an edge and what lies behind."""
+        z, around = self.depth_m, np.ones((3, 3), np.uint8)
+        nearest = cv2.erode(np.nan_to_num(z, nan=np.inf), around)
+        farthest = cv2.dilate(np.nan_to_num(z), around)
+        return np.asarray(np.minimum(z - nearest, farthest - z) < _JUMP * z)
 
     def only(self, cells: Mask) -> DepthImage:
         return self._replace(depth_m=np.where(cells, self.depth_m, np.float32(np.nan)))

@@ -243,3 +243,11 @@ def as_vector(values: Points) -> Vector:
 def as_quaternion(rotation: Pose) -> Quaternion:
     x, y, z, w = (round(float(value), 6) for value in Rotation.from_matrix(rotation).as_quat())
     return x, y, z, w
+
+
+def level_pose(position: Vector, orientation: Quaternion, up: Vector | None) -> Pose:
+    """A pose of the world, in the frame that is turned so that z points up."""
+    matrix, to_level = np.eye(4), level_axes(up).T
+    matrix[:3, :3] = to_level @ Rotation.from_quat(orientation).as_matrix()
+    matrix[:3, 3] = to_level @ position
+    return matrix

@@ -61,3 +61,5 @@ class Observation:
     its box says nothing against an object that another key frame of the window outlines."""
     record: Mapping[str, object] = field(default_factory=dict)
     """JSON values to keep with the window in the map, such as the prompt and the raw reply."""
+    regions: Mapping[int, bytes] = field(default_factory=dict, repr=False)
+    """The open detector's boxes with their embeddings, by the key frame's place, for a search."""

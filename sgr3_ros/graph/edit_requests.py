@@ -16,7 +16,7 @@ from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation
 from sgr3_ros.graph.names import listed, name_of, sentence_of
 
 ACTIONS = {
-    "object": ("rename", "merge", "delete", "confirm", "split", "add", "relate", "undo"),
+    "object": ("rename", "merge", "delete", "confirm", "move", "split", "add", "relate", "undo"),
     "relation": ("rename", "merge", "delete", "undo"),
     "room": ("rename", "retype", "merge", "undo"),
 }
@@ -43,6 +43,9 @@ class EditRequest(BaseModel):
     )
     box: tuple[float, ...] = Field(
         default=(), max_length=4, description="add: left, top, right, bottom, from 0 to 1"
+    )
+    position: tuple[Annotated[float, Field(ge=-1e9, le=1e9)], ...] = Field(
+        default=(), max_length=3, description="move: x, y, z of its centre, or of the spot under it"
     )
     edit: Id = Field(default=0, description="undo: the edit's number; 0 for the latest")
     map_id: str = Field(default="", description="If given, it is refused on any other map")
@@ -103,6 +106,11 @@ def _for_object(
         return edits.DeleteObject(item.id), f"Deleted {name} and its relations."
     if action == "confirm":
         return edits.ConfirmObject(item.id), f"Confirmed {name}."
+    if action == "move":
+        if len(request.position) != 3:
+            raise InputError("Give the new place as X,Y,Z in metres, such as 1.5,-2,0.75.")
+        x, y, z = request.position
+        return edits.MoveObject(item.id, (x, y, z)), f"Moved {name} to ({x:g}, {y:g}, {z:g})."
     if action == "split":
         views, chosen = {view.keyframe for view in item.sightings}, set(request.keyframes)
         if not chosen or not chosen < views:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from sgr3_ros.core.values import Box
+from sgr3_ros.core.values import Box, Vector
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,14 @@ class ConfirmObject(_Edit):
     """It is there, and its label is right."""
 
     id: int
+
+
+@dataclass(frozen=True)
+class MoveObject(_Edit):
+    """It now stands there. `position` is its centre, or the spot under it."""
+
+    id: int
+    position: Vector
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,7 @@ Edit = (
     | MergeObjects
     | DeleteObject
     | ConfirmObject
+    | MoveObject
     | SplitObject
     | AddObject
     | RenameRelation

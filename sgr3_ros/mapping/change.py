@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from sgr3_ros.core.vectors import unit
 from sgr3_ros.mapping.alignment.overlap import confirms, relative_pose
 from sgr3_ros.mapping.association.likeness import Group, likeness
 from sgr3_ros.mapping.association.tracks import merge
+from sgr3_ros.mapping.derivation.body import standing
 from sgr3_ros.mapping.derivation.labels import perceived
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.map import Map
@@ -39,6 +42,9 @@ _MISFIT = 0.15
 """Two visits' estimated depths differ by this share, so only what is nearer still hides a thing."""
 _KNOWN_SIDE, _FARTHER = np.radians(60), 1.8
 """Looks can be compared from so far round, and so many times as far off, as some sighting."""
+_PUT_WITHIN_M, _SEEN_BACK, _QUEUED_S = 0.3, 2, 10.0
+"""A robot puts a thing down this near to where it says. So many views, taken this long after, show
+that it is in its old place after all."""
 _ALIKE = 24
 """The key frames that may vouch for a new one: enough to reach past those of its own visit."""
 _TRUSTED, _PINNED, _SURROUNDINGS, _UNCHANGED = 0.8, 0.5, 3, 0.25
@@ -54,6 +60,7 @@ def note_absences(
     pairs = {key: pair for key, pair in pairs.items() if map.group_of(key) == group}
     view = map.volume.view(keyframe) if is_anchored(map, keyframe, after_s) else None
     around = map.tracks_in(pairs) | (within_sight(map, keyframe) if view else set())
+    around |= {track.id for track in map.placed_tracks()}
     boxed = (d for key in {keyframe.id, *keyframe.window} for d in map.detections_in(key))
     around -= {map.track_of[detection.id] for detection in boxed if not detection.is_weak}
     for track in (map.tracks[key] for key in sorted(around) if map.tracks[key].was_published):
@@ -61,10 +68,11 @@ def note_absences(
         if can_change(
             map, track, [d for d in sightings if not d.is_weak] or sightings, keyframe, after_s
         ):
-            if view and (extent := map.space.extent(track, keyframe.piece)):
+            box_of = partial(standing, map) if track.placed else map.space.extent
+            if view and (extent := box_of(track, keyframe.piece)):
                 empty = _is_empty(map, Group(map, sightings, track), extent, keyframe, view)
             else:
-                empty = _looks_empty(map, sightings, keyframe, pairs)
+                empty = 0 if track.placed else _looks_empty(map, sightings, keyframe, pairs)
             note_absence(map, track, keyframe.id, empty)
 
 
@@ -123,10 +131,61 @@ def can_change(
     last = max((map.keyframes[detection.keyframe] for detection in detections), key=map.moment)
     if track.gone or track.deleted or not _is_well_after(map, keyframe, last, after_s):
         return False
+    if not _is_since_placing(map, track, keyframe, after_s):
+        return False
     if keyframe.contrast < map.least_contrast(detection.keyframe for detection in detections):
         return False
     label = perceived(map, track)[0][0]
     return label not in STRUCTURE and not is_transient(label)
+
+
+def _is_since_placing(map: Map, track: Track, keyframe: MapKeyFrame, after_s: float) -> bool:
+    """A view that was on its way when a user moved the thing shows it as it was."""
+    if track.placed is None:
+        return True
+    last = map.keyframes.get(track.placed.after)
+    is_later = last is None or _is_well_after(map, keyframe, last, after_s)
+    return keyframe.id > track.placed.after and is_later
+
+
+def settle_placements(map: Map) -> None:
+    """A user's word for where a thing is gives way once the camera has seen it, there or back."""
+    for track in map.placed_tracks():
+        item, own = map.objects.get(track.id), map.detections_of(track)
+        if item is None or (centre := map.space.placement(track, item.piece)) is None:
+            continue
+        found = [
+            other
+            for other in map.space.tracks_near(item.piece, centre[None]) - {track.id}
+            if _has_turned_up(map, track, map.tracks[other], item.piece, centre)
+        ]
+        since = [
+            d
+            for d in own
+            if not d.is_weak and _is_since_placing(map, track, map.keyframes[d.keyframe], _QUEUED_S)
+        ]
+        if found:
+            _vacate(map, own)
+            merge(map, map.tracks[min(found)], into=track)
+        elif len({detection.keyframe for detection in since}) < _SEEN_BACK:
+            continue
+        elif (seen := map.space.extent(track, item.piece)) and _is_apart(seen, centre):
+            map.history.moves[track.id] = item.position
+        track.placed, track.misses, track.absences = None, (), ()
+    map.header.placed = [track.id for track in map.placed_tracks()]
+
+
+def _has_turned_up(map: Map, track: Track, other: Track, piece: int, centre: Points) -> bool:
+    assert track.placed
+    extent = map.space.extent(other, piece)
+    is_new = min(map.keyframes_of(other)) > track.placed.after and not other.thinned_to
+    is_sure = not (other.corrected or all(d.is_weak for d in map.detections_of(other)))
+    is_alike = Group.of(map, other).kind == Group.of(map, track).kind
+    return bool(extent and is_new and is_sure and is_alike and not _is_apart(extent, centre))
+
+
+def _is_apart(extent: Extent, centre: Points) -> bool:
+    return math.dist(extent.centre, centre) > _PUT_WITHIN_M + extent.diagonal / 2
 
 
 def is_anchored(map: Map, keyframe: MapKeyFrame, after_s: float) -> bool:
@@ -160,10 +219,14 @@ def start_afresh(map: Map, track: Track, outdated: list[Detection]) -> None:
         item = map.objects.get(track.id)
         map.history.moves[track.id] = item.position if item else map.history.last_position(track.id)
         map.history.tell(f"{track.label or perceived(map, track)[0][0]} {track.id} has moved")
+    _vacate(map, outdated)
+    track.gone, track.moved, track.misses, track.placed = False, track.was_published, (), None
+
+
+def _vacate(map: Map, outdated: list[Detection]) -> None:
     for detection in outdated:
         map.keyframes[detection.keyframe].vacated += (detection.box,)
         map.drop_detection(detection)
-    track.gone, track.moved, track.misses = False, track.was_published, ()
 
 
 def _is_empty(map: Map, group: Group, extent: Extent, keyframe: MapKeyFrame, view: View) -> float:

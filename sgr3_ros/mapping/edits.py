@@ -12,6 +12,7 @@ from sgr3_ros.core.text import checked_word
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.names import name_of
 from sgr3_ros.mapping.association.tracks import merge, split_off
+from sgr3_ros.mapping.derivation.body import Bodies
 from sgr3_ros.mapping.derivation.relations import OPPOSITES, as_claimed, coherent, slot
 from sgr3_ros.mapping.derivation.revision import revise_after_edit
 from sgr3_ros.mapping.derivation.statements import state_relations, support_path
@@ -19,7 +20,11 @@ from sgr3_ros.mapping.evidence import RelationEdit, Track
 from sgr3_ros.mapping.intake import make_detections
 from sgr3_ros.mapping.journal import WHOLE, Entry, enter, new_entry, refuse_if_stale
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.placing import place
 from sgr3_ros.mapping.store.pictures import Pictures
+
+_APART_M = 1.5
+"""No error of two boxes leaves this gap between a thing and its holder."""
 
 
 def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
@@ -34,6 +39,7 @@ def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
         tracks={track.id: replace(track) for track in tracks},
     )
     was = name_of(map.objects[tracks[0].id]) if tracks else ""
+    origin = map.objects[tracks[0].id].position if tracks else None
     vector = map.blob("vector", tracks[0].id) if tracks else None
     subject, detail = _apply(map, edit, tracks, entry, pictures)
     enter(map, entry)
@@ -44,7 +50,11 @@ def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
     if isinstance(edit, edits.SplitObject):
         _weigh_relations_again(map, {tracks[0].id, subject.id})
     item = map.objects.get(subject.id)
-    map.history.record("corrected", subject.id, item.label if item else label, detail=detail)
+    if isinstance(edit, edits.MoveObject) and item:
+        _weigh_relations_again(map, {subject.id})
+        map.history.record("moved", subject.id, label, origin=origin, target=item.position)
+    else:
+        map.history.record("corrected", subject.id, item.label if item else label, detail=detail)
     entry.summary = f"{name_of(item) if item else was}: {detail}"
     changed = [key for key in map.relations.changed if before.get(key) != map.relations.get(key)]
     entry.relations_before = tuple(before[key] for key in changed if key in before)
@@ -84,6 +94,9 @@ def _apply(
     if isinstance(edit, edits.ConfirmObject):
         track.label, track.confirmed, entry.aspect = was.label, True, "name"
         return track, "confirmed"
+    if isinstance(edit, edits.MoveObject):
+        place(map, track, edit.position)
+        return track, "moved to ({:g}, {:g}, {:g})".format(*edit.position)
     if isinstance(edit, edits.DeleteObject):
         track.deleted = True
         return track, "deleted"
@@ -115,7 +128,7 @@ def _split(map: Map, track: Track, edit: edits.SplitObject) -> Track:
 
 
 def _weigh_relations_again(map: Map, ids: set[int]) -> None:
-    """Each part of a split takes the relations that were seen of it."""
+    """Each part of a split takes those that were seen of it, and a moved thing its new place's."""
     derive = coherent if map.header.checked else as_claimed
     for key in sorted(ids | {r.subject_id for id_ in ids for r in map.relations.incoming(id_)}):
         derived = derive(map, map.tracks[key])
@@ -166,6 +179,12 @@ def _check_that_it_can_hold(map: Map, subject: int, predicate: str, target: int)
         raise InputError(
             f"Object {target} already rests on object {subject}, and the two cannot hold each "
             "other up. Delete that relation first."
+        )
+    boxes = Bodies(map).of(subject, target) if predicate in SUPPORTS else None
+    if boxes and (gap_m := boxes[0].box_gap(boxes[1])) > _APART_M:
+        raise InputError(
+            f"Object {subject} is {gap_m:.1f} m from object {target}, so that cannot hold it. If "
+            f"it has been put there, say where: `sgr3 edit MAP move {subject} X,Y,Z`."
         )
     stated = {
         (r.predicate, r.object_id) for r in map.relations.outgoing(target) if r.confidence == 1

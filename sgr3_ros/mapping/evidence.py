@@ -56,6 +56,8 @@ class Header:
     """The tracks that were last found gone, which may yet turn up elsewhere."""
     passing: list[int] = field(default_factory=list)
     """The people and pets that are in the graph for now."""
+    placed: list[int] = field(default_factory=list)
+    """The tracks that a user has moved."""
     young: list[int] = field(default_factory=list)
     """The tracks that last entered the graph, which may yet prove to have come from elsewhere."""
 
@@ -383,6 +385,17 @@ class RelationEdit:
     keyframes: tuple[int, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """Where a user says that a thing now is."""
+
+    keyframe: int
+    centre: Vector
+    """In that key frame's camera frame, so that it follows the poses."""
+    after: int
+    """The latest key frame at the time."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Track(Row):
     """The detections of one object. It is in the graph only while they are evidence enough."""
@@ -425,10 +438,11 @@ class Track(Row):
     apart_from: tuple[int, ...] = ()
     """The tracks that a user split it from."""
     relation_edits: tuple[RelationEdit, ...] = ()
+    placed: Placement | None = None
 
     @property
     def is_vouched_for(self) -> bool:
-        return bool(self.label or self.joined or self.confirmed or self.apart_from)
+        return bool(self.label or self.joined or self.confirmed or self.apart_from or self.placed)
 
     @property
     def corrected(self) -> bool:

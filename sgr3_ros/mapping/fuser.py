@@ -78,6 +78,8 @@ class Fuser(ABC):
         self, map: Map, located: Located, observation: Observation, place: int
     ) -> dict[int, Detection]:
         """Its detections with their points, by their objects' places in the observation."""
+        if regions := observation.regions.get(place):
+            map.blobs["regions", located.keyframe.id] = regions
         return detections_of(map, observation, place, located.keyframe, located.captured)
 
     @abstractmethod

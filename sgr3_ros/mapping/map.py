@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from sgr3_ros.core import low_rank
 from sgr3_ros.core.frame import FrameKey
+from sgr3_ros.core.geometry import as_vector, transform
 from sgr3_ros.core.ontology import LEVELS
 from sgr3_ros.core.patches import Patches
 from sgr3_ros.core.recent import Recent
@@ -28,7 +32,7 @@ from sgr3_ros.mapping.volume import Volume
 
 Value = TypeVar("Value")
 _HEADER = TypeAdapter(Header)
-KEYFRAME_BLOBS = ("patches", "depth", "points", "descriptors", "lead_in")
+KEYFRAME_BLOBS = ("patches", "depth", "points", "descriptors", "regions", "lead_in")
 """The last holds the frames that format 2 had yet to track."""
 _POOR = 0.3
 """In good light, views of one thing nearly always have over this share of the best's contrast."""
@@ -118,6 +122,7 @@ class Map:
 
     def drop_keyframe(self, keyframe: MapKeyFrame) -> None:
         """It must hold no detections."""
+        self._hand_over_placements(keyframe)
         self.keyframes.remove(keyframe)
         self.published_keyframes.drop(keyframe.id)
         self._shown_in.pop(keyframe.id, None)
@@ -125,6 +130,25 @@ class Map:
         self.blobs.update({(kind, keyframe.id): None for kind in KEYFRAME_BLOBS})
         if keyframe.piece and not self.keyframes.in_piece[keyframe.piece]:
             self.pieces.drop(keyframe.piece)
+
+    def placed_tracks(self) -> list[Track]:
+        tracks = (self.tracks.get(key) for key in self.header.placed)
+        return [track for track in tracks if track and track.placed]
+
+    def _hand_over_placements(self, keyframe: MapKeyFrame) -> None:
+        """To the nearest key frame that stays."""
+        for track in self.placed_tracks():
+            if (placed := track.placed) and placed.keyframe == keyframe.id:
+                centre = transform(np.asarray(keyframe.pose), np.array([placed.centre]))
+                local = {
+                    other.id: transform(np.linalg.inv(np.asarray(other.pose)), centre)[0]
+                    for other in self.keyframes.of_piece(keyframe.piece)
+                    if other is not keyframe
+                }
+                heir = min(local, key=lambda key: math.hypot(*local[key]), default=None)
+                track.placed = (
+                    replace(placed, keyframe=heir, centre=as_vector(local[heir])) if heir else None
+                )
 
     def keyframe_by_key(self, key: FrameKey | None) -> MapKeyFrame | None:
         return self.keyframes.get(self.keyframes.by_key.get(key, 0)) if key else None

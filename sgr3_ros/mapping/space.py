@@ -98,6 +98,14 @@ class Space:
             return None
         return transform(pose, detection.points)
 
+    def placement(self, track: Track, piece: int) -> Points | None:
+        """The centre that a user has given it."""
+        anchor = self._map.keyframes.get(track.placed.keyframe) if track.placed else None
+        pose = self.level_from_camera(anchor) if anchor and anchor.piece == piece else None
+        if pose is None or track.placed is None:
+            return None
+        return np.asarray(transform(pose, np.array([track.placed.centre]))[0])
+
     def piece_of(self, detection: Detection) -> int:
         """0 if it has no place."""
         return 0 if detection.points is None else self._map.keyframes[detection.keyframe].piece

@@ -14,11 +14,12 @@ from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.journal import Entry
 from sgr3_ros.mapping.map import Map
 
-_BY_A_USER = ("label", "confirmed", "deleted", "joined", "apart_from", "relation_edits")
+_BY_A_USER = ("label", "confirmed", "deleted", "joined", "apart_from", "relation_edits", "placed")
 _FIELDS = {
     "RenameObject": ("label",),
     "ConfirmObject": ("label", "confirmed"),
     "DeleteObject": ("deleted",),
+    "MoveObject": ("placed", "moved", "relation_edits"),
     "SplitObject": (*_BY_A_USER, "second_look", "looked_at"),
     "MergeObjects": (*_BY_A_USER, "misses", "first_session", "first_seen", "first_seen_ns"),
     "AddObject": (),
@@ -49,6 +50,7 @@ def undo(map: Map, entry: Entry) -> None:
     for id_, now in restored.items():
         for name in _FIELDS.get(entry.kind, ("relation_edits",)):
             setattr(now, name, getattr(entry.tracks[id_], name))
+    map.header.placed = sorted({*map.header.placed, *(t.id for t in restored.values() if t.placed)})
     _restore_relations(map, entry)
     revise_after_edit(map)
     subject = restored[first].id

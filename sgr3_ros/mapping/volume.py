@@ -115,9 +115,13 @@ class Volume:
 
     def _read(self, keyframe: MapKeyFrame) -> DepthImage:
         """As it is stored, so that a restart changes nothing."""
-        assert keyframe.depth is not None
-        if not (png := self._map.blob("depth", keyframe.id)):
-            error = _OF_PATCHES[keyframe.depth_is_estimated]
-            return DepthImage.of(keyframe.depth, keyframe.depth.shape, error)
         with parsing(self._map.store.path):
-            return DepthImage.unpack(png).scaled(keyframe.depth_unit)
+            return depth_image_of(keyframe, self._map.blob("depth", keyframe.id))
+
+
+def depth_image_of(keyframe: MapKeyFrame, png: bytes | None) -> DepthImage:
+    assert keyframe.depth is not None
+    if png:
+        return DepthImage.unpack(png).scaled(keyframe.depth_unit)
+    error = _OF_PATCHES[keyframe.depth_is_estimated]
+    return DepthImage.of(keyframe.depth, keyframe.depth.shape, error)

@@ -13,6 +13,7 @@ from sgr3_ros.core.settings.runtime import RuntimeSettings
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.download import download, read_config
 from sgr3_ros.models.network import Network
+from sgr3_ros.models.regions import Regions
 from sgr3_ros.models.text_cache import embed_texts
 
 _COCO_IDS = 91
@@ -61,23 +62,17 @@ class OpenDetector:
     ) -> None:
         self._patch = int(read_config(name).get("vision_config", {}).get("patch_size", 32))
         self._network = Network("owl", name, device, runtime, pixels, self._patch)
+        self._queries = phrase_vectors(name, phrases)
 
-        def compute(texts: list[str]) -> Floats:
-            from sgr3_ros.models.torch_modules import owl_texts
-
-            return owl_texts(download(name), texts)
-
-        prompts = [template.format(phrase) for phrase in phrases for template in _TEMPLATES]
-        vectors = embed_texts(name, prompts, compute)
-        self._queries = unit(vectors.reshape(len(phrases), len(_TEMPLATES), -1).mean(1))
-
-    def detect(self, images: Sequence[Image]) -> list[Detections]:
+    def detect(self, images: Sequence[Image]) -> list[tuple[Detections, Regions]]:
+        """With each picture's likeliest regions."""
         found = []
         for image, outputs in zip(images, self._network(images), strict=True):
             vectors, shift, scale, offsets = outputs
+            boxes = _corners(expit(offsets + self._anchors(*self._network.size(image.shape))))
             scores = expit((unit(vectors) @ self._queries.T + shift) * scale)
-            anchors = self._anchors(*self._network.size(image.shape))
-            found.append(Detections(_corners(expit(offsets + anchors)), scores))
+            regions = Regions(boxes, np.c_[unit(vectors), shift] * scale)
+            found.append((Detections(boxes, scores), regions.likeliest(scores.max(axis=1))))
         return found
 
     def _anchors(self, width: int, height: int) -> Floats:
@@ -86,6 +81,19 @@ class OpenDetector:
         y, x = np.indices((rows, columns)).reshape(2, -1) + 1
         anchors = np.stack([x, y, np.ones_like(x), np.ones_like(y)], 1) / ([columns, rows] * 2)
         return np.asarray(logit(anchors.clip(1e-4, 1 - 1e-4)), np.float32)
+
+
+def phrase_vectors(name: str, phrases: Sequence[str]) -> Floats:
+    """As that open detector compares them with its boxes."""
+
+    def compute(texts: list[str]) -> Floats:
+        from sgr3_ros.models.torch_modules import owl_texts
+
+        return owl_texts(download(name), texts)
+
+    prompts = [template.format(phrase) for phrase in phrases for template in _TEMPLATES]
+    vectors = embed_texts(name, prompts, compute)
+    return unit(vectors.reshape(len(phrases), len(_TEMPLATES), -1).mean(1))
 
 
 def _corners(boxes: Floats) -> Floats:

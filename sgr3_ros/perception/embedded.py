@@ -12,6 +12,7 @@ from sgr3_ros.core.observation import WEAK, Known, Observation, ObservedObject, 
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.models.detectors import Detections, Detector, OpenDetector
+from sgr3_ros.models.regions import Regions
 from sgr3_ros.models.siglip import SiglipHead, SiglipText
 from sgr3_ros.perception.detectors.colours import colour_name
 from sgr3_ros.perception.detectors.evidence import Evidence, fitted_weights
@@ -37,7 +38,7 @@ class EmbeddedGenerator:
         labels = Labels.of(settings.generation)
         self._relater = Relater(settings.generation.predicates)
         self._shelf = Shelf(settings)
-        pixels = own.detector_px**2 * 3 // 4
+        pixels, self._open_model = own.detector_pixels, own.open_detector
         self._detector = Detector(own.detector, device, runtime, pixels)
         if not self._detector.trained_on_coco:  # of COCO's classes, the indoor ones are built in
             labels = Labels.of(settings.generation, self._detector.classes)
@@ -54,7 +55,10 @@ class EmbeddedGenerator:
     def observe(self, window: Window, known: Known) -> Observation:
         objects: list[ObservedObject] = []
         relations: list[ObservedRelation] = []
+        regions = {}
         for place, evidence in enumerate(self.look(window)):
+            if evidence.regions:
+                regions[place] = evidence.regions.pack(self._open_model)
             boxed = find_objects(evidence, fitted_weights(), self._min_score)
             found = [item for item in boxed if item.score >= WEAK]
             weak = [item for item in boxed if item.score < WEAK and item.kind not in STRUCTURE]
@@ -72,21 +76,21 @@ class EmbeddedGenerator:
             ]
             image = window.keyframes[place].image
             objects += [_observed(item, place, image, label_map) for item in (*found, *weak)]
-        return Observation(objects=tuple(objects), relations=tuple(relations))
+        return Observation(objects=tuple(objects), relations=tuple(relations), regions=regions)
 
     def look(self, window: Window) -> list[Evidence]:
         """What the models say about each key frame."""
         images = [keyframe.image for keyframe in window.keyframes]
-        named: list[Detections | None] = [None] * len(images)
+        named: list[tuple[Detections | None, Regions | None]] = [(None, None)] * len(images)
         if self._open_detector:
             found = self._open_detector.detect(images)
-            named = [Detections(boxes, self._labels.by_name(scores)) for boxes, scores in found]
+            named = [(Detections(d.boxes, self._labels.by_name(d.scores)), r) for d, r in found]
         return [
             Evidence(
                 LabelMap(self._labels, self._head.each(tokens) @ self._phrases.T, grid),
                 Detections(boxes, scores @ self._translation),
                 self._translation.sum(0) > 0,
-                by_name,
+                *by_name,
             )
             for tokens, grid, (boxes, scores), by_name in zip(
                 window.tokens, window.grids, self._detector.detect(images), named, strict=True

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sgr3_ros.core.geometry import Points
+from sgr3_ros.core.geometry import Points, level_pose
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.places.clusters import cluster
 from sgr3_ros.places.division import Division, Door, divide
@@ -18,7 +18,7 @@ from sgr3_ros.places.free_space import survey
 from sgr3_ros.places.grid import Grid, at
 from sgr3_ros.places.open_plan import Clues, zones
 from sgr3_ros.places.plan import Floor, Plan
-from sgr3_ros.places.scans import Evidence, Scan, Storey, level_pose, scan_of, storeys
+from sgr3_ros.places.scans import Evidence, Scan, Storey, scan_of, storeys
 
 _ESTIMATED_DEPTH_ERROR = 0.1
 _DOOR_M = (1.25, 2.0)
@@ -74,8 +74,8 @@ def draft(graph: SceneGraph, evidence: Evidence, given: tuple[Grid, Division] | 
         for level, (grid, division) in zip(levels, divided, strict=True)
     )
     poses = {
-        key: level_pose(frame.pose, graph.up) if frame.pose else np.full((4, 4), np.nan)
-        for key, frame in graph.keyframes.items()
+        key: level_pose(p.position, p.orientation, graph.up) if p else np.full((4, 4), np.nan)
+        for key, p in ((key, frame.pose) for key, frame in graph.keyframes.items())
     }
     plan = Plan(up=graph.up, floors=bare, stairs=_stairs(scans, levels), poses=poses)
     located = [(thing, spot) for thing in graph.objects.values() if (spot := plan.locate(thing))]

@@ -68,7 +68,7 @@ def survey(storey: Storey, depth_error: float = 0.0) -> Survey:
     votes = np.zeros((5, *blank.free.shape), np.uint16)
     for scan in storey.scans:
         if len(scan.points):
-            _vote(votes, blank, scan, storey.floor_under(scan), depth_error)
+            _vote(votes, blank, scan, storey, depth_error)
     seen, through, walls, clear, blocked = votes.astype(np.int32)
     is_wall = _without_specks((walls > 0) & (walls * _OUTVOTED >= through), blank.cell_m)
     # Estimated depth scatters points into the open, so there a majority decides, and the track.
@@ -99,7 +99,8 @@ def _within_range(scan: Scan, points: Points | list[Points]) -> Points:
     return np.asarray(scan.camera[:2] + offsets * MAX_RANGE_M / ranges.clip(MAX_RANGE_M))
 
 
-def _vote(votes: NDArray[np.uint16], grid: Grid, scan: Scan, floor_m: Points, error: float) -> None:
+def _vote(votes: NDArray[np.uint16], grid: Grid, scan: Scan, storey: Storey, error: float) -> None:
+    floor_m = storey.floor_under(scan.points)
     offsets = scan.points[:, :2] - scan.camera[:2]
     ranges, heights = np.linalg.norm(offsets, axis=1).clip(1e-3), scan.points[:, 2] - floor_m
     ways, eye = offsets / ranges[:, None], scan.camera[2] - floor_m.mean()
@@ -156,8 +157,19 @@ def _vote(votes: NDArray[np.uint16], grid: Grid, scan: Scan, floor_m: Points, er
         blocked, cells(first, ranges[first].clip(0, MAX_RANGE_M)), is_stopped, grid.cell_m, 1
     )
     blocked[tuple(cells(things, ranges[things]).T[::-1])] = 1
+    solid = grid.cells(_solid(scan, storey)[:, :2]) - corner
+    blocked[tuple(solid[((solid >= 0) & (solid < blocked.shape)).all(axis=1)].T)] = 1
     clear &= 1 - cv2.dilate(blocked, AROUND)
     window += canvas
+
+
+def _solid(scan: Scan, storey: Storey) -> Points:
+    """The dense points that are in a robot's way."""
+    points = scan.dense()
+    ranges = np.linalg.norm(points[:, :2] - scan.camera[:2], axis=1)
+    heights = points[:, 2] - storey.floor_under(points)
+    is_up = (heights > _FLOOR_M + _PITCH_ERROR * ranges) & (heights < _HEAD_M)
+    return np.asarray(points[is_up & (ranges < MAX_RANGE_M / 2)])
 
 
 def _draw_surfaces(

@@ -21,10 +21,12 @@ from sgr3_ros.places import standing
 from sgr3_ros.places.grid import at
 from sgr3_ros.places.plan import Plan
 from sgr3_ros.places.roadmap import Cell, Roadmap, Ways, cells_along, roadmap
+from sgr3_ros.places.surfaces import Spots, Volume, free_spots
 
 _BEST_CASE_M = 4.0
 """A goal lies at most about this much nearer than its object."""
 _WALL_M = 0.3
+_MAX_REACH_M = 5
 _PASSING_M = 0.3
 """A route that is in a room for less only grazes it."""
 
@@ -57,6 +59,26 @@ class Goal:
     note: str = ""
     doubt: str = ""
     """Its object's."""
+    point: Vector | None = None
+    """Of a place: the free spot, on the surface."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Robot:
+    radius_m: float = ROBOT_RADIUS_M
+    reach_m: float | None = None
+    """From its centre, seen from above. None if it only has to see the object."""
+    load_m: float | None = None
+    """The width of what it is to put down on the object."""
+
+    def __post_init__(self) -> None:
+        for name, value, least, most in (
+            ("The robot's radius", self.radius_m, 0, MAX_RADIUS_M),
+            ("The reach", self.reach_m, 0.01, _MAX_REACH_M),
+            ("The size", self.load_m, 0, _MAX_REACH_M),
+        ):
+            if value is not None and not least <= value <= most:
+                raise InputError(f"{name} must be from {least} to {most} m, not {value}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,20 +102,19 @@ def find_goal(
     plan: Plan,
     targets: Sequence[Target],
     start: Sequence[float] | None = None,
-    radius_m: float = ROBOT_RADIUS_M,
+    robot: Robot = Robot(),
+    volume: Volume | None = None,
 ) -> Goal:
     """For the nearest target that can be reached: from `start`, or where the camera last was.
 
     `start` is a point of the world, or its two horizontal coordinates.
     """
-    if not 0 <= radius_m <= MAX_RADIUS_M:
-        raise InputError(f"The robot's radius must be from 0 to {MAX_RADIUS_M} m, not {radius_m}.")
     if graph.frame_id is None or not plan.floors:
         raise NoGoalError(
             "This map has no camera poses, so it has no place to drive to. Map with the robot's "
             "TF, or with geometry.estimate=true."
         )
-    search = _Search(graph, plan, radius_m, start)
+    search = _Search(graph, plan, robot, volume, start)
     best: tuple[float, Target, int, standing.Stand] | None = None
     for straight_m, target, number in sorted(search.placed(targets), key=lambda item: item[0]):
         is_object = isinstance(target, SceneObject)
@@ -111,9 +132,16 @@ def find_goal(
 
 class _Search:
     def __init__(
-        self, graph: SceneGraph, plan: Plan, radius_m: float, start: Sequence[float] | None
+        self,
+        graph: SceneGraph,
+        plan: Plan,
+        robot: Robot,
+        volume: Volume | None,
+        start: Sequence[float] | None,
     ) -> None:
-        self._graph, self._plan, self._radius_m = graph, plan, radius_m
+        self._graph, self._plan, self._robot, self._volume = graph, plan, robot, volume
+        self._notes: list[str] = []
+        self._spots: dict[int, Spots] = {}
         cameras = np.reshape([pose[:3, 3] for _, pose in sorted(plan.poses.items())], (-1, 3))
         self._cameras = cameras[np.isfinite(cameras[:, 0])]
         self._here = self._cameras[-1] if len(self._cameras) else np.zeros(3)
@@ -153,14 +181,16 @@ class _Search:
 
     def stand(self, target: Target, number: int, islands: Sequence[int]) -> standing.Stand | None:
         """On the first island that has one."""
-        ways, plan = self._roadmap(number), self._plan
+        ways, reach_m = self._roadmap(number), self._robot.reach_m
         for chosen in filter(None, (islands[:1], islands[1:])):
-            if isinstance(target, SceneObject):
-                stand = standing.before(target, self._graph, plan, number, ways, chosen)
-            elif target.outline:
-                stand = standing.within(target, plan, ways, chosen)
+            ground = standing.Ground(self._graph, self._plan, number, ways, chosen, self._volume)
+            if isinstance(target, SceneRoom):
+                view = self._view(target)
+                stand = standing.as_seen(view, ground) if view else standing.within(target, ground)
+            elif self._robot.load_m is not None and reach_m:
+                stand = standing.reaching(target, self._spots_on(target), ground, reach_m)
             else:
-                stand = standing.as_seen(self._view(target), plan, ways, chosen)
+                stand = standing.before(target, ground, reach_m)
             if stand:
                 return stand
         return None
@@ -168,7 +198,7 @@ class _Search:
     def goal(
         self, target: Target, number: int, stand: standing.Stand, others: list[Target]
     ) -> Goal:
-        plan, notes = self._plan, []
+        plan, notes = self._plan, list(self._notes)
         route: tuple[Vector, ...] = ()
         rooms: tuple[int, ...] = ()
         if arrival := self.arrivals.get(number):
@@ -177,6 +207,8 @@ class _Search:
                 notes.append("The route takes stairs.")
         if doubt := doubt_about(target) if isinstance(target, SceneObject) else "":
             notes.append(f"{describe(target)} is doubtful. {doubt}")
+        if self._robot.reach_m and self._graph.geometry.depth == "estimated":
+            notes.append("The depth is estimated, so look again before the arm moves.")
         if others:
             more = f" and {len(others) - 8} more" if len(others) > 8 else ""
             notes.append(f"Also matched: {', '.join(map(describe, others[:8]))}{more}.")
@@ -199,6 +231,7 @@ class _Search:
             others=tuple(other.id for other in others),
             note=" ".join(notes),
             doubt=doubt,
+            point=None if stand.spot is None else as_vector(level_axes(plan.up) @ stand.spot),
         )
 
     def why_none(self, targets: Sequence[Target]) -> str:
@@ -210,17 +243,36 @@ class _Search:
                 f"{self._graph.frame_id}. Show it to the camera again, from a known place."
             )
         _, target, number = nearest
-        robot = f"a robot of radius {self._radius_m:g} m"
+        robot, reach_m = f"a robot of radius {self._robot.radius_m:g} m", self._robot.reach_m
+        is_a_place = isinstance(target, SceneObject) and self._robot.load_m is not None
+        if (
+            isinstance(target, SceneObject)
+            and is_a_place
+            and not len(self._spots_on(target).points)
+        ):
+            spot = f"it is full, or no bare part that was seen is {self._robot.load_m:g} m wide"
+            cause = spot if target.surfaces else "the map knows no level top of it"
+            return f"There is no place on {describe(target)}{more.replace('to', 'on')}: {cause}."
         if self.stand(target, number, range(1, self._roadmap(number).islands.max() + 1)):
             origin = "the start" if self.arrivals else "where the camera has been"
             cause = f"from {origin}, every way is too narrow for {robot}, blocked or not yet seen"
+        elif reach_m and isinstance(target, SceneObject):
+            what = "a free spot on it" if is_a_place else "its centre"
+            cause = f"it is out of reach, since {robot} cannot stand within {reach_m:g} m of {what}"
         else:
             spot = "with a view of it" if isinstance(target, SceneObject) else "in it"
             cause = f"no known free floor {spot} has space for {robot}"
         return f"There is no way to {describe(target)}{more}: {cause}."
 
     def _roadmap(self, number: int) -> Roadmap:
-        return roadmap(self._plan.floors[number].grid, self._radius_m)
+        return roadmap(self._plan.floors[number].grid, self._robot.radius_m)
+
+    def _spots_on(self, holder: SceneObject) -> Spots:
+        assert self._volume
+        if holder.id not in self._spots:
+            size_m = self._robot.load_m or 0
+            self._spots[holder.id] = free_spots(holder, self._graph, self._volume, size_m)
+        return self._spots[holder.id]
 
     def _view(self, target: Target) -> ViewPose | None:
         """For a room, that of the thing in it that was seen most."""
@@ -247,22 +299,25 @@ class _Search:
         plan, number = self._plan, self._plan.floor_at(self._here[2])
         floor, ways = plan.floors[number], self._roadmap(number)
         cell = floor.grid.cells(self._here[:2])
-        if not at(floor.grid.free, cell):
+        is_free, origin = at(floor.grid.free, cell), self._here
+        first = ways.nearest_clear(origin, None if is_free else floor.walls)
+        if first is None and is_free:
+            raise NoGoalError(f"A robot of radius {ways.radius_m:g} m does not fit at the start.")
+        if first is None:
             # Only a wall's face is ever seen, and some grids draw their walls as unknown.
             reach = round(_WALL_M / floor.grid.cell_m)
             near = cell + np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
             is_wall = at(floor.walls, cell) and at(floor.grid.free, near).any()
-            is_solid = is_wall or at(floor.grid.occupied, cell)
             raise InputError(
                 "The start is inside a wall or another obstacle."
-                if is_solid
+                if is_wall or at(floor.grid.occupied, cell)
                 else "The start is not in known free space: the map has not seen the floor there."
             )
-        if (first := ways.nearest_clear(self._here)) is None:
-            raise NoGoalError(f"A robot of radius {self._radius_m:g} m does not fit at the start.")
-        self.arrivals[number] = _Arrival(
-            ways.spread(first), 0, (plan.to_world(self._here, number),)
-        )
+        if not is_free:
+            off_m = math.dist(origin[:2], floor.grid.places(first))
+            self._notes.append(f"The start is not known to be free, so it was moved {off_m:.2f} m.")
+        route = (plan.to_world(origin, number),) if is_free else ()
+        self.arrivals[number] = _Arrival(ways.spread(first), 0, route)
         flights = [way for path in plan.stairs for way in (path, path[::-1])]
         for _ in plan.floors[1:]:
             for flight in flights:

@@ -52,6 +52,7 @@ class Layers:
         self._published = self._register.published()
         self._located: dict[int, tuple[object, int]] = {}
         """By object: where it was when its room was last looked up in the plan, and that room."""
+        self._placed: set[int] = set()
         self._divided_in: int | None = None
         """Within that revision, floors and walls may yet be split to follow the new rooms."""
         self.plan = Plan.from_bytes(saved[ROW]) if ROW in saved else Plan()
@@ -69,8 +70,11 @@ class Layers:
             self._divided_in = graph.revision
         elif has_news:
             self._assign("keyframe", self._views, self._rooms_of_views(graph))
-        # Only the camera moves an object to another room, and never a user's correction.
-        known = {} if has_news or graph.revision == self._divided_in else self._objects
+        # Only the camera or a move takes an object to another room, and no other correction.
+        known = {} if has_news or graph.revision == self._divided_in else dict(self._objects)
+        placed = {key for key, thing in graph.objects.items() if "placed" in thing.attributes}
+        known |= dict.fromkeys(placed | self._placed, 0)
+        self._placed = placed
         members = {k: known.get(k) or self._room_of(o, self.plan) for k, o in graph.objects.items()}
         self._assign("object", self._objects, members)
 

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.ontology import normalise
-from sgr3_ros.core.settings.places import ROBOT_RADIUS_M
+from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRoom
-from sgr3_ros.places.goals import Goal, NoGoalError, Target, describe, find_goal
-from sgr3_ros.places.plan import ROW, Plan
+from sgr3_ros.places.goals import NoGoalError, Target, describe
+from sgr3_ros.places.plan import ROW, Floor, Plan
 
 Search = Callable[[str], tuple[Sequence[SceneObject], str]]
 """The objects that a text asks for, and what there is to say if there are none."""
 
-_ORDER = re.compile(r"^(?:please )?(?:(?:go|drive|move|navigate|take me) )?(?:to|into) ")
+_ORDER = re.compile(
+    r"^(?:please )?(?:(?:(?:go|drive|move|navigate|take me) )?(?:to|into)"
+    r"|(?:(?:put|place|set|leave|lay) .+? )??(?:on top of|onto|on)|pick up|fetch|grab) "
+)
 _SAME_USE = {
     "study": "office", "hall": "corridor", "hallway": "corridor", "lounge": "living room",
     "sitting room": "living room", "restroom": "bathroom", "washroom": "bathroom",
 }  # fmt: skip
-_MAX_TEXT = 1000
+_MAX_TEXT = 600
+_UPRIGHT = math.cos(math.radians(3))
+"""An up that was estimated from the pictures may be so far off the frame's own."""
 
 
 def stored_plan(rows: Mapping[str, bytes]) -> Plan:
@@ -33,21 +39,25 @@ def stored_plan(rows: Mapping[str, bytes]) -> Plan:
     return Plan.from_bytes(rows[ROW])
 
 
-def goal_for(
-    text: str,
-    graph: SceneGraph,
-    plan: Plan,
-    search: Search,
-    start: Sequence[float] | None = None,
-    radius_m: float = ROBOT_RADIUS_M,
-) -> Goal:
+def latest_floor(graph: SceneGraph, plan: Plan) -> Floor:
+    posed = [keyframe.pose for keyframe in graph.keyframes.values() if keyframe.pose]
+    if not (posed and plan.floors):
+        raise NoGoalError("This map has no camera poses, so it knows no free space.")
+    if not has_z_up(graph.up):
+        raise NoGoalError(
+            f"A grid lies along x and y, but z does not point up in {graph.frame_id}."
+        )
+    return plan.floors[plan.floor_at(plan.to_level(posed[-1].position)[2])]
+
+
+def has_z_up(up: Vector | None) -> bool:
+    return up is None or up[2] > _UPRIGHT
+
+
+def targets_of(text: str, graph: SceneGraph, search: Search) -> Sequence[Target]:
     """`text` names a room, by its name, its type or as "room 3"; or else it asks for objects."""
     if len(text) > _MAX_TEXT or not text.strip():
         raise InputError(f"Name an object or a room, in up to {_MAX_TEXT} characters.")
-    return find_goal(graph, plan, _targets(text, graph, search), start, radius_m)
-
-
-def _targets(text: str, graph: SceneGraph, search: Search) -> Sequence[Target]:
     words = _ORDER.sub("", normalise(text).rstrip(".!?"))
     bare = re.sub(r"^(?:the|an?) (?:nearest |closest )?", "", words)
     if rooms := _rooms(graph, {normalise(text), words, bare}):
@@ -56,6 +66,8 @@ def _targets(text: str, graph: SceneGraph, search: Search) -> Sequence[Target]:
         word, number = numbered[1], int(numbered[2])
         if word == "room" and (room := graph.rooms.get(graph.room_aliases.get(number, number))):
             return [room]
+        if word == "object" and graph.find(number) is None:
+            raise InputError(f"The map has no object {number}. `sgr3 query` shows the ids.")
         if (thing := graph.find(number)) and word in ("object", normalise(thing.label)):
             return [thing]
     things, note = search(words)

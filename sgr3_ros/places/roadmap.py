@@ -15,7 +15,7 @@ from scipy.sparse import csgraph, csr_matrix
 from skimage.measure import label
 
 from sgr3_ros.core.geometry import Points
-from sgr3_ros.places.grid import Grid, at, borders, distance_to
+from sgr3_ros.places.grid import Grid, Mask, at, borders, distance_to
 
 _BLOCK = 10
 """Cells a side."""
@@ -29,7 +29,7 @@ Cell = NDArray[np.intp]
 
 class Roadmap:
     def __init__(self, grid: Grid, radius_m: float) -> None:
-        self.grid = grid
+        self.grid, self.radius_m = grid, radius_m
         self.spare_m = distance_to(np.pad(~grid.free, 1, constant_values=True))[1:-1, 1:-1] - 0.5
         self.spare_m = self.spare_m * grid.cell_m - radius_m
         """Between the robot's rim and the nearest cell that is not known to be free."""
@@ -55,14 +55,16 @@ class Roadmap:
         lengths = np.hypot(*(centres[a] - centres[b]).T) * grid.cell_m
         self._links = csr_matrix((lengths + 1e-6, (a, b)), (count + 1,) * 2)
 
-    def nearest_clear(self, xy: Points) -> Cell | None:
-        """The nearest cell where the robot fits, with only free floor on the way to it."""
+    def nearest_clear(self, xy: Points, barriers: Mask | None = None) -> Cell | None:
+        """The nearest cell where the robot fits, with no barrier on the way to it. By default, all
+        that is not free floor is one."""
+        barriers = ~self.grid.free if barriers is None else barriers
         reach = round(_NEAR_M / self.grid.cell_m)
         here = self.grid.cells(xy[:2])
         cells = here + np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T
         cells = cells[at(self.clear, cells)]
         cells = cells[np.argsort(np.hypot(*(cells - here).T), kind="stable")]
-        return next((cell for cell in cells if at(self.grid.free, _line(here, cell)).all()), None)
+        return next((cell for cell in cells if not at(barriers, _line(here, cell)).any()), None)
 
     def spread(self, start: Cell) -> Ways:
         return Ways(self, start, *csgraph.dijkstra(

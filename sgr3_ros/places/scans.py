@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from sgr3_ros.core.frame import Pose
-from sgr3_ros.core.geometry import Points, densest, level_axes, transform
-from sgr3_ros.core.values import Ranking, Vector
-from sgr3_ros.graph.model import SceneGraph, ViewPose
+from sgr3_ros.core.geometry import Points, densest, level_pose, transform
+from sgr3_ros.core.values import Ranking
+from sgr3_ros.graph.model import SceneGraph
 
 MAX_RANGE_M = 8.0
 """Farther off, the points lie too thinly to show a door."""
@@ -44,6 +42,9 @@ class Evidence(Protocol):
     def points(self, keyframe_id: int) -> Points:
         """(n, 3) spread over the picture, in the camera's frame in metres. NaN where unknown."""
 
+    def dense_points(self, keyframe_id: int) -> Points:
+        """Likewise, but all that a depth camera gave. They show table tops and thin legs."""
+
     def room_chances(self, keyframe_id: int) -> Ranking: ...
 
     def links(self, keyframe_id: int) -> Iterable[int]:
@@ -58,6 +59,8 @@ class Scan:
     session: int
     camera: Points
     points: Points
+    dense: Callable[[], Points]
+    """Too many to hold for every key frame."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +69,11 @@ class Storey:
     """Of its floor."""
     scans: tuple[Scan, ...]
 
-    def floor_under(self, scan: Scan) -> Points:
+    def floor_under(self, points: Points) -> Points:
         """The floor's height under each point. A floor sags, poses drift and up is never exact, so
-        it is the storey's own plane, moved to where this scan sees it."""
-        plane = self._plane[2] + scan.points[:, :2] @ self._plane[:2]
-        rises = scan.points[:, 2] - plane
+        it is the storey's own plane, moved to where these points of one scan show it."""
+        plane = self._plane[2] + points[:, :2] @ self._plane[:2]
+        rises = points[:, 2] - plane
         rises = rises[np.abs(rises) < _SAG_M]
         return np.asarray(plane + (np.median(rises) if len(rises) >= _FLOOR_POINTS else 0))
 
@@ -87,23 +90,19 @@ class Storey:
         return plane
 
 
-def level_pose(pose: ViewPose, up: Vector | None) -> Pose:
-    matrix, to_level = np.eye(4), level_axes(up).T
-    matrix[:3, :3] = to_level @ Rotation.from_quat(pose.orientation).as_matrix()
-    matrix[:3, 3] = to_level @ pose.position
-    return matrix
-
-
 def scan_of(graph: SceneGraph, evidence: Evidence, keyframe_id: int) -> Scan | None:
     keyframe = graph.keyframes[keyframe_id]
     if keyframe.pose is None:
         return None
-    pose = level_pose(keyframe.pose, graph.up)
-    points = np.asarray(evidence.points(keyframe_id), float).reshape(-1, 3)
-    points = transform(
-        pose, points[np.isfinite(points).all(axis=1) & (points[:, 2] > _MIN_DEPTH_M)]
-    )
-    return Scan(keyframe_id, keyframe.session, pose[:3, 3], points)
+    pose = level_pose(keyframe.pose.position, keyframe.pose.orientation, graph.up)
+
+    def level(read: Callable[[int], Points]) -> Points:
+        points = np.asarray(read(keyframe_id), float).reshape(-1, 3)
+        is_sound = np.isfinite(points).all(axis=1) & (points[:, 2] > _MIN_DEPTH_M)
+        return transform(pose, points[is_sound])
+
+    dense = partial(level, evidence.dense_points)
+    return Scan(keyframe_id, keyframe.session, pose[:3, 3], level(evidence.points), dense)
 
 
 def storeys(scans: Sequence[Scan]) -> list[Storey]:

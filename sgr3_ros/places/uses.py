@@ -48,8 +48,8 @@ class Votes:
     things: Counter[str] = field(default_factory=Counter)
 
     def add_view(self, chances: Ranking, share: float = 1.0) -> None:
-        """`share` is how much of the picture shows this room."""
-        self.views += share
+        """`share` is how much of the picture shows this room. One without chances has no say."""
+        self.views += share * bool(chances)
         for use, chance in chances:
             self.chances[use] += share * chance
 
@@ -70,6 +70,8 @@ class Votes:
     def use(self) -> str:
         """Empty if it is unknown."""
         support = {use: self.support(use) for use in TELLING}
+        # Kitchens have tables and chairs too, but dining rooms have no sinks or stoves.
+        support["dining room"] = max(support["dining room"] - support["kitchen"], 0.0)
         scores = {}
         for use in sorted({*self.chances, *TELLING}):
             seen = self.chances.get(use, 0.0) / max(self.views, _MIN_VIEWS)

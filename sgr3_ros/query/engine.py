@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.model import SceneEvent, SceneGraph
 from sgr3_ros.graph.names import counted, listed, name_of, room_name
 from sgr3_ros.graph.support import is_support
@@ -20,14 +21,23 @@ from sgr3_ros.query.english.reader import read_english
 from sgr3_ros.query.english.tokens import NotUnderstood
 from sgr3_ros.query.history import History
 from sgr3_ros.query.index import Index
-from sgr3_ros.query.naming import Finder
+from sgr3_ros.query.naming import Finder, Naming
+from sgr3_ros.query.referring import Referee
+from sgr3_ros.query.routes import ends_of, route_answer
 from sgr3_ros.query.selection import Selection
 from sgr3_ros.query.space import area_of
 from sgr3_ros.query.structured import EventFilter, Query, RoomFilter, predicates_of, read_query
+from sgr3_ros.query.translating import Translator, translated
 from sgr3_ros.query.verdict import ANY, Fit
 from sgr3_ros.query.words import plain
 
-MAX_QUESTION_LENGTH = 300
+MAX_QUESTION_LENGTH = 600
+_LONGEST_PARSED = 300
+"""Parsing takes cubic time, and a longer text is a description anyway."""
+_BEST = "These are the best {} of {} matches."
+_DESCRIBED = Fit(0.8, "relation")
+_ABSENT = "Nothing in the map matches"
+_LOOK_AGAIN = "`sgr3 search` looks for it in the pictures."
 _NO_HISTORY = "This map keeps no history: it was made before maps did, or by another system."
 _NO_POSITIONS = "There are no positions: depth or camera poses were neither given nor estimated."
 
@@ -53,8 +63,9 @@ class QueryEngine:
         folder: Path,
         looks: Finder,
         events: Callable[[], Sequence[SceneEvent]] = tuple,
+        translator: Translator | None = None,
     ) -> None:
-        self._graph, self._looks = graph, looks
+        self._graph, self._looks, self._translator = graph, looks, translator
         self.index = Index(graph)
         self._history = History(self.index, events)
         self._image = cache(lambda name: str(folder / name))
@@ -74,11 +85,46 @@ class QueryEngine:
                 '"cup on the table".'
             )
         _check(limit, origin)
+        now = now or datetime.now().astimezone()
+        if ends := ends_of(text):
+            return route_answer(text, [self._rooms_for(end, origin) for end in ends], self.index)
+        look = Naming(self.index, lambda *_: None, lambda _: None).by_look
+        referee = Referee(text, self.index, look, lambda i: self._match(i, _DESCRIBED, None))
         try:
-            query = read_english(text, self.index, now or datetime.now().astimezone(), it)
+            if len(text) > _LONGEST_PARSED:
+                raise NotUnderstood(text[:20] + "…", "Only a description may be so long.")
+            query = read_english(text, self.index, now, it)
         except NotUnderstood as refusal:
-            return self._answer(text=text, status="not_understood", note=str(refusal))
-        return self.run(query, limit, origin, text)
+            strict = self._answer(text=text, status="not_understood", note=str(refusal))
+        else:
+            strict = self.run(query, 0, origin, text, guesses_nouns=not referee.knows_all_words)
+        answer = referee.settle(strict)
+        if answer.status == "not_understood" and self._translator:
+            answer = self._by_a_model(answer, self._translator, origin, now)
+        if (
+            answer.status == "not_found"
+            and answer.note.startswith(_ABSENT)
+            and self._graph.keyframes
+        ):
+            answer = replace(answer, note=f"{answer.note} {_LOOK_AGAIN}")
+        return _limited(answer, limit)
+
+    def _rooms_for(self, words: str, origin: Sequence[float] | None) -> Answer:
+        """Those that the words name, or that hold the things which they name."""
+        if words and plain(words) not in self.index.room_words:
+            return self.ask(words, 0, origin)
+        return self.run({"rooms": {"name": words} if words else {"here": True}}, 0, origin)
+
+    def _by_a_model(
+        self, refusal: Answer, translator: Translator, origin: Sequence[float] | None, now: datetime
+    ) -> Answer:
+        try:
+            query = translated(refusal.text, self.index, now, translator)
+            answer = self.run(query, 0, origin, refusal.text)
+        except Sgr3Error as error:
+            return replace(refusal, note=f"{refusal.note} The VLM could not help. {error}")
+        note = "The VLM wrote this query, so check how it was understood."
+        return replace(answer, note=f"{note} {answer.note}".strip())
 
     def run(
         self,
@@ -86,7 +132,10 @@ class QueryEngine:
         limit: int = 0,
         origin: Sequence[float] | None = None,
         text: str = "",
+        *,
+        guesses_nouns: bool = True,
     ) -> Answer:
+        """With `guesses_nouns`, a label that no word of the map fits is sought by its meaning."""
         query = read_query(given)
         _check(limit, origin)
         for predicate in predicates_of(query):
@@ -97,7 +146,10 @@ class QueryEngine:
                 )
         limit = min(filter(None, (limit, query.limit)), default=0)
         index = self._history.with_the_gone if query.events else self.index
-        selection = Selection(index, self._history, self._looks, origin)
+        looks: Finder = lambda phrase, noun, among: (  # noqa: E731
+            self._looks(phrase, noun, among) if noun or guesses_nouns else None
+        )
+        selection = Selection(index, self._history, looks, origin)
         if query.rooms:
             found = self._rooms(query, query.rooms, selection)
         elif query.events:
@@ -116,14 +168,14 @@ class QueryEngine:
         notes = [
             found.why_none if status == "not_found" else "",
             *found.notes,
-            reports.spelled_out(query.report, matches),
+            reports.spelled_out(query.report, matches, self.index),
             *selection.remarks,
             *reports.doubts(found.unsure, lambda i: name_of(index.graph.objects[i])),
         ]
         if query.expect and found.count and not query.expect.has(found.count):
             notes.insert(0, f"The question names another number: the map has {found.count}.")
         if 0 < limit < found.count:
-            notes.append(f"These are the best {limit} of {found.count} matches.")
+            notes.append(_BEST.format(limit, found.count))
         placeless = matches and all(match.object.position is None for match in matches)
         if placeless or any(
             "position" in lack or "size" in lack for lack in {*found.unsure.values()}
@@ -141,7 +193,9 @@ class QueryEngine:
             count=found.count,
             rooms=tuple(self.index.rooms[i] for i in rooms[: limit or None]),
             events=tuple(found.events[: limit or None]),
-            unsure=tuple(sorted(found.unsure)),
+            unsure=tuple(
+                sorted(found.unsure, key=lambda i: (-index.graph.objects[i].confidence, i))
+            ),
             query=query.model_dump(mode="json", by_alias=True, exclude_unset=True),
         )
 
@@ -164,6 +218,8 @@ class QueryEngine:
         if query.report == "count" and fits:
             least = "At least " if verdict.unsure else ""
             found.notes.append(f"{least}{len(fits)}: {reports.tally([objects[i] for i in fits])}.")
+            if query.where and query.where.room:
+                found.notes.append(reports.by_room(fits, self.index))
         if (error := self._graph.geometry.scale_error) and query.report in ("size", "distance"):
             selection.remark(f"The scale is estimated, so lengths may be {error:.0%} off.")
         named = query.where and (query.where.label or query.where.id is not None)
@@ -262,6 +318,7 @@ class QueryEngine:
 
     def _parts_of(self, id_: int, fit: Fit) -> dict[str, Any]:
         item = self._graph.objects[id_]
+        doubt = doubt_about(item)
         relations = sorted(
             self.index.relations[id_],
             key=lambda r: (
@@ -277,7 +334,7 @@ class QueryEngine:
         view = item.sightings[0] if item.sightings else None
         keyframe = self._graph.keyframes.get(view.keyframe) if view else None
         return {
-            "object": item,
+            "object": replace(item, doubt=doubt) if doubt != item.doubt else item,
             "relations": tuple(relations),
             "related": tuple(self._graph.objects[i] for i in ends if i != id_),
             "keyframe": view.keyframe if view else None,
@@ -291,3 +348,15 @@ def _check(limit: int, origin: Sequence[float] | None) -> None:
         raise InputError("The limit cannot be negative. Give 0 for all matches.")
     if origin is not None and not (len(origin) in (2, 3) and all(abs(v) < 1e9 for v in origin)):
         raise InputError("Give the robot's place as X,Y or X,Y,Z, in metres.")
+
+
+def _limited(answer: Answer, limit: int) -> Answer:
+    if not 0 < limit < answer.count:
+        return answer
+    matches = answer.matches[:limit]
+    rooms = answer.rooms[:limit]
+    if "rooms" not in (answer.query or {}):
+        shown = {match.object.room_id for match in matches}
+        rooms = tuple(room for room in answer.rooms if room.id in shown or room.id < 0)
+    note = f"{answer.note} {_BEST.format(limit, answer.count)}".strip()
+    return replace(answer, matches=matches, rooms=rooms, events=answer.events[:limit], note=note)

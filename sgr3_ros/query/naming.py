@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 
 from sgr3_ros.core.ontology import is_transient
 from sgr3_ros.core.text import one_line
+from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.model import SceneObject
 from sgr3_ros.graph.names import listed
 from sgr3_ros.query.index import Index
@@ -14,6 +15,7 @@ from sgr3_ros.query.vocabulary import key_of, known_nouns
 from sgr3_ros.query.words import (
     COLOURS,
     CONTENTS,
+    DOUBTFUL,
     MATERIALS,
     SHADES,
     VISIBLE,
@@ -76,6 +78,11 @@ class Naming:
     def by_look(self, look: str, noun: str, among: Collection[int]) -> Verdict:
         qualities, wanted = self._words.qualities, list(map(quality, plain(look).split()))
         verdict = Verdict(why_none=f'The map has such objects, but none is "{look}".')
+        if DOUBTFUL.intersection(wanted):
+            doubtful = [i for i in among if doubt_about(self._graph.objects[i])]
+            if rest := " ".join(word for word in wanted if word not in DOUBTFUL):
+                return self.by_look(rest, noun, doubtful)
+            return Verdict(dict.fromkeys(doubtful, ANY), {}, verdict.why_none)
         rivals = [group for group in _RIVALS if group.intersection(wanted)]
         needed = frozenset(wanted)
         for i in among:

@@ -15,6 +15,7 @@ from sgr3_ros.query.verdict import Test, Verdict, all_of, any_of, judged, none_o
 from sgr3_ros.query.words import plain
 
 _UNDIVIDED = "the map has types of room only, and no layout"
+_BORDERS_UNKNOWN = "it borders a room whose type is unknown"
 
 
 class RoomSelection:
@@ -70,6 +71,9 @@ class RoomSelection:
     def _called(self, name: str, among: Collection[int]) -> Verdict:
         wanted, names = self._index.room_words.get(plain(name)), self._index.room_names
         truths = {i: wanted in names[i] if names[i] else None for i in among}
+        called = [room_name(room) for i, room in self._index.rooms.items() if wanted in names[i]]
+        if len(called) > 1:
+            self._remark(f'"{name}" is ambiguous, and all are taken: {listed(called)}.')
         return judged(truths, "a room of unknown type", f'The map has no room that is "{name}".')
 
     def _here(self, among: Collection[int]) -> Verdict:
@@ -90,7 +94,7 @@ class RoomSelection:
             unknown = others.unsure.keys() & beside
             return bool(others.fits.keys() & beside) or (None if unknown else False)
 
-        return judged({i: borders(i) for i in among}, "a room of unknown type", "None borders it.")
+        return judged({i: borders(i) for i in among}, _BORDERS_UNKNOWN, "None borders it.")
 
     def _containing(self, what: Filter | None, wanted: Range, among: Collection[int]) -> Verdict:
         contents = self._objects(what)

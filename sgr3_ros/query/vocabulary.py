@@ -15,6 +15,12 @@ from sgr3_ros.query.words import kinds_for, plain, quality, singular
 _AFTER_SUBJECT = re.compile(r" (?:on|in|near|next|beside|by|under|above|behind|against|at) .*")
 _EXACT, _SYNONYM = Fit(1.0, "label"), Fit(0.9, "synonym")
 _ENDING, _RELATED = Fit(0.8, "label"), Fit(0.8, "related")
+_NARROWER = (0.7, 0.25)
+"""The weight of an armchair for "chair": for want of plain chairs, and beside them."""
+_LOOSE = 0.1
+"""The weight of a kind that is only mistaken for the one that is named."""
+_NOT_CALLED = {("nightstand", "table")}
+"""Detectors take the first for the second, and people do not."""
 
 
 class Kind(NamedTuple):
@@ -55,6 +61,7 @@ class Vocabulary:
         }
         self.labels = frozenset(self._keys.values())
         self.nouns = self.labels.union(known_nouns(), *self._broader.values())
+        self._like: dict[tuple[str, int], tuple[dict[int, float], dict[int, bool]]] = {}
 
     def of_label(self, phrase: str) -> Meaning:
         """The thing itself and its narrower kinds; failing those, what people confuse it with."""
@@ -71,6 +78,8 @@ class Vocabulary:
                 firm[kind] = _SYNONYM
             elif label.endswith(f" {key}") and label not in known_nouns():
                 firm[kind] = _ENDING
+            elif (known_nouns().get(label), key) in _NOT_CALLED:
+                continue
             elif key in self._broader[kind]:
                 same = known_nouns().get(label) == name
                 firm[kind] = (
@@ -92,6 +101,51 @@ class Vocabulary:
             or label.endswith(f" {key}")
         }
         return Meaning(loose, loose=True)
+
+    def noun_for(self, phrase: str) -> str:
+        """The known noun that it is, however it is spaced: "book shelf", "trashcan"."""
+        return self._unspaced.get(singular(phrase).replace(" ", ""), "")
+
+    def noun_with(self, word: str) -> str:
+        """Its key, if it is a part of some label, as "dispenser" is."""
+        return singular(word) if len(word) > 2 and self.labels_with(singular(word)) else ""
+
+    def labels_with(self, key: str) -> list[str]:
+        return [label for label in self.labels if f" {key} " in f" {label} "]
+
+    def kinds_like(self, key: str, enough: int = 2) -> tuple[dict[int, float], dict[int, bool]]:
+        """All that someone may call so: each one's weight, and whether that is loose talk. Beside
+        `enough` of that very name, a narrower kind would have been named."""
+        if (key, enough) not in self._like:
+            name, (meant, is_loose) = known_nouns().get(key, key), self.of_label(key)
+            named = self.labels_with(key)
+            akin = [
+                k
+                for k, own in self._keys.items()
+                if own in named and (own.endswith(key) or not meant)
+            ]
+            exact = [kind for kind, fit in meant.items() if fit in (_EXACT, _SYNONYM)]
+            narrower = _NARROWER[sum(len(self.members[kind]) for kind in exact) >= enough]
+            weights = dict.fromkeys([*akin, *meant], 1.0 if is_loose else narrower)
+            weights |= dict.fromkeys(exact, 1.0)
+            kin = {kind_of(name), *categories_of(name)[:1]}
+            others = [
+                kind
+                for kind, label in self._keys.items()
+                if kind not in weights
+                and (label in named or key in self._broader[kind] or kind_of(kind.label) in kin)
+            ]
+            weights |= dict.fromkeys(others, _LOOSE)
+            ids = {id_: kind for kind in weights for id_ in self.members[kind]}
+            self._like[key, enough] = (
+                {id_: weights[kind] for id_, kind in ids.items()},
+                {id_: kind in others for id_, kind in ids.items()},
+            )
+        return self._like[key, enough]
+
+    @cached_property
+    def _unspaced(self) -> Mapping[str, str]:
+        return {noun.replace(" ", ""): noun for noun in (*sorted(self.nouns), *self.labels)}
 
     def of_category(self, word: str) -> dict[Kind, Fit]:
         key = key_of(word)

@@ -109,10 +109,15 @@ VISIBLE = {*COLOURS, *MATERIALS} | SHADES | _set(
     "round, square, rectangular, oval, shiny, transparent, fluffy, wicker, marble, paper"
 )  # fmt: skip
 """Qualities that a picture of the thing can settle."""
-CONTENTS = _set("coffee, tea, water, wine, beer, milk, juice, soda")
-HIDDEN = CONTENTS | _set(
-    "open, closed, shut, locked, empty, full, clean, dirty, broken, wet, dry, hot, cold, free, "
-    "occupied, heavy, soft"
+CONTENTS = _set("coffee, tea, water, wine, beer, milk, juice, soda, recycling, compost")
+DOUBTFUL = _set("doubtful, uncertain, unsure, dubious")
+HIDDEN = (
+    CONTENTS
+    | DOUBTFUL
+    | _set(
+        "open, closed, shut, locked, empty, full, clean, dirty, broken, wet, dry, hot, cold, free, "
+        "occupied, heavy, soft"
+    )
 )
 """Qualities and contents that only a description can settle."""
 _SPELLINGS = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sgr3_ros.core.frame import Floats
+from sgr3_ros.core.geometry import grid_rays
 from sgr3_ros.core.values import Ranking
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.mapping.alignment.overlap import SAME_PLACE
@@ -22,6 +23,15 @@ class KeyFrameEvidence:
     def points(self, keyframe_id: int) -> Floats:
         points = self._keyframes[keyframe_id].points
         return np.full((0, 3), np.nan, np.float32) if points is None else points
+
+    def dense_points(self, keyframe_id: int) -> Floats:
+        keyframe = self._keyframes[keyframe_id]
+        image = self._map.volume.image(keyframe) if keyframe.has_depth_camera else None
+        if image is None or not keyframe.intrinsics:
+            return np.zeros((0, 3), np.float32)
+        cells = np.flatnonzero(image.is_smooth & image.is_measured)
+        rays = grid_rays(keyframe.intrinsics, image.shape)[cells]
+        return np.asarray(rays * image.depth_m.reshape(-1, 1)[cells], np.float32)
 
     def room_chances(self, keyframe_id: int) -> Ranking:
         """A dim or blurred view has no say beside clear ones of the same place."""

@@ -20,7 +20,7 @@ from pydantic import Field
 
 from sgr3_ros.api import Answer, SceneGraph, SceneObject, SceneRoom
 from sgr3_ros.core.errors import InputError, Sgr3Error
-from sgr3_ros.core.settings.places import ROBOT_RADIUS_M
+from sgr3_ros.core.settings.places import LOAD_M, REACH_M, ROBOT_RADIUS_M
 from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.edit_requests import EditRequest, read_request
 from sgr3_ros.graph.graph_json import event_json
@@ -41,6 +41,7 @@ _INSTRUCTIONS = (
 _PICTURE_PX = 640
 _MOST_LABELS = 60
 _MOST_ROOMS = 200
+_GUESSES = 10
 
 Limit = Annotated[int, Field(ge=1, le=200, description="The most results")]
 Origin = Annotated[
@@ -59,6 +60,8 @@ def agent_server(live: LiveMap, allow_edits: bool = False) -> MCPServer:
         tools.rooms,
         tools.history,
         tools.goal,
+        tools.place,
+        tools.search,
     ):
         server.tool(annotations=reading, structured_output=False)(_explaining(tool))
     if allow_edits:
@@ -106,8 +109,8 @@ class _Tools:
         "relation": {"predicate": "on", "to": {"label": "table"}}}}.
 
         Check `status`: found; not_found (it is not in the map); cannot_tell (the map lacks what it
-        takes to say); not_understood (reword it, or use `query`). Read `note` and `understood_as`
-        before you act."""
+        takes to say); not_understood (reword it, or use `query`). `unsure` then has the best
+        guesses. Read `note` and `understood_as` before you act."""
         if bool(text) == (query is not None):
             raise InputError("Give either `text` or `query`.")
         scene = self._live.scene
@@ -177,12 +180,34 @@ class _Tools:
         target: Annotated[str, Field(description='An object or a room: "cup 7", "the kitchen"')],
         start: Annotated[list[float] | None, Field(description="[x, y], to get a route")] = None,
         radius_m: Annotated[float, Field(description="The robot's")] = ROBOT_RADIUS_M,
+        reach_m: Annotated[float | None, Field(description="Its arm's, to grasp it")] = None,
     ) -> str:
         """Where a robot should stand, and which way it should face, to be at an object or in a
         room. Use this and not an object's position, which lies inside furniture. Of several
         matches it takes the nearest that can be reached. It does not move the robot."""
         scene = self._live.scene
-        return _json(scene.graph, **asdict(scene.goal(target, start, radius_m)))
+        return _json(scene.graph, **asdict(scene.goal(target, start, radius_m, reach_m)))
+
+    def place(
+        self,
+        target: Annotated[str, Field(description='What to put it on: "the counter", "table 4"')],
+        size_m: Annotated[float, Field(description="The width of what is put down")] = LOAD_M,
+        reach_m: Annotated[
+            float, Field(description="The arm's, from the robot's centre")
+        ] = REACH_M,
+        start: Annotated[list[float] | None, Field(description="[x, y], to get a route")] = None,
+        radius_m: Annotated[float, Field(description="The robot's")] = ROBOT_RADIUS_M,
+    ) -> str:
+        """A free `point` on a surface, and where the robot should stand to reach it. Once the thing
+        is there, record that with the `edit` action "move"."""
+        scene = self._live.scene
+        return _json(scene.graph, **asdict(scene.place(target, size_m, reach_m, start, radius_m)))
+
+    def search(self, words: Annotated[str, Field(description='Such as "fire alarm"')]) -> str:
+        """Look through the camera's pictures for a thing that `find` does not have. A match with
+        the id 0 is not in the map: the `edit` action "add" keeps it, from its keyframe and box."""
+        scene = self._live.scene
+        return _answer(scene.graph, scene.search(words))
 
     def edit(self, request: EditRequest) -> str:
         """Correct the map. Later views do not undo a correction, but the action "undo" does. Give
@@ -208,6 +233,7 @@ def _answer(graph: SceneGraph, answer: Answer) -> str:
     matches = [
         _object(match.object)
         | _known(distance=match.distance, held_by=_holder(graph, match.object, match.relations))
+        | ({} if match.object.id else {"keyframe": match.keyframe, "box": match.box})
         for match in answer.matches
     ]
     return _json(
@@ -217,6 +243,7 @@ def _answer(graph: SceneGraph, answer: Answer) -> str:
         count=answer.count,
         note=answer.note,
         matches=matches,
+        unsure=[_object(graph.objects[i]) for i in answer.unsure[:_GUESSES] if i in graph.objects],
         rooms=list(map(_room, answer.rooms)),
         events=list(map(event_json, answer.events)),
     )

@@ -173,8 +173,11 @@ class Tracker:
         self._searched += 1
         if self._searched > _SEARCHING:
             self._lost = None
-        assert self._run
-        self._body.note(self._grey, self._run.name, view.pose, self._run.moving())
+        assert self._run and self._frame
+        # Until the body is known, its corners may hide a turn that the robot's own pose shows.
+        given = self._frame.world_from_camera
+        run, pose = (self._run.name, view.pose) if given is None else ("given", given)
+        self._body.note(self._grey, run, pose, self._run.moving())
         self._rows = np.arange(len(view.descriptors), len(view.xy))
         self._xy, self._is_view, self._shown = view.xy[self._rows], True, _thumbnail(self._grey)
 

@@ -39,7 +39,7 @@ def format_answer(answer: Answer) -> str:
         return f"{VERDICTS[answer.status]} {note}\n{reading}".strip()
     asked = answer.query or {}
     blocks = ["\n".join(_lines(match, answer)) for match in answer.matches]
-    if "rooms" in asked:
+    if "rooms" in asked or (answer.rooms and not answer.matches):
         blocks.insert(0, "\n".join(map(room_name, answer.rooms)))
     if answer.events:
         blocks = ["\n".join(event_sentence(event) for event in answer.events)]
@@ -61,7 +61,8 @@ def last_seen_of(item: SceneObject) -> str:
 
 def _lines(match: Match, answer: Answer) -> Iterator[str]:
     item, frame = match.object, f"in frame {one_line(answer.frame_id or '?')}"
-    yield f"{name_of(item)}  (score {match.score:.2f}, by {match.matched_by})"
+    name = name_of(item) if item.id else f"{one_line(item.label)}, not in the map"
+    yield f"{name}  (score {match.score:.2f}, by {match.matched_by})"
     names = {other.id: name_of(other) for other in (item, *match.related)}
     relations = [
         f"{names[r.subject_id]} {one_line(r.predicate)} {names[r.object_id]}  (relation {r.id})"

@@ -8,7 +8,7 @@ from sgr3_ros.core.boxes import overlap
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.core.settings.runtime import RuntimeSettings
 from sgr3_ros.core.vectors import unit
-from sgr3_ros.models.detectors import Detector, OpenDetector
+from sgr3_ros.models.detectors import Detections, Detector, OpenDetector
 from sgr3_ros.models.devices import describe_gpu
 from sgr3_ros.models.dino import Dino
 from sgr3_ros.models.download import download
@@ -57,8 +57,9 @@ def test_tokens_agree_with_float32_and_repeat(load, device, pictures):
     ids=["detr", "owl"],
 )
 def test_the_surest_box_agrees_with_float32(load, device, pictures):
-    fast = load(device, SETTINGS.runtime).detect(pictures[:2])[0]
-    (plain,) = load("cpu", PLAIN).detect(pictures[:1])
+    found = load(device, SETTINGS.runtime).detect(pictures[:2])[0]
+    found = found, *load("cpu", PLAIN).detect(pictures[:1])
+    fast, plain = (each if isinstance(each, Detections) else each[0] for each in found)
     row, label = np.unravel_index(plain.scores.argmax(), plain.scores.shape)
     same = overlap(plain.boxes[[row]], fast.boxes)[0] > 0.8
     assert fast.scores[same, label].max() == pytest.approx(plain.scores[row, label], abs=0.1)
@@ -73,7 +74,7 @@ def test_owl_boxes_are_those_of_transformers(device, pictures):
 
     name = SETTINGS.embedded.open_detector
     image = np.ascontiguousarray(pictures[0][:192, :128])
-    ((boxes, _),) = OpenDetector(name, device, PLAIN, 192 * 128, PHRASES).detect([image])
+    (((boxes, _), _),) = OpenDetector(name, device, PLAIN, 192 * 128, PHRASES).detect([image])
     pixels = torch.from_numpy(Preprocessor("owl", download(name))(image, (128, 192))[None])
     words = transformers.AutoTokenizer.from_pretrained(download(name))(["cup"], return_tensors="pt")
     model = transformers.OwlViTForObjectDetection.from_pretrained(download(name))

@@ -10,9 +10,9 @@ from support.buildings import STOREY_M, THINGS, WALLS, Walk, whole_walk
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.places.edits import NameRoom
-from sgr3_ros.places.goals import NoGoalError
+from sgr3_ros.places.goals import NoGoalError, Robot, find_goal
 from sgr3_ros.places.layers import Layers
-from sgr3_ros.places.requests import goal_for
+from sgr3_ros.places.requests import targets_of
 
 SOLIDS = np.array(
     WALLS
@@ -30,8 +30,9 @@ def asker(walk, graph, *edits):
     def search(text):
         return [thing for thing in graph.objects.values() if thing.label in text], ""
 
-    def ask(text, *arguments, graph=graph):
-        return goal_for(text, graph, layers.plan, search, *arguments)
+    def ask(text, start=None, radius_m=0.22, graph=graph):
+        targets = targets_of(text, graph, search)
+        return find_goal(graph, layers.plan, targets, start, Robot(radius_m=radius_m))
 
     ask.graph = graph
     return ask
@@ -77,7 +78,6 @@ def test_a_room_by_name_and_the_rooms_on_the_way(ask, text):
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        (("bed", (6, 3.2)), InputError, "inside a wall"),
         (("bed", (4, 0.5)), InputError, "wall"),
         (("bed", (1e30, 2)), InputError, "not in known free space"),
         (("bed", (math.nan, 2)), InputError, "finite"),
@@ -127,3 +127,9 @@ def test_without_poses_there_is_no_goal():
     walk = Walk().visit(0)
     with pytest.raises(NoGoalError, match="no camera poses"):
         asker(walk, walk.graph(poses=False))("refrigerator")
+
+
+def test_a_start_just_off_free_space_is_moved_to_it(ask):
+    goal = ask("bed", (6, 3.2))  # in a piece of furniture
+    assert "The start is not known to be free" in goal.note
+    assert math.dist(goal.route[0][:2], (6, 3.2)) < 0.9 and clearance(goal.route[:1]) > 0.2

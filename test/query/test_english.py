@@ -25,7 +25,7 @@ def ids(text, *rest, **more):
 
 def test_the_150_questions():
     missed = [q.text for q in questions() if outcome(q, ask(q)) != "right"]
-    assert missed == ["tables without a book on them"]  # a nightstand counts as a table
+    assert missed == []
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,7 @@ def test_any_label_finds_its_object(label):
     assert ids(label, awkward()) == {AWKWARD.index(label) + 3}
 
 
-@pytest.mark.parametrize("text", ["", "  ?! ", "cup " * 100])
+@pytest.mark.parametrize("text", ["", "  ?! ", "cup " * 200])
 def test_an_empty_or_endless_question_is_refused(text):
     with pytest.raises(InputError, match="Give a question"):
         ask(text)

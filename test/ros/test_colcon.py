@@ -1,39 +1,24 @@
 """The colcon route, with the ROS wheels standing in for an installed ROS."""
 
-import ast
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from support.building_messages import build_environment
 from support.node_parts import SCRIPTED, views, write_numbered
 
 ROOT = Path(__file__).parents[2]
 COLCON = ["core", "cmake", "ros", "bash", "recursive-crawl", "library-path"]
 
 
-def build_requirements():
-    tree = ast.parse((ROOT / "setup.py").read_text())
-    assignments = {
-        node.targets[0].id: node.value for node in tree.body if isinstance(node, ast.Assign)
-    }
-    return ast.literal_eval(assignments["BUILD_REQUIREMENTS"])
-
-
 @pytest.mark.heavy
 @pytest.mark.timeout(1500)
 def test_a_colcon_workspace_runs_the_nodes(rig):
     ros, workspace = rig.folder / "ros", rig.folder / "workspace"
-    uv = [sys.executable, "-m", "uv", "--quiet"]
-    subprocess.run([*uv, "venv", "--python", sys.executable, ros], check=True)
-    packages = [*build_requirements(), *(f"colcon-{name}" for name in COLCON)]
-    subprocess.run([*uv, "pip", "install", "--python", ros, *packages], check=True)
+    environment = build_environment(ros, *(f"colcon-{name}" for name in COLCON))
     (workspace / "src").mkdir(parents=True)
     (workspace / "src/sgr3_ros").symlink_to(ROOT)
-    inherited = ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH", "PYTHONPATH")
-    environment = {name: value for name, value in os.environ.items() if name not in inherited}
-    environment |= dict.fromkeys(("AMENT_PREFIX_PATH", "CMAKE_PREFIX_PATH"), str(ros))
     build = f". {ros}/bin/activate && colcon build --cmake-args -DBUILD_TESTING=OFF"
     subprocess.run(["bash", "-c", build], cwd=workspace, env=environment, check=True)
 

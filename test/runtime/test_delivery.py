@@ -197,7 +197,10 @@ def test_attempts_are_on_disk_before_the_work(path):
 
 
 def test_the_camera_repeats_its_frames_until_they_are_taken():
-    door, frames = peer(0), [Window(keyframes=(KeyFrame(key=key(n), jpeg=b"", stamp_ns=n),)) for n in (5, 6)]
+    door, frames = (
+        peer(0),
+        [Window(keyframes=(KeyFrame(key=key(n), jpeg=b"", stamp_ns=n),)) for n in (5, 6)],
+    )
     handover = Handover(door, most=2)
     for each in frames:
         assert handover.is_free(0)

@@ -43,7 +43,16 @@ def talk(conversation, folder, *flags):
 def test_an_agent_reads_a_map_and_follows_it(tmp_path):
     async def conversation(session, call):
         names = [tool.name for tool in (await session.list_tools()).tools]
-        assert names == ["overview", "find", "describe", "rooms", "history", "goal"]
+        assert names == [
+            "overview",
+            "find",
+            "describe",
+            "rooms",
+            "history",
+            "goal",
+            "place",
+            "search",
+        ]
         assert (await call("overview"))["labels"]["chair"] == 3
         nearest = await call("find", text="the nearest chair", origin=[1, 1])
         assert (nearest["status"], nearest["matches"][0]["id"]) == ("found", 2)

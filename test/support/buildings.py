@@ -112,6 +112,8 @@ class Walk:
     def points(self, keyframe_id):
         return self.views[keyframe_id][2] * self._scale
 
+    dense_points = points
+
     def room_chances(self, keyframe_id):
         return ((self.views[keyframe_id][3], 0.8), ("office", 0.2))
 

@@ -13,6 +13,7 @@ from sgr3_ros.cli.saving import save_result
 from sgr3_ros.core.errors import InputError, Sgr3Error
 
 _ID = r"#?(?P<{}>[0-9]{{1,19}})"
+_NUMBER = r"[-+]?[0-9]*\.?[0-9]+(?:e-?[0-9]+)?"
 _PARTS = {
     "ID": _ID.format("id"),
     "INTO_ID": _ID.format("other"),
@@ -23,6 +24,7 @@ _PARTS = {
     "KEYFRAME": "(?P<keyframes>[0-9]{1,19})",
     "KEYFRAME...": "(?P<keyframes>[0-9]{1,19}(?:[ ,]+[0-9]{1,19})*)",
     "LEFT,TOP,RIGHT,BOTTOM": r"(?P<box>[0-9]*\.?[0-9]+(?:[ ,]+[0-9]*\.?[0-9]+){3})",
+    "X,Y,Z": rf"\(?(?P<position>{_NUMBER}(?:(?: ?, ?{_NUMBER}){{2}}|(?: {_NUMBER}){{2}}))\)?",
     "[NUMBER]": f"(?:{_ID.format('edit')})?",
 }
 _FORMS = {
@@ -30,6 +32,7 @@ _FORMS = {
     "merge": "ID INTO_ID",
     "delete": "ID",
     "confirm": "ID",
+    "move": "ID X,Y,Z",
     "split": "ID KEYFRAME...",
     "add": "KEYFRAME LEFT,TOP,RIGHT,BOTTOM NAME",
     "relate": "ID PREDICATE OTHER_ID",
@@ -40,7 +43,7 @@ _FORMS = {
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(edit)
+    app.command(context_settings={"ignore_unknown_options": True})(edit)  # -1.5,2,0 is no option
 
 
 def edit(
@@ -62,6 +65,7 @@ def edit(
     sgr3 edit MAP merge 9 7
     sgr3 edit MAP delete 12 --relation
     sgr3 edit MAP confirm 7
+    sgr3 edit MAP move 7 1.5,-2,0.75                  it now stands there
     sgr3 edit MAP split 7 14 15                       key frames 14 and 15 show another thing
     sgr3 edit MAP add 14 0.31,0.42,0.38,0.55 kettle   a box in key frame 14
     sgr3 edit MAP relate 7 standing on 3
@@ -72,8 +76,10 @@ def edit(
     from sgr3_ros.graph.edit_requests import read_request
     from sgr3_ros.servers.live_map import LiveMap
 
+    if options := [word for word in (action, *(words or [])) if re.match("--?[a-z]", word)]:
+        raise InputError(f"There is no option {options[0]:.40}. `sgr3 edit --help` lists them.")
     action = action.lower()
-    fields = _fields(action, " ".join(words or []))
+    fields = _fields(action, " ".join(words or []).replace("−", "-"))
     if relation and room:
         raise InputError("Give --relation or --room, and not both.")
     live = LiveMap(map_dir)
@@ -105,7 +111,9 @@ def _fields(action: str, text: str) -> dict[str, Any]:
     readers: dict[str, Any] = {
         "label": str,
         "keyframes": lambda text: list(map(int, text.replace(",", " ").split())),
-        "box": lambda text: list(map(float, text.replace(",", " ").split())),
+        **dict.fromkeys(
+            ("box", "position"), lambda t: list(map(float, t.replace(",", " ").split()))
+        ),
     }
     return {name: readers.get(name, int)(text) for name, text in found.groupdict().items() if text}
 

@@ -1,4 +1,4 @@
-"""sgr3 goal: a pose to drive to."""
+"""sgr3 goal and sgr3 place: a pose to drive to, and a spot to put a thing down on."""
 
 from __future__ import annotations
 
@@ -19,43 +19,78 @@ if TYPE_CHECKING:
     from sgr3_ros.places.goals import Goal
 
 
+Map = Annotated[Path, typer.Argument(metavar="MAP", help="A map's folder.")]
+Start = Annotated[
+    str | None,
+    typer.Option("--from", metavar="X,Y", help="Where the robot is. X,Y,Z picks the floor."),
+]
+Radius = Annotated[float | None, typer.Option(metavar="METRES", help="The robot's. Default: 0.22.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Send = Annotated[bool, typer.Option("--send", help="Have Nav2 drive there.")]
+Topic = Annotated[
+    str | None, typer.Option(help="Have --send publish here, and not use Nav2's action.")
+]
+
+
 def register(app: typer.Typer) -> None:
     app.command()(goal)
+    app.command()(place)
 
 
 def goal(
-    map_dir: Annotated[Path, typer.Argument(metavar="MAP", help="A map's folder.")],
+    map_dir: Map,
     words: Annotated[list[str], typer.Argument(metavar="TEXT", help="An object, or a room.")],
-    start: Annotated[
-        str | None,
-        typer.Option("--from", metavar="X,Y", help="Where the robot is. X,Y,Z picks the floor."),
+    start: Start = None,
+    radius: Radius = None,
+    reach: Annotated[
+        float | None, typer.Option(metavar="METRES", help="Stand this near to its centre.")
     ] = None,
-    radius: Annotated[
-        float | None, typer.Option(metavar="METRES", help="The robot's. Default: 0.22.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")] = False,
-    send: Annotated[bool, typer.Option("--send", help="Publish the pose for Nav2.")] = False,
-    topic: Annotated[str, typer.Option(help="Where --send publishes.")] = "/goal_pose",
+    as_json: Json = False,
+    send: Send = False,
+    topic: Topic = None,
 ) -> None:
     """Find where to stand: "the sofa", "cup on the table", "kitchen", "room 3"."""
     from sgr3_ros.api import open_map
-    from sgr3_ros.core.settings.places import ROBOT_RADIUS_M
 
     scene = open_map(map_dir)
-    found = scene.goal(
-        " ".join(words),
-        start=point_from(start),
-        radius_m=ROBOT_RADIUS_M if radius is None else radius,
-    )
+    found = scene.goal(" ".join(words), point_from(start), radius, reach)
+    _deliver(found, scene.graph, topic, as_json=as_json, send=send)
+
+
+def place(
+    map_dir: Map,
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="What to put it on.")],
+    size: Annotated[
+        float | None, typer.Option(metavar="METRES", help="The thing's width. Default: 0.1.")
+    ] = None,
+    reach: Annotated[
+        float | None, typer.Option(metavar="METRES", help="From the robot's centre. Default: 0.8.")
+    ] = None,
+    start: Start = None,
+    radius: Radius = None,
+    as_json: Json = False,
+    send: Send = False,
+    topic: Topic = None,
+) -> None:
+    """Find a free spot for a thing, and where to stand to reach it: "on the counter"."""
+    from sgr3_ros.api import open_map
+
+    scene = open_map(map_dir)
+    found = scene.place(" ".join(words), size, reach, point_from(start), radius)
+    _deliver(found, scene.graph, topic, as_json=as_json, send=send)
+
+
+def _deliver(
+    found: Goal, graph: SceneGraph, topic: str | None, *, as_json: bool, send: bool
+) -> None:
     if as_json:
-        print(json.dumps(asdict(found), ensure_ascii=False))
+        print(json.dumps(asdict(found), ensure_ascii=False), flush=True)
     else:
-        out.print(_in_words(found, scene.graph))
+        out.print(_in_words(found, graph))
     if send:
         from sgr3_ros.ros.goal_sender import send_goal
 
-        send_goal(found, topic)
-        err.print(f"Sent on {topic}.")
+        send_goal(found, graph.up, topic, err.print)
 
 
 def _in_words(found: Goal, graph: SceneGraph) -> str:
@@ -66,6 +101,8 @@ def _in_words(found: Goal, graph: SceneGraph) -> str:
         f"For {found.target}: stand at ({x:.2f}, {y:.2f}, {z:.2f}) in {found.frame_id}, "
         f"with a yaw of {found.yaw:.2f} rad."
     ]
+    if found.point:
+        lines.append("Put it down at ({:.2f}, {:.2f}, {:.2f}).".format(*found.point))
     if found.route:
         length = sum(itertools.starmap(math.dist, itertools.pairwise(found.route)))
         rooms = [describe(graph.rooms[key]) for key in found.rooms if key in graph.rooms]

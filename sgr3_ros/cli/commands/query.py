@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sgr3_ros.cli.console import out
-from sgr3_ros.cli.options import point_from
+from sgr3_ros.cli.options import Assignments, Config, point_from, settings_from
 
 
 def register(app: typer.Typer) -> None:
@@ -29,6 +29,8 @@ def query(
         str | None,
         typer.Option("--from", metavar="X,Y", help="Where the robot is. Default: its last view."),
     ] = None,
+    config: Config = None,
+    assignments: Assignments = None,
 ) -> None:
     """Ask a map: "the nearest chair", "how many cups are in the kitchen", "what moved today"."""
     from sgr3_ros.api import open_map
@@ -36,7 +38,8 @@ def query(
 
     if limit is None:
         limit = 0 if as_json else 10
-    scene, text = open_map(map_dir), " ".join(words)
+    settings = settings_from("embedded", config, assignments) if config or assignments else None
+    scene, text = open_map(map_dir, settings), " ".join(words)
     ask = scene.find if text.lstrip().startswith("{") else scene.query
     answer = ask(text, limit, origin=point_from(origin))
     if as_json:

@@ -16,3 +16,7 @@ class EmbeddedSettings(Section):
     """Report a box from this chance on. One under 0.3 counts only if other views agree in 3D."""
     skip_known: bool = True
     """Spare the detectors a view if all that it shows has been seen well, and is as it was."""
+
+    @property
+    def detector_pixels(self) -> int:
+        return self.detector_px**2 * 3 // 4

@@ -6,6 +6,8 @@ from sgr3_ros.core.settings.section import Section
 
 ROBOT_RADIUS_M = 0.22
 """That of Nav2's own example parameters."""
+REACH_M, LOAD_M = 0.8, 0.1
+"""Of a small mobile arm, from its base's centre, and the width of a cup."""
 MAX_RADIUS_M = 2.0
 
 

@@ -82,6 +82,8 @@ def merge(map: Map, track: Track, into: Track) -> None:
     into.last_seen = max(into.last_seen, track.last_seen)
     into.last_detection = max(into.last_detection, track.last_detection)
     into.label = into.label or track.label
+    if track.placed and not into.placed:
+        into.placed, map.header.placed = track.placed, [*map.header.placed, into.id]
     into.deleted |= track.deleted
     into.joined |= track.joined
     into.confirmed |= track.confirmed

@@ -50,13 +50,20 @@ class Bodies:
 
 
 def standing(map: Map, track: Track, piece: int) -> Extent | None:
-    """Its box, down to the floor if it stands there."""
+    """Its box, down to the floor if it stands there, and where a user has put it."""
+    extent, centre = _as_seen(map, track, piece), map.space.placement(track, piece)
+    if extent is None or centre is None:
+        return extent
+    return replace(extent, centre=centre, points=extent.points + centre - extent.centre)
+
+
+def _as_seen(map: Map, track: Track, piece: int) -> Extent | None:
     extent, label = map.space.extent(track, piece), perceived(map, track)[0][0]
     if extent is None or label in STRUCTURE or not map.pieces[piece].up:
         return extent
     on_floor = holder_prior(kind_of(label)).get("floor", 0)
     legs_m = next((legs_m for share, legs_m in _LEGS_M if on_floor > share), 0)
-    floor = _floor_under(map, track, piece, extent) if legs_m else None
+    floor = floor_near(map, map.keyframes_of(track), piece, extent.centre) if legs_m else None
     if floor is None or not 0 < (gap_m := extent.bottom - floor) < legs_m:
         return extent
     extent = _lengthened(extent, 2, -gap_m)
@@ -90,15 +97,16 @@ def _with_seat(map: Map, track: Track, piece: int, extent: Extent) -> Extent:
     return _lengthened(extent, axis, np.sign(before - behind) * (_SEAT_M - extent.size[axis]))
 
 
-def _floor_under(map: Map, track: Track, piece: int, extent: Extent) -> float | None:
-    own = set(map.keyframes_of(track))
+def floor_near(map: Map, keyframe_ids: Sequence[int], piece: int, point: Points) -> float | None:
+    """Its level under a point, as these key frames or their neighbours show it."""
+    own = set(keyframe_ids)
     for keys in (own, set().union(*(map.keyframes.linked[key] for key in own))):
         floors = {
             map.track_of[d.id] for k in keys for d in map.detections_in(k) if d.label == "floor"
         }
         planes = filter(None, (map.space.extent(map.tracks[key], piece) for key in sorted(floors)))
-        levels = [plane.level_near(extent.centre) for plane in planes]
-        if levels := [level for level in levels if level < extent.centre[2]]:
+        levels = [plane.level_near(point) for plane in planes]
+        if levels := [level for level in levels if level < point[2] + _LAYER_M]:
             return float(np.median(levels))
     return map.pieces[piece].floor
 
@@ -140,4 +148,5 @@ def tops_of(label: str, extent: Extent) -> list[Points]:
         if len(corners) > 2 and sum(inner) > len(on) / 5:
             tops.append(np.c_[corners, np.full(len(corners), level)])
         points = points[np.abs(points[:, 2] - level) > _SHELF_M]
-    return sorted(tops, key=lambda top: -top[0, 2])
+    # What shows under a table, or through a glass one, are the seats of its chairs.
+    return sorted(tops, key=lambda top: -top[0, 2])[: 1 if kind_of(label) == "table" else None]

@@ -37,7 +37,9 @@ def describe(map: Map, track: Track) -> SceneObject:
     is_published = piece in map.header.published_pieces
     extent = standing(map, track, piece) if is_published else None
     axes = level_axes(map.pieces[piece].up if extent else None)
-    flags = {"corrected": track.is_vouched_for, "moved": track.moved}
+    flags = {"corrected": track.is_vouched_for, "moved": track.moved, "placed": bool(track.placed)}
+    anchor = map.keyframes.get(track.placed.keyframe) if track.placed else None
+    viewpoints = (published_pose(map, keyframe) for keyframe in (anchor, *keyframes) if keyframe)
     item = SceneObject(
         id=track.id,
         label=labels[0][0],
@@ -56,7 +58,7 @@ def describe(map: Map, track: Track) -> SceneObject:
         position_error=position_error(map, extent, ranked, piece) if extent else None,
         orientation=as_quaternion(axes @ extent.axes) if extent else None,
         size=as_vector(extent.size) if extent else None,
-        view_pose=next(filter(None, (published_pose(map, k) for k in keyframes)), None),
+        view_pose=next(filter(None, viewpoints), None),
         sightings=tuple(Sighting(keyframe=d.keyframe, box=d.box) for d in ranked),
         attributes={name: "true" for name, is_set in flags.items() if is_set},
     )
@@ -70,7 +72,7 @@ def _with_body(map: Map, track: Track, item: SceneObject, extent: Extent) -> Sce
     label, axes = perceived(map, track)[0][0], level_axes(map.pieces[item.piece].up)
     keyframes = (map.keyframes[key] for key in map.keyframes_of(track))
     poses = [map.space.level_from_camera(k) for k in keyframes if k.piece == item.piece]
-    front = front_of(label, extent, list(np.array(poses)[:, :3, 3]))
+    front = None if track.placed else front_of(label, extent, list(np.array(poses)[:, :3, 3]))
     surfaces = (
         Surface(height=round(float(top[0, 2]), 3), outline=tuple(as_vector(axes @ p) for p in top))
         for top in tops_of(label, extent)

@@ -86,6 +86,10 @@ def _supports(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterato
     kind = kind_of(_seen_as(map, track.id))
     prior = mixed(holder_prior(kind), shares_of(holder_counts(cited.get(kind, {}))))
     around = set() if kind in STRUCTURE else _around(map, own)
+    if (centre := map.space.placement(track, piece := map.objects[track.id].piece)) is not None:
+        assert track.placed
+        near = map.space.tracks_near(piece, centre[None]) | {*map.header.placed}
+        claimed, around = {}, (near & map.objects.keys()) | _around(map, [track.placed.keyframe])
     weighed = []
     for target in sorted((around | claimed.keys()) - {track.id}):
         views, holder = claimed.get(target, {}), kind_of(_seen_as(map, target))
@@ -135,7 +139,8 @@ def _others(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterator[
     for (target, name), all_views in claims.items():
         extents = bodies.of(track.id, target)
         check = verdict(extents[0], name, extents[1]) if extents else 0
-        if name == "support" or check < 0:
+        is_outdated = not check and (track.placed or map.tracks[target].placed)
+        if name == "support" or check < 0 or is_outdated:
             continue
         views = all_views
         if name in _ONE_WAY:

@@ -16,7 +16,7 @@ from sgr3_ros.graph.model import (
     SceneSession,
 )
 from sgr3_ros.mapping.alignment.published_frame import choose_frame
-from sgr3_ros.mapping.change import reunite
+from sgr3_ros.mapping.change import reunite, settle_placements
 from sgr3_ros.mapping.derivation.body import Bodies
 from sgr3_ros.mapping.derivation.confidence import confidence
 from sgr3_ros.mapping.derivation.labels import perceived
@@ -43,7 +43,8 @@ def revise(map: Map) -> None:
         fresh = (track for track in map.tracks.touched() if not track.was_published)
         map.header.young += [track.id for track in fresh if _belongs(map, track)]
         reunite(map)
-        for key in map.header.passing:
+        settle_placements(map)
+        for key in (*map.header.passing, *map.header.placed):
             map.tracks.mark(key)
     for key in sorted(map.tracks.changed):
         _revise_object(map, key)
@@ -63,7 +64,9 @@ def revise_after_edit(map: Map) -> None:
             continue
         track.was_published = True
         item, was = describe(map, track), map.objects.get(key)
-        if was and {*was.sightings} == {*item.sightings}:  # an earlier release may have fitted it
+        is_in_place = was and not track.placed and "placed" not in was.attributes
+        if was and is_in_place and {*was.sightings} == {*item.sightings}:
+            # An earlier release may have fitted it.
             item = replace(item, **{name: getattr(was, name) for name in _SHAPE})
         map.objects.put(key, item)
     touching = [
@@ -132,7 +135,9 @@ def _revise_object(map: Map, key: int) -> None:
         map.objects.drop(key)
         is_gone = track is not None and track.gone
         # A guess that its own session takes back was never there, and so has not gone.
-        was_known = track is None or track.first_session < map.current_session
+        session = map.sessions.get(map.current_session)
+        is_older = session is None or before.first_seen < session.started
+        was_known = track.first_session < map.current_session if track else is_older
         if key not in map.forwards and key not in map.header.passing and (is_gone or was_known):
             why = "" if is_gone else "the evidence no longer bears it out"
             map.history.record("gone", key, before.label, origin=before.position, detail=why)

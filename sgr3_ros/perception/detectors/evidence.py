@@ -20,6 +20,7 @@ from sgr3_ros.core.boxes import area, grown, inside, overlap
 from sgr3_ros.core.files import read_text
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.models.detectors import Detections
+from sgr3_ros.models.regions import Regions
 from sgr3_ros.perception.detectors.label_map import LabelMap
 
 WEIGHTS_FILE = Path(__file__).with_name("cue_weights.json")
@@ -63,6 +64,7 @@ class Evidence:
     """(kinds,): whether the detector has a class for it."""
     named: Detections | None
     """OWL-ViT's boxes, with scores by name."""
+    regions: Regions | None = None
 
     def chances(self, weights: Weights) -> Detections:
         """The candidates, with a chance for each kind."""

@@ -22,7 +22,7 @@ _PHRASES: dict[tuple[str, Any], str] = {
         "can/could/would/will you, do you know (if/whether), tell me (if/whether/about), "
         "for me/us, check/see if/whether, i wonder (if/whether), right now, now, currently, "
         "at the moment, anywhere, in total, altogether, located, situated, kept, stored, "
-        "to be found, exactly, "
+        "to be found, exactly, directly, "
         "in/on (the/this/your/my/our) map/house/home/flat/apartment/building/scene, either, both, "
         "of the map/house/home/flat/apartment/building, away, else, ever, still, so far"
     ),
@@ -31,7 +31,8 @@ _PHRASES: dict[tuple[str, Any], str] = {
         "where did/have i/we/you leave/left/put, (the) position/location/whereabouts of"
     ),
     ("FIND", "command"): (
-        "find/show/bring/get/fetch/give/hand/pass/grab (me/us), list, name, look/search for, "
+        "find/show/bring/get/fetch/give/hand/pass/grab (me/us), choose, select, pick, list, name, "
+        "look/search for, "
         "go/drive/navigate/move/head/walk (over) to, take/lead/bring/guide me/us to, pick up, "
         "go (and) get/fetch/find/grab, point (me) to/at, look at, approach, retrieve, "
         "i/we want/need to go to, i want to know, i/we need/want (to find), i/we would like, "
@@ -162,12 +163,12 @@ def closed_phrases() -> dict[tuple[str, ...], tuple[str, Any]]:
         (words, meaning)
         for meaning, patterns in _PHRASES.items()
         for pattern in patterns.split(", ")
-        for words in _expand(pattern)
+        for words in expand(pattern)
     ]
     return dict(reversed(listed))
 
 
-def _expand(pattern: str) -> Iterator[tuple[str, ...]]:
+def expand(pattern: str) -> Iterator[tuple[str, ...]]:
     slots = [
         [*group.split("/"), ""] if group else word.split("/") if len(word) > 1 else [word]
         for group, word in re.findall(r"\(([^)]+)\)|(\S+)", pattern)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from sgr3_ros.query.english.lexicon import SIZES
 from sgr3_ros.query.english.tokens import NotUnderstood, Token
 from sgr3_ros.query.index import Index
-from sgr3_ros.query.words import HIDDEN, VISIBLE, kinds_for, plain, quality, singular
+from sgr3_ros.query.words import CONTENTS, HIDDEN, VISIBLE, kinds_for, plain, quality, singular
 
 _ANYTHING = re.compile(r"(?:some|any|every)?things?|objects?|items?|stuff|ones?")
 _TYPO = 0.8
@@ -41,6 +41,8 @@ class Noun:
 def read_noun(tokens: Sequence[Token], index: Index) -> Noun:
     words = [token.text for token in tokens]
     heads = [i for i, token in enumerate(tokens) if _is_head(token, index)]
+    if not heads and words[-1] in CONTENTS:  # in "where is the milk", that is a thing
+        return _free_noun(words, [len(words) - 1], heads, index)
     unknown = [i for i, word in enumerate(words) if i not in heads and not _is_quality(word, index)]
     # A colour that is also a thing, such as orange, is a colour after another thing.
     firm = [i for i in heads if quality(words[i]) not in VISIBLE | HIDDEN] or heads

@@ -59,13 +59,11 @@ class GenerationNode(RelayNode):
         self.create_subscription(StageMessage, private("camera/path"), self._on_path, LATCHED)
         self.serve(Trigger, "save", lambda *_: self._in_turn(self._save))
         self.serve(Trigger, "reset", lambda *_: self._in_turn(self._reset))
-        self._places = Places(
-            self, lambda: SceneMap(self.mapper.graph, self.map_dir, self.mapper.plan)
-        )
+        self._latest = SceneMap(SceneGraph(), self.map_dir)
+        self._places = Places(self, self._scene)
         MapServices(
             self.serve,
-            lambda: self.mapper.graph,
-            self.map_dir,
+            self._scene,
             lambda edit: self._in_turn(lambda: self._edit(edit)),
             lambda: self.get_clock().now().to_msg(),
         )
@@ -119,6 +117,12 @@ class GenerationNode(RelayNode):
         self._outputs.draw(hurried=bool(len(self.inbox)))
         if not worked:
             self.wait()
+
+    def _scene(self) -> SceneMap:
+        """Questions about one revision share its indexes."""
+        if (graph := self.mapper.graph) is not self._latest.graph:
+            self._latest = SceneMap(graph, self.map_dir, self.mapper.plan, self.settings)
+        return self._latest
 
     def close(self) -> None:
         if self._mapper and self._scheduler is not None:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sgr3_ros.api import Answer, SceneMap
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph.edit_requests import read_request
-from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.query.search.keeping import keep, phrase_of
 from sgr3_ros.ros.graph_messages import attribute_messages, match_message
 from sgr3_ros.runtime.corrections import Apply, carry_out
-from sgr3_ros.srv import Correct, Edit, Find, Query
+from sgr3_ros.srv import Correct, Edit, Find, Move, Query, Search
 from sgr3_ros.viz.answers import answer_json
 
 Serve = Callable[[Any, str, Callable[[Any, Any], str]], None]
@@ -24,27 +23,22 @@ class MapServices:
     def __init__(
         self,
         serve: Serve,
-        graph: Callable[[], SceneGraph],
-        folder: Path,
+        scene: Callable[[], SceneMap],
         apply: Apply,
         now: Callable[[], Any],
     ) -> None:
-        self._graph, self._apply, self._now = graph, apply, now
-        self._latest = SceneMap(SceneGraph(), folder)
+        self._scene, self._apply, self._now = scene, apply, now
         serve(Query, "query", self._query)
         serve(Find, "find", self._find)
         serve(Edit, "edit", self._edit)
         serve(Correct, "correct", self._correct)
-
-    def _scene(self) -> SceneMap:
-        """Questions about one revision share its indexes."""
-        if (graph := self._graph()) is not self._latest.graph:
-            self._latest = SceneMap(graph, self._latest.folder)
-        return self._latest
+        serve(Search, "search", self._search)
+        serve(Move, "move", self._move)
 
     def _query(self, request: Any, response: Any) -> str:
         answer = self._scene().query(request.text, request.limit)
         later = {"status": answer.status, "understood_as": answer.understood_as}
+        later |= {"unsure": ",".join(map(str, answer.unsure))} if answer.unsure else {}
         response.attributes = attribute_messages([*later.items(), ("count", str(answer.count))])
         return self._fill(response, answer)
 
@@ -57,6 +51,17 @@ class MapServices:
         answer = ask(request.query or request.text, request.limit, origin=origin)
         response.status, response.understood_as = answer.status, answer.understood_as
         response.count, response.answer = answer.count, answer_json(answer)
+        return self._fill(response, answer)
+
+    def _search(self, request: Any, response: Any) -> str:
+        def edit(fields: Mapping[str, Any]) -> tuple[str, int | None]:
+            outcome = carry_out(read_request(fields), self._scene().graph, self._apply)
+            return outcome.message, outcome.object
+
+        answer = self._scene().search(request.words)
+        if request.add:
+            answer = keep(answer, phrase_of(request.words), edit, lambda: self._scene().graph)
+        response.status = answer.status
         return self._fill(response, answer)
 
     def _fill(self, response: Any, answer: Answer) -> str:
@@ -74,10 +79,15 @@ class MapServices:
         lists = {"keyframes": list(map(int, request.keyframes)), "box": list(request.box)}
         return self._carry_out(request, response, **fields, **lists)
 
+    def _move(self, request: Any, response: Any) -> str:
+        position = [request.position.x, request.position.y, request.position.z]
+        more = {"action": "move", "position": position, "revision": request.revision}
+        return self._carry_out(request, response, **more)
+
     def _carry_out(self, request: Any, response: Any, **more: Any) -> str:
-        common = ("action", "target", "id", "label", "map_id")
+        common = {"action", "target", "id", "label", "map_id"} & {*dir(request)}
         wanted = read_request({name: getattr(request, name) for name in common} | more)
-        outcome = carry_out(wanted, self._graph(), self._apply)
+        outcome = carry_out(wanted, self._scene().graph, self._apply)
         response.revision = outcome.revision
         if outcome.object is not None:
             response.attributes = attribute_messages([("object_id", str(outcome.object))])

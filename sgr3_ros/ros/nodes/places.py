@@ -1,11 +1,13 @@
-"""The generation node's rooms: their topic, the robot's own map, and the goal service."""
+"""The generation node's rooms: their topics, the robot's own map, and the goal services."""
 
 from __future__ import annotations
 
 import logging
 import math
+from array import array
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,9 @@ from nav_msgs.msg import OccupancyGrid
 from sgr3_ros import msg, srv
 from sgr3_ros.api import SceneMap
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.model import SceneDoorway, SceneGraph, SceneRoom
+from sgr3_ros.places.goals import Goal, NoGoalError
 from sgr3_ros.places.grid import Grid, from_occupancy
 from sgr3_ros.ros.graph_messages import Reused, attribute_messages, pose_message, xyz
 from sgr3_ros.ros.nodes.stage import LATCHED, StageNode
@@ -30,6 +34,9 @@ class Places:
     def __init__(self, node: StageNode, scene: Callable[[], SceneMap]) -> None:
         self._node, self._scene, self._settings = node, scene, node.settings.places
         self._publisher = node.create_publisher(msg.Rooms, "scene_graph/rooms", LATCHED)
+        self._free_space = node.create_publisher(OccupancyGrid, "scene_graph/free_space", LATCHED)
+        self._grid: Grid | None = None
+        self._drawn: SceneGraph | None = None
         self._rooms = Reused(room_message)
         self._published: object = None
         self._pace = Pace()
@@ -40,6 +47,7 @@ class Places:
                 OccupancyGrid, self._settings.grid_topic, self._on_grid, LATCHED
             )
         node.serve(srv.Goal, "goal", self._goal)
+        node.serve(srv.Place, "place", self._place)
 
     def publish(self, graph: SceneGraph, *, now: bool = False) -> None:
         """Only if the rooms have changed, and those of a large map as time allows."""
@@ -48,6 +56,18 @@ class Places:
             self._published = content
             with self._pace.running():
                 self._send(graph)
+        if graph is not self._drawn:
+            self._drawn = graph
+            self._send_free_space()
+
+    def _send_free_space(self) -> None:
+        scene = self._scene()
+        with suppress(NoGoalError):
+            if (floor := scene.floor()).grid is not self._grid:
+                self._grid, message = floor.grid, grid_message(floor.grid, floor.height_m)
+                message.header.stamp = self._node.get_clock().now().to_msg()
+                message.header.frame_id = scene.graph.frame_id or ""
+                self._free_space.publish(message)
 
     def _send(self, graph: SceneGraph) -> None:
         message = msg.Rooms(
@@ -79,10 +99,29 @@ class Places:
         self._node.wake()
 
     def _goal(self, request: Any, response: Any) -> str:
-        start = (request.start.x, request.start.y, request.start.z) if request.has_start else None
-        goal = self._scene().goal(
-            request.text, start, request.radius or self._settings.robot_radius_m
+        reach = next((each.value for each in request.attributes if each.key == "reach"), None)
+        try:
+            reach_m = None if reach is None else float(reach)
+        except ValueError:
+            raise InputError(f"The attribute reach takes metres, and not {reach!r:.40}.") from None
+        return self._fill(
+            response, self._scene().goal(request.text, *self._robot(request), reach_m)
         )
+
+    def _place(self, request: Any, response: Any) -> str:
+        load = request.size or None, request.reach or None
+        goal = self._scene().place(request.text, *load, *self._robot(request))
+        assert goal.point
+        response.point = xyz(Point, goal.point)
+        return self._fill(response, goal)
+
+    def _robot(self, request: Any) -> tuple[Vector | None, float]:
+        """Its start and its radius."""
+        start = (request.start.x, request.start.y, request.start.z) if request.has_start else None
+        return start, request.radius or self._settings.robot_radius_m
+
+    def _fill(self, response: Any, goal: Goal) -> str:
+        response.attributes = attribute_messages([("doubt", goal.doubt)] * bool(goal.doubt))
         response.goal.header.stamp = self._node.get_clock().now().to_msg()
         response.goal.header.frame_id = goal.frame_id
         response.goal.pose = pose_message(goal.position, goal.orientation)
@@ -109,6 +148,20 @@ def doorway_message(doorway: SceneDoorway) -> Any:
     message = msg.Doorway(id=doorway.id, rooms=list(doorway.rooms), attributes=attributes)
     if doorway.position:
         message.has_position, message.position = True, xyz(Point, doorway.position)
+    return message
+
+
+def grid_message(grid: Grid, height_m: float) -> OccupancyGrid:
+    message, (x, y, yaw) = OccupancyGrid(), grid.origin
+    message.info.resolution, (message.info.height, message.info.width) = (
+        grid.cell_m,
+        grid.free.shape,
+    )
+    message.info.origin = pose_message(
+        (x, y, height_m), (0, 0, math.sin(yaw / 2), math.cos(yaw / 2))
+    )
+    values = np.select([grid.occupied, grid.free], [100, 0], -1).astype(np.int8)
+    message.data = array("b", values.tobytes())
     return message
 
 

@@ -1,0 +1,1 @@
+"""Descriptions of one thing, in anyone's words: read leniently, and ranked by degrees."""

@@ -1,0 +1,1 @@
+"""Looks through the key frames for what the map has no object for."""

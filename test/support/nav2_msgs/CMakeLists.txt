@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.21)
+project(nav2_msgs C CXX)
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(geometry_msgs REQUIRED)
+rosidl_generate_interfaces(${PROJECT_NAME} action/NavigateToPose.action DEPENDENCIES geometry_msgs)
+include(../../../cmake/wheel_compat.cmake)
+ament_package()
