@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks.questions.maps import flat
@@ -35,6 +36,13 @@ QUERIES = {
     },
     "biggest of all": {"order": {"by": "volume", "descending": True, "take": 1}},
 }
+DESCRIPTIONS = (
+    "the chair closest to the tv",
+    "the chair in the corner",
+    "Facing the sofa, it is the cup on the left.",
+    "the table between the sofa and the tv",
+    "the chair in front of the sofa",
+)
 
 
 def block_of_flats(count: int) -> SceneGraph:
@@ -82,6 +90,14 @@ def measure() -> Iterator[tuple[str, str, str, str]]:
             f"parsing graph.json: {1000 * parsing:.0f} ms; target: 50 ms",
             f"{1000 * ten:.0f} ms for the best 10, {1000 * whole:.0f} ms for all {count}",
             f"{parsing / ten:.0f}× faster",
+        )
+    for sentence in DESCRIPTIONS:
+        seconds = _cpu(partial(scene.query, sentence, 10, origin=(1, 1)))
+        yield (
+            f'Description, 20,000 objects: "{sentence}"',
+            f"parsing graph.json: {1000 * parsing:.0f} ms; target: 100 ms",
+            f"{1000 * seconds:.0f} ms",
+            f"{parsing / seconds:.0f}× faster",
         )
     with tempfile.TemporaryDirectory() as folder:
         write_graph(block_of_flats(2000), Path(folder, "graph.json"))

@@ -9,13 +9,19 @@ from __future__ import annotations
 
 import json
 import sys
+import time
+from dataclasses import replace
+from unittest.mock import patch
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from sgr3_ros.api import open_map
+from sgr3_ros.api import SceneMap, open_map
+from sgr3_ros.mapping.store.database import read_rows
+from sgr3_ros.mapping.store.pictures import Pictures
+from sgr3_ros.query.search import catalogue
 from sgr3_ros.models.crops import crop
 
 _MAPS = {
@@ -48,5 +54,29 @@ def measure(maps: Path) -> Counter[str]:
     return counts
 
 
+def at_scale(folder: Path, keyframes: int = 12_000) -> str:
+    """The map's regions, copied as for so many key frames, which hold about 20,000 objects."""
+    small, seconds = open_map(folder), []
+    own = list(small.graph.keyframes)
+    small.search("faucet")  # an earlier map gets its regions
+    stored = read_rows(folder, "regions")
+    copies = {max(own) + 1 + n: own[n % len(own)] for n in range(keyframes - len(own))}
+    copies = {new: old for new, old in copies.items() if old in stored}
+    more = {new: replace(small.graph.keyframes[old], pose=None) for new, old in copies.items()}
+    large = SceneMap(replace(small.graph, keyframes=small.graph.keyframes | more), folder)
+    rows = stored | {new: stored[old] for new, old in copies.items()}
+    read = Pictures.read_unchecked
+    with (
+        patch.object(catalogue, "read_rows", lambda _, kind: rows if kind == "regions" else {}),
+        patch.object(Pictures, "read_unchecked", lambda self, k: read(self, copies.get(k, k))),
+    ):
+        for scene in (small, large, large):
+            started = time.perf_counter()
+            scene.search("faucet")
+            seconds.append(time.perf_counter() - started)
+    return "A search takes {:.2f} s; {:.1f} s to load the large map, and then {:.2f} s.".format(*seconds)
+
+
 if __name__ == "__main__":
     print(dict(measure(Path(sys.argv[1]))))
+    print(at_scale(Path(sys.argv[1], _MAPS["kitchen"])))

@@ -47,11 +47,10 @@ def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
         map.blobs["merged_vector", entry.number] = vector
     label = map.objects[subject.id].label if subject.id in map.objects else ""
     revise_after_edit(map)
-    if isinstance(edit, edits.SplitObject):
-        _weigh_relations_again(map, {tracks[0].id, subject.id})
+    if isinstance(edit, edits.SplitObject | edits.MoveObject | edits.AddObject):
+        _weigh_relations_again(map, {subject.id, *(track.id for track in tracks)})
     item = map.objects.get(subject.id)
     if isinstance(edit, edits.MoveObject) and item:
-        _weigh_relations_again(map, {subject.id})
         map.history.record("moved", subject.id, label, origin=origin, target=item.position)
     else:
         map.history.record("corrected", subject.id, item.label if item else label, detail=detail)
@@ -128,7 +127,8 @@ def _split(map: Map, track: Track, edit: edits.SplitObject) -> Track:
 
 
 def _weigh_relations_again(map: Map, ids: set[int]) -> None:
-    """Each part of a split takes those that were seen of it, and a moved thing its new place's."""
+    """Each part of a split takes those that were seen of it, and a new or moved thing those of its
+    place."""
     derive = coherent if map.header.checked else as_claimed
     for key in sorted(ids | {r.subject_id for id_ in ids for r in map.relations.incoming(id_)}):
         derived = derive(map, map.tracks[key])

@@ -14,7 +14,7 @@ from sgr3_ros.query.index import Index
 Rows = NDArray[np.intp]
 Values = NDArray[np.floating[Any]]
 
-_NEIGHBOURS = 12
+NEIGHBOURS = 12
 """Of a kind that is referred to. Nobody means one that lies farther off than so many others."""
 _FLAT = 0.6
 """A box whose sides have under this ratio has its front on a long side."""
@@ -35,13 +35,13 @@ class Layout:
     def rows(self, ids: Iterable[int]) -> Rows:
         return np.array([self._rows[id_] for id_ in ids], np.intp)
 
-    def neighbours(self, these: Rows, those: Rows) -> Rows:
+    def neighbours(self, these: Rows, those: Rows, most: int = NEIGHBOURS) -> Rows:
         """(these, k): places in `those`."""
-        if len(those) <= _NEIGHBOURS:
+        if len(those) <= most:
             return np.tile(np.arange(len(those)), (len(these), 1))
         from scipy.spatial import KDTree
 
-        return np.asarray(KDTree(self.centres[those]).query(self.centres[these], _NEIGHBOURS)[1])
+        return np.asarray(KDTree(self.centres[those]).query(self.centres[these], most)[1])
 
     def offsets(self, a: Rows, b: Rows) -> Values:
         """Level, from each b to each a."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sgr3_ros.query.description import degrees
-from sgr3_ros.query.description.layout import Layout, Rows, Values, unit
+from sgr3_ros.query.description.layout import NEIGHBOURS, Layout, Rows, Values, unit
 from sgr3_ros.query.description.reading import Clause, Description, Thing
 from sgr3_ros.query.index import Index
 from sgr3_ros.query.relations import partners
@@ -128,7 +128,7 @@ class Ranker:
 
     def _related(self, clause: Clause, rows: Rows, is_likely: Rows) -> tuple[Values, Values] | None:
         layout, a, value = self._layout, rows[:, None], clause.value
-        anchors = [self._anchors(thing, rows) for thing in clause.anchors]
+        anchors = [self._anchors(thing, rows, len(clause.anchors)) for thing in clause.anchors]
         if not all(b.size for b, _ in anchors):
             return None
         (b, weights), ones = anchors[0], np.ones(len(rows))
@@ -154,10 +154,10 @@ class Ranker:
         is_graded = value == "near" and not clause.is_denied
         return fits, _least(keys, is_likely, clause.rank) if is_graded else ones
 
-    def _anchors(self, thing: Thing, rows: Rows) -> tuple[Rows, Values]:
+    def _anchors(self, thing: Thing, rows: Rows, of_so_many: int) -> tuple[Rows, Values]:
         """(rows, k): the nearest that fit, and how well. Nothing is its own anchor."""
         those, weights = self._placed(thing)
-        near = self._layout.neighbours(rows, those)
+        near = self._layout.neighbours(rows, those, max(NEIGHBOURS // of_so_many, 2))
         return those[near], weights[near] * (those[near] != rows[:, None])
 
     def _placed(self, thing: Thing) -> tuple[Rows, Values]:
