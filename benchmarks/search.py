@@ -10,10 +10,10 @@ from __future__ import annotations
 import json
 import sys
 import time
-from dataclasses import replace
-from unittest.mock import patch
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -21,8 +21,8 @@ from PIL import Image, ImageDraw
 from sgr3_ros.api import SceneMap, open_map
 from sgr3_ros.mapping.store.database import read_rows
 from sgr3_ros.mapping.store.pictures import Pictures
-from sgr3_ros.query.search import catalogue
 from sgr3_ros.models.crops import crop
+from sgr3_ros.query.search import catalogue
 
 _MAPS = {
     "kitchen": "kitchen-frames-colour",
@@ -74,7 +74,9 @@ def at_scale(folder: Path, keyframes: int = 12_000) -> str:
             started = time.perf_counter()
             scene.search("faucet")
             seconds.append(time.perf_counter() - started)
-    return "A search takes {:.2f} s; {:.1f} s to load the large map, and then {:.2f} s.".format(*seconds)
+    return "A search takes {:.2f} s; {:.1f} s to load the large map, and then {:.2f} s.".format(
+        *seconds
+    )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
-"""The README's set-up in a fresh copy, on the Pythons of Ubuntu 22.04 and 24.04."""
+"""The README's set-up in a fresh copy, on the Pythons of Ubuntu 22.04 and 26.04."""
 
 import os
+import re
 import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support.recordings import small_frames, write_tum
@@ -76,10 +78,25 @@ def test_humble_on_ubuntu_22_04(checkout):
 
 @pytest.mark.heavy
 @pytest.mark.timeout(1500)
-def test_python_3_12_without_ros(checkout):
-    assert_works(interpreter("3.12", checkout.parent / "system"), checkout)
+def test_python_3_14_without_ros(checkout):
+    assert_works(interpreter("3.14", checkout.parent / "system"), checkout)
     done = run(checkout / ".venv/bin/python", "-c", "import rclpy, sgr3_ros.msg, tf2_msgs.msg")
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("python", ["3.10", "3.12", "3.14"])
+def test_the_dependencies_have_wheels_for_linux_on_arm(python, tmp_path):
+    wanted = (
+        (ROOT / "pyproject.toml").read_text().partition("dependencies = [")[2].partition("\n]")[0]
+    )
+    (tmp_path / "wanted.txt").write_text("\n".join(re.findall(r'(?m)^  "(.*)",', wanted)))
+    target = ["--python-version", python, "--python-platform", "aarch64-manylinux_2_35"]
+    command = [sys.executable, "-m", "uv", "pip", "compile", "--only-binary", ":all:", *target]
+    done = subprocess.run(
+        [*command, tmp_path / "wanted.txt"], capture_output=True, text=True, check=False
+    )
+    assert "gtsam==" in done.stdout, done.stderr
 
 
 def program(path, text):
@@ -117,8 +134,16 @@ def test_torch_s_build_suits_the_machine(launcher, tmp_path, card, is_reachable,
         program(tmp_path / "nvidia-smi", f"echo '{card}'")
     program(tmp_path / ".venv/bin/uv", f"exit {int(not is_reachable)}")
     assert launcher["torch_options"]() == (["--torch-backend", build] if build else [])
-    program(tmp_path / ".venv/bin/python", "")  # now torch is there
-    assert launcher["torch_options"]() == []
+    program(tmp_path / ".venv/bin/python", f"echo 2.14.0{f'+{build}' if build else ''}")
+    program(tmp_path / "nvidia-smi", "exit 1")  # adding an extra keeps the build that is there
+    assert launcher["torch_options"]() == (["--torch-backend", build] if build else [])
+
+
+def test_a_system_s_torch_gets_the_torchvision_that_suits_it(launcher, monkeypatch):
+    torch = SimpleNamespace(name="torch", version="2.6.0+cu124")
+    monkeypatch.setattr("importlib.metadata.distributions", lambda: [torch])
+    (_, constraints), left_out = launcher["system_options"]()
+    assert "torchvision==0.21.*" in constraints.read_text() and left_out == ["torch"]
 
 
 def test_a_set_up_that_installs_nothing_usable_fails_and_is_tried_again(launcher, tmp_path):

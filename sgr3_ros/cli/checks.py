@@ -9,8 +9,9 @@ import sys
 from collections.abc import Iterator
 from importlib import import_module, metadata
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
+from sgr3_ros.cli.findings import Finding, first_line
 from sgr3_ros.core.errors import Sgr3Error
 
 if TYPE_CHECKING:
@@ -36,12 +37,6 @@ _PACKAGES = {
     "timm": "timm",
 }
 _SET_UP = "Run ./sgr3 setup in the checkout, or install sgr3_ros again with this interpreter."
-
-
-class Finding(NamedTuple):
-    verdict: Literal["ok", "note", "FAIL"]
-    """A note is something that only some uses need."""
-    text: str
 
 
 def interpreter() -> Iterator[Finding]:
@@ -158,9 +153,10 @@ def base(settings: Settings) -> Iterator[Finding]:
 def server(settings: Settings) -> Iterator[Finding]:
     generator = settings.generation.generator
     if settings.vlm.url:
-        from sgr3_ros.perception.vlm import check_server
+        from sgr3_ros.perception.vlm.trial import try_server
 
-        yield Finding("ok", f"{check_server(settings)}.")
+        for will_do, text in try_server(settings):
+            yield Finding("ok" if will_do else "FAIL", text)
     elif generator == "vlm":
         fix = "Start one with sgr3 serve, and set vlm.url."
         yield Finding("FAIL", f"The generator is vlm, but no server is named. {fix}")
@@ -181,7 +177,3 @@ def camera(settings: Settings, namespace: str, seconds: float) -> Iterator[Findi
         # Whoever names no topic may have no camera, and only recordings to map.
         optional = found.what == "camera topics" and not named and "several" not in found.text
         yield Finding("ok" if found.ok else "note" if optional else "FAIL", found.text)
-
-
-def first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".") + "."

@@ -5,19 +5,21 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sgr3_ros.cli.console import err, out
-from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
+from sgr3_ros.cli.options import Assignments, ClusterAddress, Config, Profile, settings_from
 from sgr3_ros.core.errors import InputError
 
 if TYPE_CHECKING:
+    from sgr3_ros.core.cluster import Cluster
     from sgr3_ros.core.settings import Settings
     from sgr3_ros.retrieval.build.building import Tally
-    from sgr3_ros.retrieval.build.source import Scene
+    from sgr3_ros.retrieval.build.source import Scene, Source
 
 _MOST_LISTED = 20
 
@@ -45,11 +47,13 @@ def build(
         int, typer.Option("--every", metavar="N", min=1, help="Use every N-th frame of a scan.")
     ] = 1,
     check: Annotated[bool, typer.Option("--check", help="Only list what is missing.")] = False,
+    cluster: ClusterAddress = "",
     profile: Profile = "embedded",
     config: Config = None,
     assignments: Assignments = None,
 ) -> None:
     """Build a base from 3RScan, or from annotated pictures. Run it again to resume."""
+    from sgr3_ros.core.cluster import Cluster
     from sgr3_ros.retrieval.build.building import read_source
 
     settings = settings_from(profile, config, assignments)
@@ -72,7 +76,9 @@ def build(
         raise InputError(f"{source} lacks the files listed above.")
     if not check:
         folder = Path(kb or settings.retrieval.kb).expanduser()
-        _report(_index(ready, folder, settings), len(lacking), folder)
+        with Cluster(cluster) if cluster else nullcontext() as machines:
+            tally = index(found, ready, folder, settings, machines)
+        _report(tally, len(lacking), folder)
 
 
 def parse_shard(shard: str) -> slice:
@@ -82,33 +88,27 @@ def parse_shard(shard: str) -> slice:
     return slice(int(numbers[1]) - 1, None, int(numbers[2]))
 
 
-def _index(scenes: Sequence[Scene], folder: Path, settings: Settings) -> Tally:
-    from rich import progress
-
+def index(
+    source: Source,
+    scenes: Sequence[Scene],
+    folder: Path,
+    settings: Settings,
+    cluster: Cluster | None,
+) -> Tally:
+    from sgr3_ros.cli.progress import progress_of
     from sgr3_ros.models.devices import choose_device
     from sgr3_ros.retrieval.build.building import build_base
 
-    err.print(f"Encoding on {choose_device(settings.retrieval.device)}.", style="dim")
-    columns = (
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("{task.description}"),
-    )
-    with progress.Progress(*columns, console=err, speed_estimate_period=1800) as bar:
-        task = bar.add_task("", total=len(scenes))
+    where = "the cluster" if cluster else choose_device(settings.retrieval.device)
+    err.print(f"Encoding on {where}.", style="dim")
+    with progress_of("scenes") as show:
 
-        def show(tally: Tally) -> None:
-            # A log file gets no moving bar, so it gets a line for each scene.
-            if not err.is_terminal and tally.added and tally.done > bar.tasks[0].completed:
-                err.print(f"{tally.done}/{len(scenes)} scenes, {tally.frames:,} frames")
-            bar.update(task, completed=tally.done, description=f"{tally.frames:,} frames")
+        def on_progress(tally: Tally) -> None:
+            there = tally.already_there
+            show(tally.done - there, len(scenes) - there, f"{tally.frames:,} frames")
 
-        try:
-            return build_base(scenes, folder, settings, show)
-        except KeyboardInterrupt:
-            err.print("Stopped. The same command goes on after the last whole scene.")
-            raise
+        spread = (cluster, source) if cluster else None
+        return build_base(scenes, folder, settings, on_progress, spread)
 
 
 def _report(tally: Tally, lacking: int, folder: Path) -> None:

@@ -19,6 +19,9 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="SECTION.KEY=VALUE", help="One setting. May be repeated."),
 ]
+ClusterAddress = Annotated[
+    str, typer.Option("--cluster", metavar="ADDRESS", help="Spread the scans over a Ray cluster.")
+]
 
 
 def _print_version(is_asked: bool) -> None:

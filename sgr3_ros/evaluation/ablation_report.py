@@ -1,13 +1,11 @@
-"""An ablation's tables, plot and copy ratios."""
+"""The paper's tables and copy ratio, with our figures beside the quoted ones, and a plot."""
 
 from __future__ import annotations
 
 import io
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-
-from matplotlib.figure import Figure
 
 from sgr3_ros.core.files import write_atomically
 from sgr3_ros.evaluation.ablation_results import Protocol, Result
@@ -15,30 +13,30 @@ from sgr3_ros.evaluation.metrics import RightTriplet
 from sgr3_ros.evaluation.tables import EXACT, EXACT_RULES, markdown, number
 from sgr3_ros.evaluation.tally import Tally, pool
 from sgr3_ros.evaluation.variants import (
-    COLUMNS,
-    QUOTED,
     QUOTED_COPY_RATIOS,
     QUOTED_FROM,
-    STUDIES,
+    TABLES,
     VARIANTS,
+    Row,
+    Table,
 )
 
-_MORE_COLUMNS = (
-    "seconds_per_scan",
-    "object_precision",
-    "relation_precision",
-    "object_mean_recall",
-    "predicate_mean_recall",
-)
-_TITLES = EXACT | {"seconds_per_scan": "Seconds per scan"}
 _PLOTTED = ("relation_recall@1", "relation_precision", "object_recall@10", "redundancy")
-_QUOTED_NOTE = f'Rows marked "quoted" were not measured here. They are from {QUOTED_FROM}.'
+_QUOTED_NOTE = (
+    f'Each "quoted" column was not measured here, and is from {QUOTED_FROM}. A dash marks what '
+    "was not run."
+)
 
 
 def write_report(
-    results: Mapping[str, Mapping[str, Result]], protocol: Protocol, total: int, out: Path
+    results: Mapping[str, Mapping[str, Result]],
+    protocol: Protocol,
+    total: int,
+    conditions: str,
+    out: Path,
 ) -> str:
-    """Only the scans that every variant has finished count, so that the rows compare."""
+    """`results` is by variant, or by another system's name, and then by scan. Only the scans that
+    all have finished count, so that the rows compare."""
     scans = sorted(set.intersection(*map(set, results.values())))
     if not scans:
         return "No scan is finished under every variant yet."
@@ -47,11 +45,9 @@ def write_report(
         f"Protocol: {protocol.truth}, {len(scans)} of {total} finished; judge: {protocol.judge}; "
         f"profile: {protocol.profile}{', colour only' * protocol.settings['rgb_only']}."
     )
-    parts = ["# Ablations", EXACT_RULES, _QUOTED_NOTE]
-    studies = {title: [n for n in names if n in tallies] for title, names in STUDIES.items()}
-    shown = {title: names for title, names in studies.items() if len(names) > 1}
-    for title, names in (shown or {"Scores": ["full"]}).items():
-        parts += [f"## {title}", stated, _table(names, tallies)]
+    parts = ["# The paper's tables", stated, conditions, EXACT_RULES, _QUOTED_NOTE]
+    for table in (_with_others(TABLES[0], tallies), *TABLES[1:]):
+        parts += [f"## {table.title}", _table(table, tallies)]
     figures = {name: tally.figures() for name, tally in tallies.items()}
     document = {"version": 1, "protocol": protocol.model_dump(), "scans": scans, "figures": figures}
     if "no_retrieval" in results:
@@ -59,13 +55,12 @@ def write_report(
             copy_ratios(*(results[name][scan].right_triplets for name in ("full", "no_retrieval")))
             for scan in scans
         )
-        parts += ["## Copy ratios", stated, _copy_table(copies)]
+        parts += ["## Copy ratio", _copy_table(copies)]
         document["copy_ratios"] = copies.figures()
     text = "\n\n".join(parts)
     write_atomically(out / "tables.md", f"{text}\n".encode())
     write_atomically(out / "figures.json", json.dumps(document, indent=1).encode())
-    _plot(tallies, stated).savefig(picture := io.BytesIO(), format="png", dpi=130)
-    write_atomically(out / "ablations.png", picture.getvalue())
+    write_atomically(out / "ablations.png", _plot(tallies, stated))
     return text
 
 
@@ -81,33 +76,38 @@ def copy_ratios(with_base: Iterable[RightTriplet], without: Iterable[RightTriple
     )
 
 
-def _table(names: Sequence[str], tallies: Mapping[str, Tally]) -> str:
-    columns = (*COLUMNS, *_MORE_COLUMNS)
-    measured = [
-        (VARIANTS[name].title, *(number(tallies[name].figure(column)) for column in columns))
-        for name in names
-    ]
-    quoted = [
-        (f"{VARIANTS[name].title} (quoted)", *QUOTED[name], *[""] * len(_MORE_COLUMNS))
-        for name in names
-    ]
-    return markdown(("Variant", *(_TITLES[column] for column in columns)), measured + quoted)
+def _with_others(table: Table, names: Iterable[str]) -> Table:
+    """Another system fills the paper's row of its name, or else gets a new one."""
+    others = {name.lower(): name for name in names if name not in VARIANTS}
+    rows = [r._replace(variant=r.variant or others.pop(r.title.lower(), "")) for r in table.rows]
+    rows += [Row(name, name, "– " * len(table.columns)) for name in others.values()]
+    return table._replace(rows=tuple(rows))
+
+
+def _table(table: Table, tallies: Mapping[str, Tally]) -> str:
+    def cells(row: Row) -> Iterable[str]:
+        yield row.title
+        for name, quoted in zip(table.columns, row.quoted.split(), strict=True):
+            yield from (number(tallies.get(row.variant, Tally()).figure(name)), quoted)
+
+    header = [word for title in table.columns.values() for word in (title, "quoted")]
+    return markdown(["", *header], ([*cells(row)] for row in table.rows))
 
 
 def _copy_table(copies: Tally) -> str:
     gained = f"{copies.counts['triplets'][1]:.0f}"
+    rows = zip(("The triplet", "Its pair"), ("triplets", "pairs"), QUOTED_COPY_RATIOS, strict=True)
     return markdown(
-        ("", "Right only with retrieval", "Triplet in the references", "Pair in the references"),
-        [
-            ("Measured", gained, number(copies.figure("triplets")), number(copies.figure("pairs"))),
-            ("The paper (quoted)", "", *QUOTED_COPY_RATIOS),
-        ],
+        (f"Of the {gained} triplets that are right only with retrieval", "Retrieved", "quoted"),
+        [(title, number(copies.figure(name)), quoted) for title, name, quoted in rows],
     )
 
 
-def _plot(tallies: Mapping[str, Tally], protocol: str) -> Figure:
+def _plot(tallies: Mapping[str, Tally], protocol: str) -> bytes:
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(12, 1.6 + 0.35 * len(tallies)), layout="constrained")
-    titles = [VARIANTS[name].title for name in tallies]
+    titles = [VARIANTS[n].title if n in VARIANTS else n.replace("$", r"\$") for n in tallies]
     colours = ["#1f5fa8" if name == "full" else "#9db8d9" for name in tallies]
     for axes, name in zip(figure.subplots(1, len(_PLOTTED), sharey=True), _PLOTTED, strict=True):
         values = [tally.figure(name) for tally in tallies.values()]
@@ -117,4 +117,5 @@ def _plot(tallies: Mapping[str, Tally], protocol: str) -> Figure:
         axes.set_ylim(len(titles) - 0.4, -0.6)
         axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel(f"All measured. {protocol}", fontsize=9, parse_math=False)
-    return figure
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
+    return picture.getvalue()

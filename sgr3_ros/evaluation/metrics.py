@@ -71,12 +71,14 @@ class Prediction:
             rank = _rank(self._labels.get(instance, {}), label)
             _count(tally, "object_recall", rank, OBJECT_KS)
             tally.add(f"object_mean_recall/{label}", rank <= 1)
+            tally.add(f"object_mean_recall@10/{label}", rank <= 10)
         for triplet, plain_rank, rank in self._ranks():
             _count(tally, "plain_predicate_recall", plain_rank, PREDICATE_KS)
             predicate_rank = self._shared(plain_rank, triplet)
             _count(tally, "predicate_recall", predicate_rank, PREDICATE_KS)
             tally.add(f"predicate_mean_recall/{triplet.predicate}", predicate_rank <= 1)
             _count(tally, "relation_recall", rank, RELATION_KS)
+            tally.add(f"relation_mean_recall@1/{triplet.predicate}", rank <= 1)
             _count(tally, "old_relation_recall", rank, RELATION_KS)
         for pair in self._pairs - self._true.keys():
             claims = int((self._products(pair) >= SILENCE).sum()) if pair in self._relations else 0

@@ -24,6 +24,7 @@ class Judge:
     """Matches a graph's objects to real ones: `boxes`, `vlm` or `ids`."""
 
     def __init__(self, kind: str = "boxes", settings: Settings | None = None) -> None:
+        self.kind, self.settings = kind, settings or Settings()
         self.name = f"box overlap (IoU ≥ {MIN_OVERLAP})"
         self.match = _match_by_boxes
         if kind == "ids":
@@ -31,7 +32,7 @@ class Judge:
         elif kind == "vlm":
             from sgr3_ros.evaluation.vlm_judge import VlmJudge
 
-            judge = VlmJudge((settings or Settings()).vlm)
+            judge = VlmJudge(self.settings.vlm)
             self.name, self.match = f"VLM ({judge.model})", judge.match
 
 

@@ -1,4 +1,4 @@
-"""The part of each picture that is used: `camera.crop`, less `camera.mask`."""
+"""The part of each picture that is used: `camera.crop` or else one eye, less `camera.mask`."""
 
 from __future__ import annotations
 
@@ -13,16 +13,19 @@ from numpy.typing import NDArray
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Frame, Mask
 from sgr3_ros.core.settings.camera import CameraSettings
+from sgr3_ros.keyframes.mending import OneEye, WithoutDots
 from sgr3_ros.sources.optics import has_same_shape
 from sgr3_ros.sources.pictures import decode_picture
 
 _GREY = 128
+_WHOLE = (0, 0, 1, 1)
 
 
 class Framing:
     def __init__(self, camera: CameraSettings) -> None:
         self._box, self._file = camera.crop_box, camera.mask
         self._mask = _read_mask(camera.mask) if camera.mask else None
+        self._eye, self._dots = OneEye(), WithoutDots()
         self._last: tuple[Frame, Frame] | None = None
 
     @property
@@ -38,10 +41,10 @@ class Framing:
 
     def apply(self, frame: Frame) -> Frame:
         """The same frame gives the same object."""
-        if self._mask is None and self._box == (0, 0, 1, 1):
-            return frame
         if not self._last or self._last[0] is not frame:
-            self._last = frame, self._framed(frame)
+            mended = self._dots.apply(self._eye.apply(frame) if self._box == _WHOLE else frame)
+            is_whole = self._mask is None and self._box == _WHOLE
+            self._last = frame, mended if is_whole else self._framed(mended)
         return self._last[1]
 
     def _framed(self, frame: Frame) -> Frame:

@@ -34,6 +34,8 @@ _FREE_UP_TO = 25
 """Of a message's percentages: the thresholds with which map_saver would write it."""
 _FAR_CELLS = 10_000
 """The distance to an empty mask."""
+_SAVED_UNKNOWN = 205
+"""The grey that map_saver gives unknown cells."""
 _MAX_YAML_BYTES = 1 << 16
 
 
@@ -142,9 +144,12 @@ def read_grid(path: Path | str) -> Grid:
     """A Nav2 map from its YAML file."""
     path = Path(path).expanduser()
     said = _describe(path)
-    shade, opaque = _read_image(path.parent / Path(said.image).expanduser(), path, said.mode)
+    shade, opaque = _read_image(path.parent / Path(said.image).expanduser(), path)
     if said.mode == "raw":
-        return from_occupancy(np.rint(shade * 255)[::-1], said.resolution, said.origin)
+        values = np.where(opaque, np.rint(shade * 255), -1)
+        return from_occupancy(values[::-1], said.resolution, said.origin)
+    if said.mode == "trinary":  # Humble's map_saver writes a free_thresh that takes this for free
+        opaque &= np.rint(shade * 255) != _SAVED_UNKNOWN
     occupancy = shade if said.negate else 1 - shade
     occupied = opaque & (occupancy > said.occupied_thresh)
     free = opaque & ~occupied & (occupancy < said.free_thresh)
@@ -173,8 +178,8 @@ def _describe(path: Path) -> _Description:
     return said
 
 
-def _read_image(file: Path, named_by: Path, mode: str) -> tuple[Points, Mask]:
-    """Each pixel's brightness from 0 to 1, and whether it counts."""
+def _read_image(file: Path, named_by: Path) -> tuple[Points, Mask]:
+    """Each pixel's brightness from 0 to 1, and whether it is known, as opaque ones are."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
@@ -186,14 +191,10 @@ def _read_image(file: Path, named_by: Path, mode: str) -> tuple[Points, Mask]:
                 return np.asarray(image, np.float32) / 65535, opaque
             if image.mode == "L" and "transparency" not in image.info:
                 return np.asarray(image, np.float32) / 255, opaque
-            has_alpha = "transparency" in image.info or "A" in image.getbands()
             pixels = np.asarray(image.convert("RGBA"))
     except Image.DecompressionBombError as error:
         raise InputError(f"{file} is over the limit of {MAX_CELLS:,} cells. Crop it.") from error
     except (OSError, ValueError, SyntaxError) as error:
         reason = getattr(error, "strerror", None) or "it is not a whole PGM, PNG or BMP image"
         raise InputError(f"Cannot read {file}, which {named_by} names: {reason}.") from error
-    # map_server counts opacity as a fourth colour in one mode, and as "known" in another.
-    channels = pixels if has_alpha and mode == "trinary" else pixels[..., :3]
-    shade = channels.mean(axis=-1, dtype=np.float32) / 255
-    return shade, pixels[..., 3] == 255 if mode == "scale" else opaque
+    return pixels[..., :3].mean(axis=-1, dtype=np.float32) / 255, pixels[..., 3] == 255

@@ -35,6 +35,7 @@ vlm:
   url: http://127.0.0.1:8000/v1
   model: Qwen/Qwen3-VL-32B-Instruct
   temperature: 0
+  loop_guard: false
   timeout_s: 600
   image_tokens: 16384
   reply_tokens: 8192

@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
-from sgr3_ros.core.examples import ExampleFile, Specimen
+from sgr3_ros.core.examples import ExampleFile, Origin, Specimen
 from sgr3_ros.core.files import write_atomically
 from sgr3_ros.core.frame import Image, ReferenceEdge
 from sgr3_ros.core.settings import Settings
@@ -100,6 +101,20 @@ class BaseWriter:
             entry = self._files.write(scene_id, vectors, subgraphs)
             write_atomically(self._pending_file(scene_id), entry.model_dump_json().encode())
         self._scenes[scene_id] = entry
+
+    def adopt(self, scene_id: str, other: Path) -> int:
+        """Store the one scene that waits in another base, with its examples. Returns its frames."""
+        if not (waiting := list((other / "pending").glob("*.json"))):
+            raise InputError(f"The cluster's machines do not all have the scene {scene_id}.")
+        entry = SceneEntry.model_validate_json(waiting[0].read_bytes())
+        files = SceneFiles(other, self._files.cells)
+        self.add_vectors(scene_id, files.vectors(entry), files.subgraphs(entry))
+        if (theirs := ExampleFile(other)).path.exists():
+            examples = theirs.read(self._crops.name, get_args(Origin))
+            ExampleFile(self._folder).write(
+                id_hash(scene_id), self._crops.name, examples, keep=False
+            )
+        return entry.frames
 
     def finish(self) -> None:
         """Publish every writer's finished scenes, and bring the index up to date."""

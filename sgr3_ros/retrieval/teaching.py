@@ -17,7 +17,7 @@ from sgr3_ros.core.text import checked_word
 from sgr3_ros.models.crops import CropEncoder, can_encode_crops
 from sgr3_ros.retrieval.base import BaseWriter, check_idle
 from sgr3_ros.retrieval.manifest import read_manifest
-from sgr3_ros.sources.datasets.folders import read_colour
+from sgr3_ros.sources.datasets.parsers import read_colour
 
 MAX_PICTURES = 100
 _MIN_SIDE_PX = 8

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.graph.model import ESTIMATED_FRAME
 from sgr3_ros.ros.environment import config_file
 
 
@@ -190,10 +191,16 @@ def _flag(name: str, text: str) -> bool:
 
 
 def _fixed_frame(values: Mapping[str, str]) -> str:
-    """A saved map's own frame, since no TF may be running to relate it to another."""
+    """The frame of the markers, since no TF may be running to relate it to another. That is a
+    saved map's own, unless its poses were estimated."""
     if values["map_dir"]:
         with contextlib.suppress(OSError, ValueError, KeyError):
-            saved = Path(values["map_dir"], "graph.json").expanduser().read_bytes()
-            if frame := json.loads(saved)["frame_id"]:
-                return str(frame)
-    return values["world_frame"] or "map"
+            saved = json.loads(Path(values["map_dir"], "graph.json").expanduser().read_bytes())
+            if saved["frame_id"] not in (None, "", ESTIMATED_FRAME):
+                return str(saved["frame_id"])
+    named = [values.get("camera.world_frame"), values["world_frame"]]
+    for file in (values["params_file"], values["profile"]):
+        with contextlib.suppress(OSError):
+            text = Path(file).expanduser().read_text("utf-8", "replace")
+            named += re.findall(r"(?m)^[^#\n]*\bworld_frame['\"]?: *['\"]?([\w/]+)", text)
+    return next(filter(None, named), "map")

@@ -141,7 +141,7 @@ class CameraFeed:
         silent = f"No image arrives on {self.pairer.topics.image}, though it has a publisher."
         if self._settings.nodes.reliability == "reliable":
             silent += " A best-effort camera needs nodes.reliability=auto."
-        return f"{silent} If the camera is streaming, its images are being lost: {losses.FIX}."
+        return f"{silent} If the camera is streaming, its images are being lost: {losses.fix()}."
 
     def _take_images(self, now_ns: int) -> None:
         if not (subscription := self._subscriptions.get("image")):

@@ -5,12 +5,27 @@ from __future__ import annotations
 import logging
 import socket
 
+from rclpy.utilities import get_rmw_implementation_identifier
+
 log = logging.getLogger(__name__)
 
-FIX = "use the camera's compressed topic, or run `sudo sysctl -w net.core.rmem_max=16777216`"
 _ASKED_BYTES = 16 << 20
 _JUDGED_IMAGES = 100
 _TOLERATED = 0.2
+
+
+def fix() -> str:
+    more = (
+        "run `sudo sysctl -w net.core.rmem_max=16777216`"
+        if _takes_the_systems_buffers()
+        else f"tune {get_rmw_implementation_identifier()} for large messages"
+    )
+    return f"use the camera's compressed topic, or {more}"
+
+
+def _takes_the_systems_buffers() -> bool:
+    """Cyclone DDS sets its own, and Zenoh sends over TCP."""
+    return "fastrtps" in get_rmw_implementation_identifier()
 
 
 def buffer_bytes() -> int:
@@ -32,7 +47,8 @@ class Losses:
         """`was_behind` means that our own queue was full, and may have made the gap."""
         if self._has_warned:
             return
-        if not self._arrived and size_bytes > (limit_bytes := buffer_bytes()):
+        is_judged = not self._arrived and _takes_the_systems_buffers()
+        if is_judged and size_bytes > (limit_bytes := buffer_bytes()):
             sizes = f"{size_bytes / 1e6:.1f} MB and socket buffers hold {limit_bytes / 1e6:.1f} MB"
             self._warn(f"An image has {sizes}, so many will be lost")
         self._arrived += 1
@@ -46,4 +62,4 @@ class Losses:
 
     def _warn(self, problem: str) -> None:
         self._has_warned = True
-        log.warning("%s: %s.", problem, FIX)
+        log.warning("%s: %s.", problem, fix())

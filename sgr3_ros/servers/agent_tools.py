@@ -27,7 +27,8 @@ from sgr3_ros.graph.graph_json import event_json
 from sgr3_ros.graph.model import EventKind
 from sgr3_ros.graph.names import name_of, sentence_of
 from sgr3_ros.graph.support import is_support
-from sgr3_ros.query.structured import Query
+from sgr3_ros.query.structured import Query, read_query
+from sgr3_ros.servers.flat_schemas import FlatServer, outline
 from sgr3_ros.servers.live_map import LiveMap
 from sgr3_ros.viz.answers import last_seen_of
 from sgr3_ros.viz.pictures import jpeg, outlined, read_picture
@@ -48,10 +49,17 @@ Origin = Annotated[
     list[float] | None,
     Field(description="Where the robot is: [x, y] or [x, y, z]. Default: its latest view"),
 ]
+Structured = Annotated[
+    str | dict[str, Any] | None,
+    Field(description=f"A structured query instead, as JSON. All is optional.\n{outline(Query)}"),
+]
 
 
 def agent_server(live: LiveMap, allow_edits: bool = False) -> MCPServer:
-    server, tools = MCPServer("sgr3", instructions=_INSTRUCTIONS, log_level="WARNING"), _Tools(live)
+    server, tools = (
+        FlatServer("sgr3", instructions=_INSTRUCTIONS, log_level="WARNING"),
+        _Tools(live),
+    )
     reading = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     for tool in (
         tools.overview,
@@ -100,7 +108,7 @@ class _Tools:
     def find(
         self,
         text: Annotated[str, Field(description="A question in English")] = "",
-        query: Annotated[Query | None, Field(description="A structured query, instead")] = None,
+        query: Structured = None,
         origin: Origin = None,
         limit: Limit = 10,
     ) -> str:
@@ -111,12 +119,12 @@ class _Tools:
         Check `status`: found; not_found (it is not in the map); cannot_tell (the map lacks what it
         takes to say); not_understood (reword it, or use `query`). `unsure` then has the best
         guesses. Read `note` and `understood_as` before you act."""
-        if bool(text) == (query is not None):
+        if bool(text) == (query not in (None, "")):
             raise InputError("Give either `text` or `query`.")
         scene = self._live.scene
-        if query is None:
+        if text or query is None:
             return _answer(scene.graph, scene.query(text, limit, origin=origin))
-        given = query.model_dump(by_alias=True, exclude_unset=True)
+        given = read_query(query).model_dump(by_alias=True, exclude_unset=True)
         return _answer(scene.graph, scene.find(given, limit, origin=origin))
 
     def describe(self, object_id: int) -> list[str | Image]:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.settings import Settings
-from sgr3_ros.sources.datasets.folders import PICTURES, layout_of, read_colour, read_folder
+from sgr3_ros.sources.datasets.folders import PICTURES, layout_of, read_folder
+from sgr3_ros.sources.datasets.parsers import read_colour
 from sgr3_ros.sources.datasets.sens import read_sens
 from sgr3_ros.sources.datasets.stored import Contents, Shot, StoredRecording
 from sgr3_ros.sources.datasets.stored_files import natural_order
@@ -105,7 +106,9 @@ class _Opener:
         # One picture is a preview beside the real recording.
         has_pictures = sum(name.endswith(SUFFIXES) for name in files) > 1
         if isinstance(path := tree.root, Path):
-            bags = [path / name for name in _ending(files, _BAG_SUFFIXES)]
+            # Playing a compressed bag leaves each file's unpacked copy beside it.
+            originals = {name: real for name, real in files.items() if f"{name}.zstd" not in files}
+            bags = [path / name for name in _ending(originals, _BAG_SUFFIXES)]
             if bags and ("metadata.yaml" in files or not (layout or has_pictures)):
                 return self._bag(path, bags)
             if len(sens := _ending(files, (".sens",))) == 1 and not (layout or has_pictures):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from zipfile import BadZipFile
 
 import av
 import cv2
@@ -14,8 +15,9 @@ from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.frame import Frame
+from sgr3_ros.core.frame import Frame, Image
 from sgr3_ros.core.settings.camera import CameraSettings
+from sgr3_ros.sources.datasets.stored_files import MAX_LINES, File
 from sgr3_ros.sources.geometry import turned
 from sgr3_ros.sources.pictures import MAX_PIXELS, check_size
 from sgr3_ros.sources.recording import Recording, check_device
@@ -103,6 +105,50 @@ class Video(Recording):
         if not whole and not quiet:
             told = f"{self._path} is cut short: it breaks off after {index} frames, which are read."
             self.faults.report("cut_short", told)
+
+
+class Stills:
+    """A video's pictures as stored, by number. Going back costs decoding it from the start."""
+
+    def __init__(self, file: File) -> None:
+        self._file = file
+        self._pictures: Iterator[av.VideoFrame] = iter(())
+        self._picture: av.VideoFrame | None = None
+        self._at = -1
+        with self._opened() as container:
+            stream = _films(container)[0]
+            self.count = stream.frames or sum(p.size > 0 for p in container.demux(stream))
+        if self.count > MAX_LINES:
+            raise InputError(f"{file} is over the limit of {MAX_LINES:,} frames.")
+
+    def picture(self, number: int) -> Image:
+        if self._at < 0 or number < self._at:
+            self._at, self._pictures = -1, self._decoded()
+        while self._at < number:
+            self._at += 1
+            self._picture = None  # so that it stays if decoding fails
+            self._picture = next(self._pictures, None)
+        if self._picture is None:
+            raise InputError(f"{self._file} breaks off before frame {number}.")
+        return np.ascontiguousarray(self._picture.to_ndarray(format="rgb24"), np.uint8)
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        """It ends at a damaged frame, since later ones would get the wrong numbers."""
+        with self._opened() as container:
+            stream = _films(container)[0]
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+            yield from container.decode(stream)
+
+    @contextmanager
+    def _opened(self) -> Iterator[InputContainer]:
+        # An edit list would hide frames that the other files count.
+        options = _OPTIONS | {"ignore_editlist": "1"}
+        try:
+            with self._file.open("rb") as stream, av.open(stream, "r", options=options) as opened:
+                yield opened
+        except (av.FFmpegError, IndexError, BadZipFile) as error:
+            check_device(self._file, error)
+            raise InputError(f"{self._file} is cut short or damaged. Export it again.") from error
 
 
 def _films(container: InputContainer) -> list[av.VideoStream]:

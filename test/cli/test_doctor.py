@@ -68,12 +68,13 @@ def test_a_base_must_suit_the_encoder(doctor, tmp_path):
     assert doctor(f"retrieval.kb={tmp_path}/kb")[1]["Base"].startswith("FAIL")
 
 
-@pytest.mark.parametrize(("step", "verdict"), [(CUP_ON_TABLE, "ok"), (Fault(401), "FAIL")])
-def test_the_server_gets_one_schema_request_with_an_image(doctor, step, verdict):
+@pytest.mark.parametrize(
+    ("step", "verdicts"), [(CUP_ON_TABLE, ["ok", "FAIL", "ok"]), (Fault(401), ["FAIL"])]
+)
+def test_the_server_s_schema_boxes_and_speed_are_tried(doctor, step, verdicts):
     with ScriptedVlm([step]) as server:
-        assert doctor(f"vlm.url={server.url}")[1]["VLM"].startswith(verdict)
-    (asked,) = server.requests
-    assert len(asked.images) == 1 and asked.body["response_format"]["type"] == "json_schema"
+        status, said = doctor(f"vlm.url={server.url}")
+    assert status == 1 and [line.split()[0] for line in said["VLM"].splitlines()] == verdicts
 
 
 def test_download_fetches_what_is_missing(doctor, monkeypatch):

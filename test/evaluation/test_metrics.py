@@ -51,7 +51,7 @@ def test_the_truth_scores_1_against_itself(validation):
     # Plain ranks cannot reach 1: only one of a pair's true predicates can come first.
     assert found.pop("plain_predicate_recall@1") == pytest.approx(7712 / 11246)
     assert found.pop("plain_predicate_recall@3") > 0.99
-    assert len(found) == 18
+    assert len(found) == 20
     assert set(found.values()) == {1}
 
 

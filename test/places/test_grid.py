@@ -49,6 +49,11 @@ def test_three_rooms_in_a_row_and_their_picture(tmp_path, capsys):
             np.dstack([np.where(PLAN == 205, 254, PLAN), 255 * (PLAN != 205)]).astype(np.uint8),
             {"mode": "scale", "name": "plan.png"},
         ),
+        (
+            np.dstack([np.where(PLAN == 205, 254, PLAN), 255 - (PLAN == 205)]).astype(np.uint8),
+            {"name": "plan.png"},
+        ),
+        (PLAN, {"free_thresh": 0.25}),  # as Humble's map_saver writes it
         (PLAN.repeat(2, 0).repeat(2, 1), {"resolution": 0.025}),
     ],
 )

@@ -138,6 +138,16 @@ def test_rviz_opens_the_layout_in_a_saved_map_s_frame(tmp_path):
     assert (frame, displays[0]["Topic"]["Value"]) == ("world", "scene_graph/markers")
 
 
+@pytest.mark.parametrize("name", ["world_frame", "camera.world_frame", "params_file", "profile"])
+def test_rviz_s_frame_is_that_of_a_colour_map_s_markers(tmp_path, name):
+    (tmp_path / "graph.json").write_text('{"frame_id": "sgr3_map"}')
+    (tmp_path / "own.yaml").write_text("camera:\n  # world_frame: old\n  world_frame: 'odom'\n")
+    given = {"rviz": "true", "map_dir": str(tmp_path)}
+    assert describe(given)[-1].arguments[3] == "map"
+    given[name] = "odom" if "frame" in name else str(tmp_path / "own.yaml")
+    assert describe(given)[-1].arguments[3] == "odom"
+
+
 @pytest.mark.parametrize(
     ("word", "told"),
     [

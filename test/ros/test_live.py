@@ -310,6 +310,10 @@ def test_lost_images_are_reported_with_the_fix(monkeypatch, caplog):
         for number in range(1, 300, step):
             watch.note(size, number, was_behind=was_behind)
         assert caplog.text.count("rmem_max") == warns
+    monkeypatch.setattr(losses, "get_rmw_implementation_identifier", lambda: "rmw_zenoh_cpp")
+    caplog.clear()
+    losses.Losses().note(2_764_800, 1, was_behind=False)
+    assert not caplog.text and "rmem_max" not in losses.fix()
 
 
 def test_a_path_whose_poses_share_one_stamp_is_dated_as_it_grows():

@@ -89,3 +89,24 @@ def test_with_the_flag_an_agent_edits(folder):
         assert (goal["frame_id"], goal["object_id"]) == ("map", 2)
 
     talk(conversation, folder, "--allow-edits")
+
+
+def test_every_schema_is_flat_and_a_query_may_be_text(folder):
+    def check(schema, depth=0):
+        plain = {"type", "description", "enum", "required", "minimum", "maximum", "maxItems"}
+        assert schema.keys() <= plain | {"items", "properties"} and depth <= 3
+        assert isinstance(schema["type"], str)
+        assert ("items" in schema) == (schema["type"] == "array")
+        assert ("properties" in schema) == (schema["type"] == "object")
+        for inner in [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]:
+            check(inner, depth + 1)
+
+    async def conversation(session, call):
+        tools = {tool.name: tool.input_schema for tool in (await session.list_tools()).tools}
+        for schema in tools.values():
+            check(schema)
+        assert "between: [Filter, Filter]" in tools["find"]["properties"]["query"]["description"]
+        assert (await call("find", query='{"where": {"label": "cup"}}'))["count"] == 1
+        assert "not valid JSON" in await call("find", query="{where")
+
+    talk(conversation, folder, "--allow-edits")

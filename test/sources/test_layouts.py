@@ -26,6 +26,8 @@ from sgr3_ros.sources.orientation import AXES
 PHONES = {
     "Polycam": exports.write_polycam,
     "3D Scanner App": exports.write_scanner_app,
+    "Stray Scanner": exports.write_stray_scanner,
+    "Stray Scanner, old": partial(exports.write_stray_scanner, is_old=True),
     "Record3D": exports.write_r3d,
     "Record3D, old": partial(exports.write_r3d, is_old=True),
     "Record3D, EXR": exports.write_record3d_exr,
@@ -74,8 +76,36 @@ def test_each_app_s_export_gives_upright_frames(tmp_path, name, is_upright_phone
     recording = opened(path)
     assert recording.report.kind == name.partition(",")[0]
     assert_same(recording, frames)
-    assert (recording.frame(2).up, recording.frame(2).stamp_ns) == ((0, 1, 0), 2 * 10**8)
+    assert recording.frame(2).up == (0, 1, 0)
+    assert recording.frame(2).stamp_ns - recording.frame(0).stamp_ns == 2 * 10**8
     assert_quadrants(open_recording(path, load_settings(), rgb_only=True).frame(0).image)
+
+
+def test_arkit_scenes_gives_one_tour_with_a_pose_for_each_picture(tmp_path):
+    frames = small_frames(12)
+    recording = opened(exports.write_arkit_scenes(tmp_path, frames))
+    *posed, last = recording
+    assert (recording.report.kind, recording.report.colour.origin[:9]) == (
+        "ARKitScenes",
+        "vga_wide/",
+    )
+    assert_same(posed, frames[:-1])
+    assert last.world_from_camera is None
+
+
+def test_stray_scanner_zipped_and_cut_short(tmp_path):
+    frames = exports.y_up(small_frames(5))
+    folder = exports.write_stray_scanner(tmp_path / "scan", frames)
+    assert_same(opened(shutil.make_archive(tmp_path / "all", "zip", tmp_path, "scan")), frames)
+    (folder / "rgb.mp4").write_bytes((folder / "rgb.mp4").read_bytes()[:300])
+    with pytest.raises(InputError, match=r"rgb\.mp4 is cut short"):
+        opened(folder)
+
+
+def test_exr_depth_in_a_folder_of_one_s_own(tmp_path):
+    frames = small_frames(2)
+    (exports.write_record3d_exr(tmp_path, frames) / "metadata.json").unlink()
+    np.testing.assert_allclose(opened(tmp_path, focal_px=60).frame(1).depth_m, frames[1].depth_m)
 
 
 def test_poses_that_contradict_their_format_s_up_win(tmp_path):

@@ -18,6 +18,7 @@ from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.settings import load_settings
 from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.sources import open_recording
+from sgr3_ros.sources.bags.writing import write_bag
 from sgr3_ros.sources.compression import zstd
 
 pytestmark = pytest.mark.slow
@@ -157,6 +158,49 @@ def test_a_realsense_viewer_bag(tmp_path, is_new):
     columns = np.nonzero(np.isclose(frame.depth_m, 1))[1]
     assert frame.intrinsics == k
     assert (columns.mean() - view.cx) / view.fx == pytest.approx(0.2, abs=0.015)
+
+
+def viewer_db3(path, lens="width=64;height=48;fx=60;ppx=31.5;fy=60;ppy=23.5"):
+    colour, depth = "/device_0/sensor_1/Color_0", "/device_0/sensor_0/Depth_0"
+    plain = ";model=Brown Conrady;coeffs=0,0,0,0,0"
+    texts = {
+        f"{colour}/camera_info": lens + plain,
+        f"{depth}/camera_info": f"width=160;height=120;fx=80;ppx=79.5;fy=80;ppy=59.5{plain}",
+        f"{colour}/tf/ref_0": "rotation=0,1,0,-1,0,0,0,0,1;translation=0,0,0",  # x becomes y
+        "/device_0/sensor_0/option/Depth_Units/value": "0.000250",
+    }
+    counts = np.full((120, 160), 12_000, np.uint16)
+    counts[56:64, 92:100] = 4000
+    entries = [(0.1, t, make.ROS2.types["std_msgs/msg/String"](s)) for t, s in texts.items()]
+    entries.append((1, f"{depth}/image/data", make.image(counts, "mono16", 500, "Depth")))
+    entries.append((1, f"{colour}/image/data", make.image(quadrants(), "rgb8", 500, "Color")))
+    return next(make.write_ros2_bag(path, entries).glob("*.db3"))
+
+
+def test_a_realsense_viewer_db3(tmp_path):
+    (frame,) = read(viewer_db3(tmp_path / "a"))
+    view = frame.intrinsics.resized(*frame.depth_m.shape[::-1])
+    rows = np.nonzero(np.isclose(frame.depth_m, 1))[0]
+    assert frame.intrinsics == Intrinsics(60, 60, 31.5, 23.5, 64, 48)
+    assert (rows.mean() - view.cy) / view.fy == pytest.approx(0.2, abs=0.015)
+    assert read(viewer_db3(tmp_path / "b", "width=wide"))[0].intrinsics is None
+
+
+def test_the_copy_that_playing_a_compressed_bag_leaves_is_not_read(tmp_path):
+    bag = make.write_ros2_bag(tmp_path / "a", rgbd(small_frames()), compression="file")
+    (packed,) = bag.glob("*.zstd")
+    packed.with_suffix("").write_bytes(zstd.decompress(packed.read_bytes()))
+    assert len(read(bag)) == 3
+
+
+@pytest.mark.parametrize("name", ["scene0000_00", "Küche #1: a/b", "1e3"])
+def test_a_converted_bag_remembers_its_recording_and_the_frames_numbers(tmp_path, name):
+    numbers = [2, 3, 6, 7]
+    frames = [
+        replace(f, source=name, index=n) for f, n in zip(small_frames(4), numbers, strict=True)
+    ]
+    write_bag(frames, tmp_path / "bag")
+    assert [(f.source, f.index) for f in read(tmp_path / "bag")] == [(name, n) for n in numbers]
 
 
 def noisy(count):

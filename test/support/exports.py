@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
-from support.recordings import _matrix, _text, _write, depth_units, encoded, write_tum
+from support.recordings import _matrix, _text, _write, depth_units, encoded, write_tum, write_video
 
 OPENGL = np.diag([1.0, -1, -1, 1])
 Y_UP_FROM_Z_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
@@ -53,8 +53,12 @@ def write_eth3d(folder, frames):
 def write_polycam(folder, frames):
     """Its first poses have drifted, and the corrected ones are right."""
     files = {"thumbnail.jpg": encoded(frames[0].image), "mesh_info.json": b"{}"}
-    for i, frame in enumerate(frames):
-        name, k, pose = 98_000_000 + 700_000 * i, frame.intrinsics, frame.world_from_camera @ OPENGL
+    for frame in frames:
+        name, k, pose = (
+            1_098_000_000_000 + frame.stamp_ns // 1000,
+            frame.intrinsics,
+            frame.world_from_camera @ OPENGL,
+        )
         for prefix, drift in (("", 0.5), ("corrected_", 0)):
             camera = {
                 f"t_{r}{c}": pose[r, c] + drift * (c == 3) for r in range(3) for c in range(4)
@@ -78,6 +82,44 @@ def write_scanner_app(folder, frames):
             files[f"depth_{number:05}.png"] = _depth(frame)
             files[f"conf_{number:05}.png"] = encoded(_sure(frame, 2), ".png")
     return _write(folder, files)
+
+
+def write_stray_scanner(folder, frames, *, is_old=False):
+    k = frames[0].intrinsics
+    lines = ["timestamp, frame, x, y, z, qx, qy, qz, qw" + ", fx, fy, cx, cy" * (not is_old)]
+    matrix = _matrix(k)[:3, :3] * (1 if is_old else [[1.1], [1.1], [1]])  # the last frame's
+    files = {"camera_matrix.csv": "\n".join(", ".join(map(str, row)) for row in matrix).encode()}
+    for i, frame in enumerate(frames):
+        pose = frame.world_from_camera
+        row = [5500 + frame.stamp_ns / 1e9, f"{i:06}", *pose[:3, 3]]
+        row += [
+            *Rotation.from_matrix(pose[:3, :3]).as_quat(),
+            *[k.fx, k.fy, k.cx, k.cy] * (not is_old),
+        ]
+        lines.append(", ".join(map(str, row)))
+        files[f"depth/{i:06}.png"] = _depth(frame)
+        files[f"confidence/{i:06}.png"] = encoded(_sure(frame, 2), ".png")
+    _write(folder, files | {"odometry.csv": "\n".join(lines).encode(), "imu.csv": b""})
+    write_video(folder / "rgb.mp4", [np.ascontiguousarray(frame.image) for frame in frames])
+    return folder
+
+
+def write_arkit_scenes(folder, frames):
+    """Only every second frame has a line in the trajectory."""
+    files, rows = {}, []
+    for i, frame in enumerate(frames):
+        k, time_s = frame.intrinsics, 57352.271 + frame.stamp_ns / 1e9
+        name, inverse = f"47333462_{time_s:.3f}", np.linalg.inv(frame.world_from_camera)
+        for colour in ("lowres_wide", "vga_wide", "ultrawide"):
+            files[f"{colour}/{name}.png"] = encoded(frame.image, ".png")
+            lens = _text([[k.width, k.height, k.fx, k.fy, k.cx, k.cy]])
+            files[f"{colour}_intrinsics/47333462_{time_s + 0.001:.3f}.pincam"] = lens
+        files[f"lowres_depth/{name}.png"] = _depth(frame)
+        files[f"confidence/{name}.png"] = encoded(_sure(frame, 2), ".png")
+        turn = Rotation.from_matrix(inverse[:3, :3]).as_rotvec()
+        rows += [[f"{time_s:.8f}", *turn, *inverse[:3, 3]]] * (i % 2 == 0)
+    lines = "\n".join(" ".join(map(str, row)) for row in rows)
+    return _write(folder, files | {"lowres_wide.traj": lines.encode()})
 
 
 def _record3d_metadata(frames, *, is_old=False):

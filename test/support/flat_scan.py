@@ -26,8 +26,7 @@ def write_download(root, scans=("room-a",)):
     objects = [{"id": str(n), "label": t.label} for n, t in enumerate(corridor().things, start=1)]
     relations = [[2, 1, 15, "standing on"], [3, 1, 6, "close by"]]
     for scan in scans:
-        _write_sequence(root / scan / "sequence", corridor())
-        _write_mesh(root / scan / MESH_NAME, corridor())
+        write_scan(root / scan, corridor(), STEPS)
     for name, items in (("objects", objects), ("relationships", relations)):
         entries = [{"scan": scan, name: items} for scan in scans]
         (root / f"{name}.json").write_text(json.dumps({"scans": entries}))
@@ -60,9 +59,14 @@ class OneEdge:
         return References(edges=(ReferenceEdge("cup", "standing on", "table"),))
 
 
-def _write_sequence(folder, world):
+def write_scan(folder, world, steps):
+    _write_sequence(folder / "sequence", world, steps)
+    _write_mesh(folder / MESH_NAME, world)
+
+
+def _write_sequence(folder, world, steps):
     folder.mkdir(parents=True)
-    for step in STEPS:
+    for step in steps:
         frame, name = world.frame(step), f"frame-{step:06}"
         cv2.imwrite(str(folder / f"{name}.color.jpg"), np.rot90(frame.image)[..., ::-1])
         depth = cv2.resize(frame.depth_m, frame.image.shape[1::-1], interpolation=cv2.INTER_NEAREST)

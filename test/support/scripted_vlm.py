@@ -22,9 +22,10 @@ DROP = object()
 
 @dataclass
 class Cut:
-    """A reply that ran into the token limit."""
+    """A reply that ran into the token limit, or that the server ended for another reason."""
 
     text: str
+    reason: str = "length"
 
 
 @dataclass
@@ -77,8 +78,16 @@ class ScriptedVlm:
     """`stop()` and `start()` make an outage: the address stays the same."""
 
     def __init__(
-        self, script=(CUP_ON_TABLE,), *, models=("scripted",), context=32768, delay_s=0, key=None
+        self,
+        script=(CUP_ON_TABLE,),
+        *,
+        models=("scripted",),
+        context=32768,
+        delay_s=0,
+        key=None,
+        owner="",
     ):
+        self.owner = owner
         self.script = script if callable(script) else list(script)
         self.models, self.context, self.delay_s, self.key = models, context, delay_s, key
         self.requests = []
@@ -128,7 +137,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         owner = self.server.owner
         if self._admitted("/v1/models"):
-            data = [{"id": name, "max_model_len": owner.context} for name in owner.models]
+            data = [
+                {"id": name, "max_model_len": owner.context, "owned_by": owner.owner}
+                for name in owner.models
+            ]
             self._send(200, {"object": "list", "data": data})
 
     def do_POST(self):
@@ -182,4 +194,4 @@ def _completion(step):
     cut = isinstance(step, Cut)
     text = step.text if cut else step if isinstance(step, str) else json.dumps(step)
     message = {"role": "assistant", "content": text}
-    return {"choices": [{"message": message, "finish_reason": "length" if cut else "stop"}]}
+    return {"choices": [{"message": message, "finish_reason": step.reason if cut else "stop"}]}

@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from sgr3_ros.cli.console import out
+from sgr3_ros.cli.findings import show
 from sgr3_ros.cli.options import Assignments, Config, Profile, settings_from
-from sgr3_ros.core.errors import Sgr3Error
-
-if TYPE_CHECKING:
-    from sgr3_ros.cli.checks import Finding
-
-_STYLES = {"ok": "green", "note": "yellow", "FAIL": "red"}
 
 
 def register(app: typer.Typer) -> None:
@@ -61,24 +55,5 @@ def doctor(
         plan["Camera"] = checks.camera(settings, namespace, listen)
     if not download:
         logging.getLogger("sgr3_ros").setLevel(logging.ERROR)  # the findings say the same
-    failures = 0
-    for subject, findings in plan.items():
-        for verdict, text in _guarded(findings):
-            out.print(f"{verdict:<6}", style=_STYLES[verdict], end="")
-            out.print(f"{subject:<10}{text}")
-            failures += verdict == "FAIL"
-    if failures:
+    if not show(plan, out):
         raise typer.Exit(1)
-
-
-def _guarded(findings: Iterator[Finding]) -> Iterator[Finding]:
-    """A check that breaks is one more finding, and the others still run."""
-    from sgr3_ros.cli.checks import Finding, first_line
-
-    try:
-        yield from findings
-    except Sgr3Error as error:
-        yield Finding("FAIL", str(error))
-    except Exception as error:
-        fix = "Mend the failures above first; docs/install.md has more."
-        yield Finding("FAIL", f"The check stopped: {first_line(error)} {fix}")

@@ -51,7 +51,7 @@ def serve(
     settings = settings_from(profile, config, assignments)
     chosen = serving.plan(
         model or settings.vlm.model,
-        card_gb or serving.smallest_card_gib(gpus),
+        card_gb or min(card.gib for card in serving.cards(gpus)),
         gpus,
         serving.encoders_gib(settings) if reserve_gb is None else reserve_gb,
     )
@@ -64,6 +64,7 @@ def serve(
         out.print(shlex.join([*map("=".join, variables.items()), *command]))
         return
     if not vllm:
+        serving.check_cards(serving.cards(gpus))
         serving.install(program.parents[1], [f"vllm=={serving.VLLM_VERSION}"])
     if not shutil.which(program):
         raise InputError(f"{program} is not a program. Give the path of `vllm` with --vllm.")

@@ -26,6 +26,8 @@ class VlmSettings(Section):
     """The longest reply. It gets at most half of the context."""
     temperature: float = Field(default=0, ge=0, le=2)
     """The sampling temperature. 0 always takes the likeliest token."""
+    loop_guard: bool = True
+    """Have vLLM end a reply that repeats itself, and ask again with Qwen's own sampling."""
     structured: bool = True
     """Have the server enforce the reply's JSON schema. Turn off for a server that cannot."""
     max_objects: int = Field(default=30, ge=1, le=99)

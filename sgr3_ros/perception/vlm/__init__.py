@@ -1,5 +1,5 @@
 """The generator that asks a vision-language model behind an OpenAI-compatible server."""
 
-from sgr3_ros.perception.vlm.generator import VlmGenerator, check_server
+from sgr3_ros.perception.vlm.generator import VlmGenerator
 
-__all__ = ["VlmGenerator", "check_server"]
+__all__ = ["VlmGenerator"]

@@ -40,6 +40,12 @@ _IMAGE_LIMIT = re.compile(r"at most (\d{1,4}) image", re.IGNORECASE)
 _BLIND = re.compile(r"not a multimodal|at most 0 image|image input is not supp", re.IGNORECASE)
 _NO_SCHEMA = re.compile(r"response_format|json.schema|grammar", re.IGNORECASE)
 
+_SAMPLING = {"temperature": 0.7, "top_p": 0.8, "presence_penalty": 1.5, "seed": 0}
+_TOP_K = 20
+"""With the above, what Qwen3-VL's makers advise for the Instruct models, against repetition."""
+_LOOP = {"max_pattern_size": 64, "min_count": 8}
+"""vLLM ends a reply at eight copies of a run of tokens. A box may hold four of one number."""
+
 T = TypeVar("T")
 
 
@@ -60,6 +66,8 @@ class Served:
     model: str
     context_tokens: int = 0
     """0 where the server does not say."""
+    is_vllm: bool = False
+    """Other servers may refuse the options that only it knows."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,8 @@ class Reply:
     reply_tokens: int = 0
     reasoned: bool = False
     """Whether the server kept a thinking model's reasoning apart from `text`."""
+    looped: bool = False
+    """Whether the server ended it for repeating itself."""
 
 
 class Counts:
@@ -113,6 +123,7 @@ class _Completion(BaseModel):
 class _Model(BaseModel):
     id: str
     max_model_len: int | None = None
+    owned_by: object = None
 
 
 class _Models(BaseModel):
@@ -146,10 +157,12 @@ class VlmClient:
         parts: Sequence[str | bytes],
         schema: Mapping[str, Any] | None = None,
         max_tokens: int = 1024,
+        *,
+        sampled: bool = False,
     ) -> Reply:
         """One user message of texts and JPEG images."""
         served = self._served or self.served()
-        request = partial(self._complete, served, parts, schema, max_tokens)
+        request = partial(self._complete, served, parts, schema, max_tokens, sampled)
         try:
             return self._patiently(request)
         except _StalledError:
@@ -196,7 +209,7 @@ class VlmClient:
             problem = f"does not serve {wanted!r}" if wanted else "serves several models"
             names = ", ".join(model.id for model in listed[:20])
             raise InputError(f"{url} {problem}. Set vlm.model to one of: {names}.")
-        return Served(fitting[0].id, fitting[0].max_model_len or 0)
+        return Served(fitting[0].id, fitting[0].max_model_len or 0, fitting[0].owned_by == "vllm")
 
     def _complete(
         self,
@@ -204,13 +217,17 @@ class VlmClient:
         parts: Sequence[str | bytes],
         schema: Mapping[str, Any] | None,
         max_tokens: int,
+        sampled: bool = False,
     ) -> Reply:
         options: dict[str, Any] = {
             "model": served.model,
             "messages": [{"role": "user", "content": [_content(part) for part in parts]}],
             "max_tokens": max_tokens,
             "temperature": self._settings.temperature,
-        }
+        } | (_SAMPLING if sampled else {})
+        if served.is_vllm and self._settings.loop_guard:
+            options["extra_body"] = {"repetition_detection": _LOOP}
+            options["extra_body"] |= {"top_k": _TOP_K} if sampled else {}
         if schema and self._settings.structured:
             json_schema = {"name": "reply", "schema": schema, "strict": True}
             options["response_format"] = {"type": "json_schema", "json_schema": json_schema}
@@ -231,7 +248,8 @@ class VlmClient:
             message = f"The VLM's context of {served.context_tokens} tokens ran out in its reply."
             raise TooLargeError(message, context_tokens=served.context_tokens)
         reasoned = bool(choice.message.reasoning or choice.message.reasoning_content)
-        return Reply(text, complete, usage.prompt_tokens, usage.completion_tokens, reasoned)
+        looped = choice.finish_reason == "repetition"
+        return Reply(text, complete, usage.prompt_tokens, usage.completion_tokens, reasoned, looped)
 
     def _explain(self, error: Exception) -> Sgr3Error:
         server = f"The VLM server at {self._settings.url}"

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
-
-import cv2
-import numpy as np
 
 from sgr3_ros.core.errors import InputError, Sgr3Error, UnavailableError
 from sgr3_ros.core.frame import Window
@@ -26,6 +24,8 @@ RECORD_VERSION = 1
 _UNSTATED_CONTEXT = 1 << 20
 _MIN_REPLY_TOKENS = 128
 _RULE_TOKENS = 512
+_REPEATS_OF_A_LOOP = 5
+"""A sound reply may name a thing or a relation twice, but not five of them."""
 
 
 @dataclass
@@ -116,7 +116,7 @@ class VlmGenerator:
                     f"room to reply. Give its server a longer context, or fewer labels.{refusal}"
                 )
             try:
-                reply = self._client.ask(request.parts(), self._schema, reply_tokens)
+                reply = self._ask(request, reply_tokens)
             except TooLargeError as error:
                 refusal = f" {error}"
                 pending[:0] = self._after_refusal(error, request, reply_tokens, limits)
@@ -124,6 +124,31 @@ class VlmGenerator:
             if request is not whole:
                 self._note(fitted_requests=1)
             yield request, reply
+
+    def _ask(self, request: Request, reply_tokens: int) -> Reply:
+        """A loop hides whatever the model had yet to list, so it is asked again, with sampling."""
+        reply = self._client.ask(request.parts(), self._schema, reply_tokens)
+        if not (self._settings.loop_guard and self._loops(request, reply)):
+            return reply
+        self._note(loops=1)
+        again = self._client.ask(request.parts(), self._schema, reply_tokens, sampled=True)
+        return max(reply, again, key=lambda either: self._worth(request, either))
+
+    def _loops(self, request: Request, reply: Reply) -> bool:
+        reading = self._reading(request, reply)
+        return reply.looped or bool(
+            reading and reading.repairs.get("repeats", 0) >= _REPEATS_OF_A_LOOP
+        )
+
+    def _worth(self, request: Request, reply: Reply) -> tuple[int, int]:
+        reading = self._reading(request, reply)
+        return (len(reading.objects), len(reading.relations)) if reading else (-1, -1)
+
+    def _reading(self, request: Request, reply: Reply) -> Reading | None:
+        known_ids = {thing.id for thing in request.known.objects}
+        with suppress(Sgr3Error):
+            return read_reply(reply.text, self._form, len(request.frames), known_ids)
+        return None
 
     def _after_refusal(
         self, error: TooLargeError, request: Request, reply_tokens: int, limits: _Limits
@@ -142,7 +167,7 @@ class VlmGenerator:
     def _read(self, request: Request, reply: Reply) -> Reading:
         known_ids = {thing.id for thing in request.known.objects}
         try:
-            _check_answered(reply)
+            check_answered(reply)
             self._note(cut_off_replies=not reply.complete)
             reading = read_reply(reply.text, self._form, len(request.frames), known_ids)
         except Sgr3Error:
@@ -177,6 +202,8 @@ class VlmGenerator:
 
 
 _ADVICE = {
+    "loops": "A reply of the VLM went round in a loop. Such windows are asked about again, with "
+    "sampling, and counted as loops.",
     "fitted_requests": "A window was shrunk or split to fit the VLM's context or image limit.",
     "cut_off_replies": "A reply of the VLM was cut off; its complete items count. If that happens "
     "often, raise vlm.reply_tokens or lower vlm.max_objects.",
@@ -190,7 +217,7 @@ _ADVICE = {
 }
 
 
-def _check_answered(reply: Reply) -> None:
+def check_answered(reply: Reply) -> None:
     if (reply.reasoned or "think>" in reply.text) and not without_reasoning(reply.text).strip():
         raise Sgr3Error(
             "The VLM only reasoned, and gave no answer. Use an Instruct model, or turn thinking "
@@ -209,25 +236,3 @@ def _call_record(request: Request, reply: Reply) -> dict[str, Any]:
         "prompt_tokens": reply.prompt_tokens,
         "reply_tokens": reply.reply_tokens,
     }
-
-
-def check_server(settings: Settings) -> str:
-    """Send one image with the real schema. Describes the server, or raises with the fix."""
-    vlm = settings.vlm.model_copy(update={"retries": 0, "max_objects": 1, "max_relations": 1})
-    form = ReplyForm.of(settings.model_copy(update={"vlm": vlm}))
-    Prompts(form)
-    client = VlmClient(vlm)
-    served = client.served()
-    picture = np.full((256, 256, 3), 255, np.uint8)
-    picture[64:192, 64:192] = (0, 0, 255)
-    question = "Find the red box." if vlm.structured else 'Answer {"objects": []} and no more.'
-    reply = client.ask([cv2.imencode(".jpg", picture)[1].tobytes(), question], form.schema(), 256)
-    _check_answered(reply)
-    # The question does not describe the form, so only an enforced schema gives it.
-    if '"objects"' not in reply.text:
-        raise Sgr3Error(
-            f"{served.model} ignored the reply's schema and said {reply.text[:100]!r}. Use vLLM "
-            "0.11 or newer with an Instruct model, or set vlm.structured=false."
-        )
-    context = f"{served.context_tokens:,} tokens" if served.context_tokens else "unstated length"
-    return f"{served.model} at {vlm.url} answered about an image; its context has {context}"

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,12 @@ log = logging.getLogger(__name__)
 
 VLLM_VERSION = "0.35.0"
 _OLDEST_PYTHON = (3, 11)
-CONTEXTS = (32_768, 16_384, 8192)
+_LEAST_DRIVER, _LEAST_CAPABILITY = 580, 7.5
+"""That release's wheel is built for CUDA 13."""
+_LEAST_CONTEXT = 8192
+"""In tokens: a window and its reply. vLLM gives the context whatever room is left."""
+_SPLITS = (1, 2, 4, 8)
+"""Qwen3-VL has 8 key-value heads, and 16 heads in its vision tower."""
 _WORKING_GIB = 1.5
 """Activations and CUDA graphs, on each card."""
 _MOST_OF_A_CARD = 0.92
@@ -29,10 +35,13 @@ _MOST_OF_A_CARD = 0.92
 class _Size:
     weights_gib: float
     layers: int
+    most_cards: int = 8
+    """Past it, a card's part of a layer is no multiple of FP8's blocks of 128."""
 
-    def need_gib(self, context_tokens: int) -> float:
+    @property
+    def need_gib(self) -> float:
         """A layer caches, for a token, a key and a value of 8 heads by 128 two-byte numbers."""
-        return self.weights_gib + context_tokens * self.layers * 4096 / 2**30
+        return self.weights_gib + _LEAST_CONTEXT * self.layers * 4096 / 2**30
 
 
 # Best first. Weights are worked out from the parameter counts.
@@ -41,7 +50,7 @@ _SIZES = {
     "Qwen/Qwen3-VL-32B-Instruct-FP8": _Size(33.1, 64),
     "Qwen/Qwen3-VL-8B-Instruct": _Size(16.4, 36),
     "Qwen/Qwen3-VL-8B-Instruct-FP8": _Size(9.9, 36),
-    "Qwen/Qwen3-VL-4B-Instruct-FP8": _Size(5.7, 36),
+    "Qwen/Qwen3-VL-4B-Instruct-FP8": _Size(5.7, 36, most_cards=4),
     "Qwen/Qwen3-VL-2B-Instruct-FP8": _Size(3.3, 28),
 }
 
@@ -49,10 +58,16 @@ _SIZES = {
 @dataclass(frozen=True)
 class Plan:
     model: str
-    context_tokens: int
     gpus: int
     share: float
     """Of each card's memory."""
+
+
+@dataclass(frozen=True)
+class Card:
+    gib: float
+    driver: str
+    capability: float
 
 
 def encoders_gib(settings: Settings) -> float:
@@ -68,12 +83,19 @@ def plan(model: str, card_gib: float, gpus: int, reserve_gib: float) -> Plan:
     usable_gib = min(card_gib - reserve_gib, card_gib * _MOST_OF_A_CARD)
     room_gib = gpus * (usable_gib - _WORKING_GIB)
     share = round(usable_gib / card_gib, 2)
+    if model and model not in _SIZES and room_gib > 0 and "qwen3-vl" not in model.lower():
+        return Plan(model, gpus, share)
+    splits = [n for n in _SPLITS if model not in _SIZES or n <= _SIZES[model].most_cards]
+    if gpus not in splits:
+        raise InputError(
+            f"{model or 'Qwen3-VL'} cannot be split over {gpus} cards. Give --gpus "
+            f"{max(n for n in splits if n < gpus)}."
+        )
     if model and model not in _SIZES and room_gib > 0:
-        return Plan(model, CONTEXTS[1], gpus, share)
+        return Plan(model, gpus, share)
     for name, size in _SIZES.items():
-        for context_tokens in CONTEXTS:
-            if model in ("", name) and size.need_gib(context_tokens) <= room_gib:
-                return Plan(name, context_tokens, gpus, share)
+        if model in ("", name) and size.need_gib <= room_gib and gpus <= size.most_cards:
+            return Plan(name, gpus, share)
     raise InputError(
         f"{model or 'Even the smallest Qwen3-VL'} does not fit {gpus} × {card_gib:g} GiB with "
         f"{reserve_gib:g} GiB left for the encoders. Try --profile embedded, whose encoders are "
@@ -81,20 +103,48 @@ def plan(model: str, card_gib: float, gpus: int, reserve_gib: float) -> Plan:
     )
 
 
-def smallest_card_gib(gpus: int) -> float:
-    query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+def fewest_cards(model: str, card_gib: float, most: int, reserve_gib: float) -> Plan:
+    *fewer, all_usable = (gpus for gpus in _SPLITS if gpus <= most)
+    for gpus in fewer:
+        with suppress(InputError):
+            return plan(model, card_gib, gpus, reserve_gib)
+    return plan(model, card_gib, all_usable, reserve_gib)
+
+
+def cards(wanted: int | None = None) -> list[Card]:
+    """The first ones that CUDA may use."""
+    fields = "memory.total,driver_version,compute_cap"
+    query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
     if visible := os.getenv("CUDA_VISIBLE_DEVICES"):
         query.append(f"--id={visible}")
     try:
-        sizes_mib = [float(size) for size in subprocess.check_output(query, timeout=60).split()]
+        lines = subprocess.check_output(query, timeout=60, text=True).strip().split("\n")
+        rows = (line.replace(" ", "").split(",") for line in lines)
+        found = [Card(round(float(mib) / 1024, 1), v, float(cc)) for mib, v, cc in rows]
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         raise InputError(
-            "nvidia-smi reports no GPU memory here. Run this on the machine with the GPU, or give "
-            "a card's size, as in --card-gb 24."
+            "nvidia-smi reports no GPU here that vLLM could use. Run the server on the machine "
+            "with the GPU. `sgr3 serve --print --card-gb 24` shows its command for such a card."
         ) from error
-    if len(sizes_mib) < gpus:
-        raise InputError(f"--gpus {gpus} asks for more than the {len(sizes_mib)} that are here.")
-    return round(min(sizes_mib[:gpus]) / 1024, 1)
+    if len(found) < (wanted or 0):
+        raise InputError(f"--gpus {wanted} asks for more than the {len(found)} that are here.")
+    return found[:wanted]
+
+
+def check_cards(found: Sequence[Card]) -> None:
+    """Raises unless the vLLM that would be installed can run on them."""
+    for card in found:
+        if card.capability < _LEAST_CAPABILITY:
+            raise InputError(
+                f"vLLM {VLLM_VERSION} needs compute capability {_LEAST_CAPABILITY} (a T4, an RTX "
+                f"20 or newer), and this card has {card.capability}. Use the embedded profile, or "
+                "another server, such as llama.cpp."
+            )
+        if int(card.driver.partition(".")[0]) < _LEAST_DRIVER:
+            raise InputError(
+                f"vLLM {VLLM_VERSION} needs NVIDIA's driver {_LEAST_DRIVER}, and this machine has "
+                f"{card.driver}. Upgrade it, or give a vLLM built for it with --vllm."
+            )
 
 
 def arguments(chosen: Plan, settings: Settings, host: str, port: int) -> list[str]:
@@ -102,7 +152,7 @@ def arguments(chosen: Plan, settings: Settings, host: str, port: int) -> list[st
     flags = {
         "--host": host,
         "--port": port,
-        "--max-model-len": settings.vlm.context_tokens or chosen.context_tokens,
+        "--max-model-len": settings.vlm.context_tokens or -1,  # as long as fits
         "--gpu-memory-utilization": chosen.share,
         "--tensor-parallel-size": chosen.gpus,
         "--max-num-seqs": max(8, settings.generation.in_flight),

@@ -48,7 +48,7 @@ def _parser() -> Any:
         def __init__(self, _: Any) -> None:
             pass
 
-        def lex(self, types: str) -> Iterator[Terminal]:
+        def lex(self, types: str) -> Iterator[Terminal]:  # type: ignore[override]
             return (Terminal(type_, str(place)) for place, type_ in enumerate(types.split()))
 
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")

@@ -18,7 +18,7 @@ from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.core.ontology import normalise
 from sgr3_ros.core.text import checked_word, one_line
 from sgr3_ros.retrieval.build.source import AnnotatedFrame, Scene, Source
-from sgr3_ros.sources.datasets.folders import read_colour
+from sgr3_ros.sources.datasets.parsers import read_colour
 
 log = logging.getLogger(__name__)
 

@@ -127,12 +127,7 @@ def _read_rooms(file: Path) -> list[_Room]:
 def _scene(root: Path, scan: str, graph: ScanGraph | None, graphs: Path, every: int) -> Scene:
     folder = root if root.name == scan else root / scan
     missing = [] if graph else [f"{graphs} has no graph for it"]
-    if folder.is_dir():
-        if not (folder / "sequence/_info.txt").is_file():
-            missing += _lacking(folder / "sequence.zip")
-        missing += _lacking(folder / MESH_NAME)
-    else:
-        missing.append(f"there is no folder {folder}")
+    missing += missing_files(folder)
     graph = graph or ScanGraph(scan, {}, ())
     annotations = repr((every, graph.objects, graph.triplets))
     best = _BestViews(graph)
@@ -163,6 +158,14 @@ class _BestViews:
             for id_, (_, picture) in best.items()
             if label[id_] not in STRUCTURE
         ]
+
+
+def missing_files(folder: Path) -> list[str]:
+    """Of a scan, in words."""
+    if not folder.is_dir():
+        return [f"there is no folder {folder}"]
+    is_unpacked = (folder / "sequence/_info.txt").is_file()
+    return ([] if is_unpacked else _lacking(folder / "sequence.zip")) + _lacking(folder / MESH_NAME)
 
 
 def _lacking(file: Path) -> list[str]:

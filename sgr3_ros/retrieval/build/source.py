@@ -31,3 +31,5 @@ class Source:
     scenes: Sequence[Scene]
     kept_out: int = 0
     """How many scans were left out for belonging to a validation or test room."""
+    recipe: tuple[str, str, str, int] = ("", "", "", 1)
+    """The arguments of `read_source` that give it, for another machine."""

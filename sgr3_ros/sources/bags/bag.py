@@ -15,6 +15,7 @@ from sgr3_ros.core.frame import Frame
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.sources.bags import realsense
 from sgr3_ros.sources.bags.files import BagFiles, check_complete
+from sgr3_ros.sources.bags.origin import read_origin
 from sgr3_ros.sources.camera.messages import Message, decode_image, encoding_of, stamp_of
 from sgr3_ros.sources.camera.packets import Unpacker
 from sgr3_ros.sources.camera.pairing import FramePairer
@@ -45,7 +46,9 @@ class Bag(Recording):
         self._is_realsense = realsense.is_realsense(self._files)
         decode = partial(realsense.decode, self._files)
         self._decode = decode if self._is_realsense else self._files.decode
+        self._origin = read_origin(files[0].with_name("metadata.yaml"))
         try:
+            self._types = realsense.types(self._files) if self._is_realsense else self._files.types
             self._topics = self._choose_topics()
             image = self._first_image()
         except InputError as error:
@@ -58,6 +61,12 @@ class Bag(Recording):
         self.report = report.without_geometry() if rgb_only else report
 
     def __iter__(self) -> Iterator[Frame]:
+        origin = self._origin
+        for frame in self._frames():
+            index = origin.index_of(frame.index or 0)
+            yield replace(frame, source=origin.name, index=index) if origin.name else frame
+
+    def _frames(self) -> Iterator[Frame]:
         topics, unpacker = self._topics, Unpacker()
         pairer, receivers = self._pairer()
         self.faults = pairer.counts
@@ -71,7 +80,7 @@ class Bag(Recording):
         for time_ns, topic, data in self._files.messages(receivers):
             try:
                 if topic == topics.image:
-                    self._check_decodable(pairer.counts["images"])
+                    self._check_decodable(self._origin.index_of(pairer.counts["images"]))
                 message = self._decode(topic, data)
                 if self._has_own_clocks and topic in (topics.image, topics.depth):
                     message.header.stamp.sec, message.header.stamp.nanosec = divmod(time_ns, 10**9)
@@ -171,7 +180,7 @@ class Bag(Recording):
         for topic in (images := self._of_type(*IMAGE_TYPES)):
             with suppress(InputError, StopIteration):
                 encodings[topic] = encoding_of(next(self._decoded(topic)))
-        listed = [(topic, [kind]) for topic, kind in self._files.types.items()]
+        listed = [(topic, [kind]) for topic, kind in self._types.items()]
         topics = choose_topics(listed, self._settings.camera, encodings)
         if self._rgb_only:
             return Topics(topics.image)
@@ -211,7 +220,7 @@ class Bag(Recording):
         return own or every
 
     def _of_type(self, *kinds: str) -> list[str]:
-        return [topic for topic, kind in self._files.types.items() if kind in kinds]
+        return [topic for topic, kind in self._types.items() if kind in kinds]
 
     def _decoded(self, topic: str) -> Iterator[Message]:
         for _, _, data in self._files.messages([topic]):

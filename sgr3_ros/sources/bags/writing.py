@@ -15,6 +15,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.core.frame import Frame
+from sgr3_ros.sources.bags.origin import KEY, Origin
 from sgr3_ros.sources.camera.outgoing import TYPES, CameraMessages
 
 _METADATA_VERSION: Final = 8  # Humble cannot read version 9, whose QoS is a list of words.
@@ -60,6 +61,7 @@ def write_bag(
 def _write(frames: Iterable[Frame], writer: Writer, messages: CameraMessages) -> int:
     links: dict[str, qos.Connection] = {}
     count = offset_ns = time_ns = 0
+    origin = Origin()
     with suppress(KeyboardInterrupt):
         for frame in frames:
             offset_ns = offset_ns if count else max(0, _EARLIEST_NS - frame.stamp_ns)
@@ -71,7 +73,10 @@ def _write(frames: Iterable[Frame], writer: Writer, messages: CameraMessages) ->
                     )
                 time_ns = max(time_ns + 1, stamp_ns)  # players sort by it, and this order matters
                 writer.write(links[topic], time_ns, cdr)
+            origin.note(frame, count)
             count += 1
+    if origin.name:
+        writer.set_custom_data(KEY, origin.text())
     return count
 
 

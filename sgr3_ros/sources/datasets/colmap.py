@@ -14,7 +14,14 @@ from typing import IO, Any, NamedTuple
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.sources.datasets import stored_files as stored
-from sgr3_ros.sources.datasets.parsers import lens_of, listed_name, quaternion_pose, understood
+from sgr3_ros.sources.datasets.parsers import (
+    Picture,
+    as_picture,
+    lens_of,
+    listed_name,
+    quaternion_pose,
+    understood,
+)
 from sgr3_ros.sources.datasets.stored_files import File
 from sgr3_ros.sources.datasets.streams import Stream
 from sgr3_ros.sources.datasets.tree import Tree
@@ -45,12 +52,12 @@ class _Image(NamedTuple):
     """World to camera: qw qx qy qz tx ty tz."""
 
 
-def colour(tree: Tree, file: File) -> Stream[File]:
+def colour(tree: Tree, file: File) -> Stream[Picture]:
     """The pictures that the model has placed."""
     images = tree.parsed(file, _images)
     folder = tree.listing().folders.get("images", "")
     names = [listed_name(tree, f"{folder}/{image.name}".lstrip("/"), file) for image in images]
-    return Stream(lambda i: tree.file(names[i]), len(names), _keys(images))
+    return Stream(lambda i: as_picture(tree.file(names[i])), len(names), _keys(images))
 
 
 def poses(tree: Tree, file: File) -> Stream[Pose | None]:

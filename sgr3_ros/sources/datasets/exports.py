@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,11 +15,12 @@ from sgr3_ros.core.frame import Pose
 from sgr3_ros.sources.datasets import stored_files as stored
 from sgr3_ros.sources.datasets.parsers import (
     Counts,
+    Picture,
+    as_picture,
     lens_of,
     listed_name,
     matrix_pose,
     quaternion_pose,
-    read_colour,
     read_depth,
     read_json,
     understood,
@@ -62,6 +62,11 @@ def polycam_pose(file: File) -> Pose | None:
     with understood(file, "a Polycam camera"):
         camera = read_json(file)
         return matrix_pose(file, [camera[f"t_{r}{c}"] for r in range(3) for c in range(4)])
+
+
+def polycam_time(file: File) -> int:
+    """Its name, in microseconds."""
+    return 1000 * int(file.name.partition(".")[0])
 
 
 def scanner_app_lens(file: File) -> Lens:
@@ -123,24 +128,10 @@ def record3d_arrays(pattern: str, kind: type) -> Find[Counts]:
     return find
 
 
-def read_exr(file: File) -> Counts:
-    """Record3D's has metres in its red channel."""
-    import OpenEXR
-
-    with understood(file, "an EXR depth image"):
-        data = stored.read_bytes(file)
-        low, high = OpenEXR.File(io.BytesIO(data), header_only=True).header()["dataWindow"]
-        width, height = (int(b) - int(a) + 1 for a, b in zip(low, high, strict=True))
-        check_size(width, height, str(file), MAX_DEPTH_PIXELS)
-        channels = OpenEXR.File(io.BytesIO(data), separate_channels=True).channels()
-        name = next(name for name in ("Z", "R", "Y") if name in channels)
-        return np.asarray(channels[name].pixels, np.float32)
-
-
-def nerfstudio_colour(tree: Tree, file: File) -> Stream[File] | None:
-    def picture(frame: Any) -> File:
+def nerfstudio_colour(tree: Tree, file: File) -> Stream[Picture] | None:
+    def picture(frame: Any) -> Picture:
         name = frame["file_path"]
-        return tree.file(name if name.lower().endswith(SUFFIXES) else f"{name}.png")
+        return as_picture(tree.file(name if name.lower().endswith(SUFFIXES) else f"{name}.png"))
 
     return _frames(tree, file, "file_path", picture)
 
@@ -172,7 +163,7 @@ def nerfstudio_lenses(tree: Tree, file: File) -> Stream[Lens] | None:
             w, h = camera["w"], camera["h"]
         else:
             assert colour
-            h, w = read_colour(colour.read(colour.keys.index(_key(frame)))).shape[:2]
+            h, w = colour.read(colour.keys.index(_key(frame))).read(False).shape[:2]
         fx = camera.get("fl_x") or w / 2 / math.tan(camera["camera_angle_x"] / 2)
         centre = camera.get("cx", w / 2) - 0.5, camera.get("cy", h / 2) - 0.5  # from the corner
         k = lens_of(file, fx, camera.get("fl_y", fx), *centre, w, h).pinhole

@@ -12,17 +12,15 @@ from typing import Any, TypeVar
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.settings.camera import CameraSettings
 from sgr3_ros.sources.datasets.layouts import GRAVITY, LAYOUTS, Layout
-from sgr3_ros.sources.datasets.parsers import read_colour
+from sgr3_ros.sources.datasets.parsers import Picture, as_picture
 from sgr3_ros.sources.datasets.stored import Contents, Shot, Shots
-from sgr3_ros.sources.datasets.stored_files import File, natural_order
+from sgr3_ros.sources.datasets.stored_files import natural_order
 from sgr3_ros.sources.datasets.streams import Find, Stream, constant, paired
 from sgr3_ros.sources.datasets.tree import Tree, shapes
 from sgr3_ros.sources.lens import Lens
 from sgr3_ros.sources.optics import has_same_shape
 from sgr3_ros.sources.pictures import SUFFIXES
 from sgr3_ros.sources.report import Part, Report, some
-
-__all__ = ["PICTURES", "layout_of", "read_colour", "read_folder"]
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -38,7 +36,8 @@ _BY_PRODUCT_FOLDER = re.compile(rf"{_BY_PRODUCT}|thumb|^images_\d$|^@eadir$")
 _WHY_IGNORED = {
     rf"{_BY_PRODUCT_FOLDER.pattern}|preview": "not the camera's own pictures",
     r"\.(mp4|mov|mkv|avi|webm|m4v|bag|db3|mcap|sens|zip|r3d)\b": "a recording to give by itself",
-    r"\.(dng|cr2|cr3|nef|arw|raf|orf|rw2|gif|jxl|jp2|exr)\b": "not read: export it as JPEG",
+    r"\.(dng|cr2|cr3|nef|arw|raf|orf|rw2|gif|jxl|jp2)\b": "not read: export it as JPEG",
+    r"\.exr\b": "read only as depth, from a folder named depth",
 }
 
 
@@ -70,11 +69,11 @@ def read_folder(
         )
         read_depth, read_pose, read_lens, read_confidence, read_time = parts
         return Shot(
-            _name(colour, index),
-            lambda: read_colour(colour.read(index), exif=exif),
+            colour.read(index).name,
+            lambda: colour.read(index).read(exif),
             read_depth,
             read_pose,
-            read_time() if read_time else colour.times_ns[index] if colour.times_ns else None,
+            _time(read_time) if times else colour.times_ns[index] if colour.times_ns else None,
             read_lens,
             read_confidence,
         )
@@ -106,7 +105,7 @@ class _Paired:
 
 
 class _Reader:
-    def __init__(self, tree: Tree, colour: Stream[File], camera: CameraSettings, rgb_only: bool):
+    def __init__(self, tree: Tree, colour: Stream[Picture], camera: CameraSettings, rgb_only: bool):
         self.colour, self.camera, self.rgb_only = colour, camera, rgb_only
         self._tree = tree
 
@@ -146,21 +145,23 @@ class _Reader:
         elif lacking and not self.rgb_only:
             log.warning(
                 "%s: %d of %d frames have no %s, the first being %s.",
-                *(self._tree, lacking, colour.count, kind, _name(colour, entries.index(None))),
+                *(self._tree, lacking, colour.count, kind, colour.read(entries.index(None)).name),
             )
         return _Paired(stream, entries) if lacking < colour.count else None
 
 
-def _name(colour: Stream[File], index: int) -> str:
-    return re.sub(r"(\.color)?\.\w+$", "", colour.read(index).name.lower())
+def _time(read: Callable[[], int] | None) -> int | None:
+    with suppress(InputError):
+        return read() if read else None
+    return None
 
 
-def _usual_lens(layout: Layout, colour: Stream[File], tree: Tree) -> Stream[Lens] | None:
+def _usual_lens(layout: Layout, colour: Stream[Picture], tree: Tree) -> Stream[Lens] | None:
     if not (usual := layout.usual_lens):
         return None
     size = usual_size = usual.width, usual.height
     with suppress(InputError):
-        height, width = read_colour(colour.read(0)).shape[:2]
+        height, width = colour.read(0).read(False).shape[:2]
         size = width, height
     if not has_same_shape(size, usual_size):
         return None
@@ -202,7 +203,7 @@ def _why_ignored(name: str, layout: Layout) -> str:
     return next((why for kind, why in _WHY_IGNORED.items() if re.search(kind, name.lower())), other)
 
 
-def _pictures(tree: Tree) -> Stream[File] | None:
+def _pictures(tree: Tree) -> Stream[Picture] | None:
     """Those of the folder, and then of each folder below it."""
     found: list[tuple[str, str]] = []
     origins = []
@@ -219,7 +220,7 @@ def _pictures(tree: Tree) -> Stream[File] | None:
             found += [(folder, name) for name in names]
             origins.append(shapes(folder, names))
     keys = [name.rpartition(".")[0] for _, name in found] if len(origins) == 1 else []
-    stream = Stream(lambda i: tree.file(*found[i]), len(found), keys, (), some(origins))
+    stream = Stream(lambda i: as_picture(tree.file(*found[i])), len(found), keys, (), some(origins))
     return stream if found else None
 
 

@@ -12,11 +12,12 @@ import numpy as np
 
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.values import Intrinsics
-from sgr3_ros.sources.datasets import colmap, exports
+from sgr3_ros.sources.datasets import arkit, colmap, exports
 from sgr3_ros.sources.datasets.parsers import (
     Counts,
+    Picture,
     ScanInfo,
-    as_file,
+    as_picture,
     pose_lines,
     read_confidence,
     read_depth,
@@ -46,7 +47,7 @@ from sgr3_ros.sources.lens import Lens
 class Layout:
     name: str
     marks: tuple[str, ...]
-    colour: Find[File]
+    colour: Find[Picture]
     depth: Find[Counts] = nothing
     confidence: Find[Counts] = nothing
     """Depth is dropped where this is 0."""
@@ -97,7 +98,7 @@ _MATRIX = one(
     read_lens,
 )
 _POSE_LIST = table("{poses,traj,trajectory,groundtruth}.txt", pose_lines)
-_DEPTH_FOLDER = each("{depth,depths,depth_images}/*.{png,pgm,tif,tiff,npy}", read_depth)
+_DEPTH_FOLDER = each("{depth,depths,depth_images}/*.{png,pgm,tif,tiff,npy,exr}", read_depth)
 _COLOUR_FOLDER = "{color,colour,images,rgb}/*.PIC"
 _MODEL = "{sparse/0/,sparse/,colmap/sparse/0/,dslr_calibration_undistorted/,dslr_calibration_jpg/,}"
 
@@ -105,7 +106,7 @@ _MODEL = "{sparse/0/,sparse/,colmap/sparse/0/,dslr_calibration_undistorted/,dslr
 _SEVEN_SCENES = Layout(
     "numbered RGB-D frames",
     marks=("frame-#.color.PIC",),
-    colour=each("frame-#.color.PIC", as_file),
+    colour=each("frame-#.color.PIC", as_picture),
     depth=each("frame-#.depth.{png,pgm}", read_depth),
     lens=_MATRIX,
     poses=each("frame-#.pose.txt", read_pose),
@@ -125,7 +126,7 @@ _FOLDERS = Layout(
         _COLOUR_FOLDER,
         "{depth/*,depths/*,depth_images/*,pose/*,poses/*,poses.txt,traj.txt,k.txt}",
     ),
-    colour=each(_COLOUR_FOLDER, as_file),
+    colour=each(_COLOUR_FOLDER, as_picture),
     depth=_DEPTH_FOLDER,
     lens=_MATRIX,
     poses=first(_POSE_LIST, each("{pose,poses}/*.txt", read_pose)),
@@ -133,7 +134,7 @@ _FOLDERS = Layout(
 _TUM = Layout(
     "TUM RGB-D",
     marks=("rgb.txt",),
-    colour=table("rgb.txt", timed_files(as_file)),
+    colour=table("rgb.txt", timed_files(as_picture)),
     depth=table("depth.txt", timed_files(read_depth)),
     lens=_MATRIX,
     poses=table("groundtruth.txt", timed_poses),
@@ -142,6 +143,25 @@ _TUM = Layout(
     convention="opencv",
     up=Z_UP,
 )
+
+
+def _arkit_scenes(folder: str) -> Layout:
+    colour = arkit.timed(f"{folder}/*.png", as_picture)
+    return Layout(
+        "ARKitScenes",
+        marks=(f"{folder}/*.png", f"{{{folder}_intrinsics/*.pincam,lowres_wide.traj}}"),
+        colour=colour,
+        depth=arkit.timed("lowres_depth/*.png", read_depth),
+        confidence=arkit.timed("confidence/*.png", read_confidence),
+        lens=first(
+            arkit.timed(f"{folder}_intrinsics/*.pincam", arkit.pincam),
+            arkit.timed("lowres_wide_intrinsics/*.pincam", arkit.pincam),
+        ),
+        poses=table("lowres_wide.traj", arkit.trajectory(colour)),
+        convention="opencv",
+        up=Z_UP,
+    )
+
 
 LAYOUTS = (
     replace(_SCAN, name="3RScan", rotation=90, is_meant=_lies_on_its_side),
@@ -164,7 +184,7 @@ LAYOUTS = (
     Layout(
         "Replica",
         marks=("{results/,}frame#.PIC", "{,../}traj.txt"),
-        colour=each("{results/,}frame#.PIC", as_file),
+        colour=each("{results/,}frame#.PIC", as_picture),
         depth=each("{results/,}depth#.png", read_depth),
         lens=first(one("{,../,../../}cam_params.json", exports.replica_lens), _MATRIX),
         poses=table("{,../}traj.txt", _numbered_poses),
@@ -181,21 +201,22 @@ LAYOUTS = (
             "{keyframes/,}{corrected_,}cameras/*.json",
             "{keyframes/,}{corrected_,}images/*.PIC",
         ),
-        colour=each("{keyframes/,}{corrected_,}images/*.PIC", as_file),
+        colour=each("{keyframes/,}{corrected_,}images/*.PIC", as_picture),
         depth=each("{keyframes/,}depth/*.png", read_depth),
         confidence=each("{keyframes/,}confidence/*.png", read_confidence),
         lens=each("{keyframes/,}{corrected_,}cameras/*.json", exports.polycam_lens),
         poses=each("{keyframes/,}{corrected_,}cameras/*.json", exports.polycam_pose),
+        times=each("{keyframes/,}{corrected_,}images/#.PIC", exports.polycam_time),
         convention="opengl",
         up=_Y_UP,
     ),
     Layout(
         "Record3D",
         marks=(exports.RECORD3D_METADATA, "{rgbd/#.jpg,depth/#.exr}"),
-        colour=each("{rgbd,rgb}/#.jpg", as_file),
+        colour=each("{rgbd,rgb}/#.jpg", as_picture),
         depth=first(
             exports.record3d_arrays("rgbd/#.depth", np.float32),
-            each("depth/#.exr", exports.read_exr),
+            each("depth/#.exr", read_depth),
         ),
         confidence=exports.record3d_arrays("rgbd/#.conf", np.uint8),
         lens=table(exports.RECORD3D_METADATA, exports.record3d_lenses),
@@ -207,7 +228,7 @@ LAYOUTS = (
     Layout(
         "3D Scanner App",
         marks=("frame_#.jpg", "{frame_#.json,conf_#.png}"),
-        colour=each("frame_#.jpg", as_file),
+        colour=each("frame_#.jpg", as_picture),
         depth=each("depth_#.png", read_depth),
         confidence=each("conf_#.png", read_confidence),
         lens=each("frame_#.json", exports.scanner_app_lens),
@@ -215,6 +236,20 @@ LAYOUTS = (
         convention="opengl",
         up=_Y_UP,
     ),
+    Layout(
+        "Stray Scanner",
+        marks=("rgb.mp4", "{odometry.csv,camera_matrix.csv}"),
+        colour=table("rgb.mp4", arkit.stray_colour),
+        depth=each("depth/#.{png,npy}", read_depth),
+        confidence=each("confidence/#.png", read_confidence),
+        lens=first(table("odometry.csv", arkit.stray_lenses), one("camera_matrix.csv", read_lens)),
+        poses=table("odometry.csv", arkit.stray_poses),
+        times=table("odometry.csv", arkit.stray_times),
+        convention="opencv",
+        up=_Y_UP,
+    ),
+    # One camera's pictures in three sizes. The largest are too few to track, and have gaps.
+    *map(_arkit_scenes, ("vga_wide", "lowres_wide", "wide")),
     Layout(
         "nerfstudio",
         marks=("transforms{,_train}.json",),
@@ -242,7 +277,7 @@ LAYOUTS = (
         _FOLDERS,
         name="RGB-D pairs",
         marks=("{rgb,color,frame,image}{_,-,}#.PIC", "depth{_,-,}#.png"),
-        colour=each("{rgb,color,frame,image}{_,-,}#.PIC", as_file),
+        colour=each("{rgb,color,frame,image}{_,-,}#.PIC", as_picture),
         depth=each("depth{_,-,}#.png", read_depth),
         poses=first(_POSE_LIST, each("pose{_,-,}#.txt", read_pose)),
     ),

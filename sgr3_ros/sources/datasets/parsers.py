@@ -32,9 +32,15 @@ Counts = NDArray[Any]
 _TIMED_LINE = re.compile(r"([0-9]{1,10}(?:\.[0-9]*)?(?:[eE]\+?0?[0-9])?)(?:\s*[,;]\s*|\s+)(.+)")
 
 
-def as_file(file: File) -> File:
-    """For colour, whose reading depends on what else the recording has."""
-    return file
+class Picture(NamedTuple):
+    name: str
+    read: Callable[[bool], Image]
+    """Given whether a rotation tag counts, which depends on what else the recording has."""
+
+
+def as_picture(file: File) -> Picture:
+    name = re.sub(r"(\.color)?\.\w+$", "", file.name.lower())
+    return Picture(name, lambda exif: read_colour(file, exif=exif))
 
 
 def read_colour(file: File, *, exif: bool = False) -> Image:
@@ -43,6 +49,8 @@ def read_colour(file: File, *, exif: bool = False) -> Image:
 
 def read_depth(file: File) -> Counts:
     data = stored.read_bytes(file)
+    if file.name.lower().endswith(".exr"):
+        return _exr_depth(file, data)
     if not file.name.lower().endswith(".npy"):
         return pictures.decode_depth_picture(data, str(file), floats=True)
     with understood(file, "an array of depth values"):
@@ -50,6 +58,19 @@ def read_depth(file: File) -> Counts:
         height, width = counts.shape
         pictures.check_size(width, height, str(file), pictures.MAX_DEPTH_PIXELS)
         return np.asarray(counts, np.float32 if counts.dtype.kind == "f" else np.uint16)
+
+
+def _exr_depth(file: File, data: bytes) -> Counts:
+    """In metres. Renderers write them to Z, and Record3D to the red channel."""
+    import OpenEXR
+
+    with understood(file, "an EXR depth image"):
+        low, high = OpenEXR.File(io.BytesIO(data), header_only=True).header()["dataWindow"]
+        width, height = (int(b) - int(a) + 1 for a, b in zip(low, high, strict=True))
+        pictures.check_size(width, height, str(file), pictures.MAX_DEPTH_PIXELS)
+        channels = OpenEXR.File(io.BytesIO(data), separate_channels=True).channels()
+        name = next(name for name in ("Z", "R", "Y", "V") if name in channels)
+        return np.asarray(channels[name].pixels, np.float32)
 
 
 def read_confidence(file: File) -> Counts:
@@ -146,7 +167,7 @@ class _Entry(NamedTuple):
 
 
 def timed_poses(tree: Tree, file: File) -> Stream[Pose | None]:
-    entries = _timed_entries(file)
+    entries = timed_entries(file)
 
     def read(index: int) -> Pose | None:
         where, rest = stored.line_of(file, entries[index].line), entries[index].rest
@@ -159,7 +180,7 @@ def timed_files(parse: Callable[[File], T]) -> Callable[[Tree, File], Stream[T]]
     """For TUM's lists of times and names."""
 
     def listed(tree: Tree, file: File) -> Stream[T]:
-        entries = _timed_entries(file)
+        entries = timed_entries(file)
         names = [
             listed_name(tree, entry.rest, stored.line_of(file, entry.line)) for entry in entries
         ]
@@ -179,7 +200,7 @@ def listed_name(tree: Tree, name: str, where: object) -> str:
     return name
 
 
-def _timed_entries(file: File) -> list[_Entry]:
+def timed_entries(file: File) -> list[_Entry]:
     entries = []
     for number, line in stored.read_lines(file, stored.MAX_LIST_BYTES):
         match = _TIMED_LINE.fullmatch(line)

@@ -16,7 +16,7 @@ from sgr3_ros.core.settings import load_settings
 from sgr3_ros.demo import TOUR
 from sgr3_ros.keyframes.encoders import load_encoder
 from sgr3_ros.mapping.store.database import read_records
-from sgr3_ros.perception.vlm import check_server
+from sgr3_ros.perception.vlm.trial import try_server
 from sgr3_ros.runtime.offline import Pipeline
 from sgr3_ros.sources import open_recording
 
@@ -53,7 +53,7 @@ def test_colqwen_tells_a_near_view_from_a_far_one(profile, frames):
 
 def test_the_qwen_profile_maps_the_demos_tour(server, frames, tmp_path):
     settings = settings_for(server, "qwen", record=True)
-    check_server(settings)
+    assert not [text for will_do, text in try_server(settings) if not will_do]
     with Pipeline(settings, tmp_path / "map") as pipeline:
         for frame in frames:
             pipeline.add(frame)

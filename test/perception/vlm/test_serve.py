@@ -39,15 +39,15 @@ def test_it_stays_on_loopback_and_leaves_room_for_the_encoders(printed):
 
 
 def test_the_manuals_sizes_are_the_ones_chosen(printed):
-    rows = re.findall(r"\| `(--card-gb [^`]+)` \| `(\S+)` \| ([\d,]+) \|", MANUAL.read_text())
+    rows = re.findall(r"\| `(--card-gb [^`]+)` \| `(\S+)` \|", MANUAL.read_text())
     assert len(rows) >= 5
-    for options, model, context in rows:
+    for options, model in rows:
         flags = printed(options)
-        assert (flags["serve"], f"{int(flags['--max-model-len']):,}") == (model, context)
+        assert (flags["serve"], flags["--max-model-len"]) == (model, "-1")
 
 
 def test_the_cards_are_measured(printed, tmp_path, monkeypatch):
-    program(tmp_path / "nvidia-smi", "echo 81559; echo 24564")
+    program(tmp_path / "nvidia-smi", "echo 81559, 580.65.06, 9.0; echo 24564, 580.65.06, 8.6")
     monkeypatch.setenv("PATH", str(tmp_path))
     assert printed("")["serve"] == "Qwen/Qwen3-VL-32B-Instruct"
     assert printed("--gpus 2")["--tensor-parallel-size"] == "2"
@@ -58,6 +58,9 @@ def test_the_cards_are_measured(printed, tmp_path, monkeypatch):
     ("options", "message"),
     [
         ("", "--card-gb 24"),
+        ("--card-gb 24", "no GPU here"),
+        ("--card-gb 24 --gpus 3", "cannot be split over 3 cards. Give --gpus 2"),
+        ("--card-gb 24 --gpus 8 --model Qwen/Qwen3-VL-4B-Instruct-FP8", "Give --gpus 4"),
         ("--card-gb 12", "--profile embedded"),
         ("--card-gb 24 --profile paper", "32B-Instruct does not fit"),
         ("--card-gb 24 --vllm nowhere", "not a program"),
@@ -66,6 +69,17 @@ def test_the_cards_are_measured(printed, tmp_path, monkeypatch):
 def test_what_cannot_work_is_explained(options, message, capsys, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert main(["serve", *options.split()]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("card", "message"), [("570.86.15, 8.6", "driver 580"), ("580.65.06, 7.0", "capability 7.5")]
+)
+def test_nothing_is_installed_that_cannot_run(card, message, capsys, tmp_path, monkeypatch):
+    program(tmp_path / "nvidia-smi", f"echo 32768, {card}")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(serving, "install", lambda *_: pytest.fail("vLLM was installed"))
+    assert main(["serve"]) == 2
     assert message in capsys.readouterr().err
 
 

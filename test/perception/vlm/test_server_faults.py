@@ -10,7 +10,7 @@ from support.vlm_cases import settings_for, window
 from sgr3_ros.core.errors import InputError, Sgr3Error, UnavailableError
 from sgr3_ros.core.observation import Known
 from sgr3_ros.core.settings import load_settings
-from sgr3_ros.perception.vlm import VlmGenerator, check_server
+from sgr3_ros.perception.vlm import VlmGenerator
 from sgr3_ros.perception.vlm.client import VlmClient
 
 PASSING = [Fault(429), Fault(500), Fault(502), Fault(503), DROP, HANG]
@@ -127,13 +127,3 @@ def test_bad_addresses_are_refused_without_being_repeated(url):
     with pytest.raises(InputError, match=r"vlm\.url") as caught:
         load_settings(overrides={"vlm.url": url})
     assert "secret" not in str(caught.value)
-
-
-def test_check_server():
-    with ScriptedVlm([CUP_ON_TABLE, "A red box."]) as server:
-        assert "32,768 tokens" in check_server(settings_for(server))
-        assert server.requests[0].images and server.requests[0].body["response_format"]
-        with pytest.raises(Sgr3Error, match="ignored the reply's schema"):
-            check_server(settings_for(server))
-        with pytest.raises(InputError, match="ends in /v1"):
-            check_server(settings_for(server, url=server.url.replace("v1", "api")))

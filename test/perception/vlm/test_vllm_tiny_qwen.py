@@ -3,16 +3,18 @@
 import contextlib
 
 import pytest
-from support import real_vllm, tiny_qwen
+from support import real_vllm, rendered, tiny_qwen
 from support.vlm_cases import keyframe, settings_for, window
 
+from sgr3_ros.cli.main import main
 from sgr3_ros.core.errors import Sgr3Error
 from sgr3_ros.core.observation import Known
-from sgr3_ros.perception.vlm import VlmGenerator, check_server
+from sgr3_ros.perception.vlm import VlmGenerator
 from sgr3_ros.perception.vlm.client import TooLargeError, VlmClient
 from sgr3_ros.perception.vlm.prompt import Prompts
 from sgr3_ros.perception.vlm.request import Request, image_tokens
 from sgr3_ros.perception.vlm.schema import ReplyForm
+from sgr3_ros.perception.vlm.trial import try_server
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1800)]
 
@@ -76,5 +78,31 @@ def test_a_window_is_refitted_when_our_estimate_is_too_low(server):
     assert generator.counts["overflows"] >= 1 and generator.counts["reply_tokens"] > 0
 
 
-def test_the_doctors_check_passes(server):
-    assert "6,144 tokens" in check_server(settings_for(server))
+def test_the_doctor_finds_the_schema_enforced_and_random_weights_unfit(server):
+    few = {"max_objects": 1, "max_relations": 1, "max_boxes": 1, "reply_tokens": 400}
+    schema, boxes, *_ = try_server(settings_for(server, **few))
+    assert schema[0] and "6,144 tokens" in schema[1] and not boxes[0]
+
+
+def test_vllm_ends_a_loop_unless_the_guard_is_off(server):
+    schema = {"type": "array", "items": {"enum": [0]}, "minItems": 60, "maxItems": 60}
+    guarded, free = (
+        VlmClient(settings_for(server, loop_guard=on).vlm).ask(["Go."], schema, 400, sampled=on)
+        for on in (True, False)
+    )
+    assert guarded.looped and not guarded.complete and free.complete
+
+
+def test_the_papers_tables_from_a_rendered_scan(server, tmp_path, capsys):
+    """ColQwen and the VLM are tiny and random, so this tests the path, and the figures are 0."""
+    scans = rendered.as_download(tmp_path)
+    values = {"keyframes.model": tiny_qwen.colqwen(tmp_path / "colqwen", "2.5"), "vlm.model": ""}
+    values |= {"vlm.url": server.url, "vlm.max_objects": 2, "vlm.max_relations": 1}
+    values |= {"vlm.image_tokens": 64, "vlm.reply_tokens": 700, "vlm.max_boxes": 1}
+    values |= {"vlm.label_alternatives": 1}
+    options = [f"--set={key}={value}" for key, value in values.items()]
+    options += ["--variant", "no_retrieval", "--out", str(tmp_path / "out")]
+    status = main(["eval", "paper", str(scans), *options])
+    text, told = capsys.readouterr()
+    assert status == 0, told
+    assert "1 of 1 finished; judge: VLM" in text and "## Table IV" in text
