@@ -44,6 +44,9 @@ class EditRequest(BaseModel):
     box: tuple[float, ...] = Field(
         default=(), max_length=4, description="add: left, top, right, bottom, from 0 to 1"
     )
+    boxes: tuple[Annotated[tuple[float, ...], Field(min_length=4, max_length=4)], ...] = Field(
+        default=(), max_length=1000, description="split: the other thing's, one for each key frame"
+    )
     position: tuple[Annotated[float, Field(ge=-1e9, le=1e9)], ...] = Field(
         default=(), max_length=3, description="move: x, y, z of its centre, or of the spot under it"
     )
@@ -111,6 +114,11 @@ def _for_object(
             raise InputError("Give the new place as X,Y,Z in metres, such as 1.5,-2,0.75.")
         x, y, z = request.position
         return edits.MoveObject(item.id, (x, y, z)), f"Moved {name} to ({x:g}, {y:g}, {z:g})."
+    if action == "split" and request.boxes:
+        if len(request.boxes) != len(request.keyframes):
+            raise InputError("Give one key frame for each box.")
+        boxes = tuple((left, top, right, bottom) for left, top, right, bottom in request.boxes)
+        return edits.SplitObject(item.id, request.keyframes, boxes), ""
     if action == "split":
         views, chosen = {view.keyframe for view in item.sightings}, set(request.keyframes)
         if not chosen or not chosen < views:

@@ -54,6 +54,8 @@ class SplitObject(_Edit):
 
     id: int
     keyframes: tuple[int, ...]
+    boxes: tuple[Box, ...] = ()
+    """One for each key frame, where a key frame may show both things."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from sgr3_ros.core.errors import InputError
@@ -16,15 +17,17 @@ from sgr3_ros.mapping.derivation.body import Bodies
 from sgr3_ros.mapping.derivation.relations import OPPOSITES, as_claimed, coherent, slot
 from sgr3_ros.mapping.derivation.revision import revise_after_edit
 from sgr3_ros.mapping.derivation.statements import state_relations, support_path
-from sgr3_ros.mapping.evidence import RelationEdit, Track
+from sgr3_ros.mapping.evidence import Detection, RelationEdit, Track
 from sgr3_ros.mapping.intake import make_detections
-from sgr3_ros.mapping.journal import WHOLE, Entry, enter, new_entry, refuse_if_stale
+from sgr3_ros.mapping.journal import WHOLE, Entry, enter, journal_of, new_entry, refuse_if_stale
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.placing import place
 from sgr3_ros.mapping.store.pictures import Pictures
 
 _APART_M = 1.5
 """No error of two boxes leaves this gap between a thing and its holder."""
+_SAME_BOX = 0.002
+"""`graph.json` rounds boxes."""
 
 
 def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
@@ -101,7 +104,8 @@ def _apply(
         return track, "deleted"
     if isinstance(edit, edits.MergeObjects):
         into = tracks[1]
-        into.joined, into.label = True, map.objects[into.id].label
+        into.joined, into.label = True, into.label or track.label or map.objects[into.id].label
+        entry.new_word = into.label
         entry.aliases = tuple(sorted(map.merged_into.get(track.id, ())))
         merge(map, track, into)
         return into, f"merged with {name_of(was)}"
@@ -114,16 +118,36 @@ def _apply(
 
 
 def _split(map: Map, track: Track, edit: edits.SplitObject) -> Track:
-    leaving = [d for d in map.detections_of(track) if d.keyframe in edit.keyframes]
-    # After a merge, one key frame may hold a box of each. Then the one that came later leaves.
-    shared = {d.keyframe for d in leaving if d.origin != track.id}
-    leaving = [d for d in leaving if d.origin != track.id or d.keyframe not in shared]
+    leaving = _boxes_that_leave(map, track, edit)
     if not 0 < len(leaving) < len(track.detections):
-        raise InputError(f"Give some, but not all, of the key frames of object {track.id}.")
+        raise InputError(f"Choose some, but not all, of the views of object {track.id}.")
     part = split_off(map, track, leaving)
     track.joined = False
     track.apart_from, part.apart_from = (*track.apart_from, part.id), (track.id,)
+    merges = [e for e in journal_of(map).values() if e.kind == "MergeObjects" and not e.undone]
+    if merged := next((e for e in merges[::-1] if e.objects == (part.id, track.id)), None):
+        part.label, part.confirmed = merged.tracks[part.id].label, merged.tracks[part.id].confirmed
+        if track.label == merged.new_word:
+            was = merged.tracks[track.id]
+            track.label, track.confirmed = was.label, was.confirmed
+    part.is_split_off = not part.was_published
     return part
+
+
+def _boxes_that_leave(map: Map, track: Track, edit: edits.SplitObject) -> list[Detection]:
+    """After a merge, one key frame may hold a box of each thing."""
+    shown = [d for d in map.detections_of(track) if d.keyframe in edit.keyframes]
+    if not edit.boxes:  # then the one that came later leaves
+        shared = {d.keyframe for d in shown if d.origin != track.id}
+        return [d for d in shown if d.origin != track.id or d.keyframe not in shared]
+    chosen = list(zip(edit.keyframes, edit.boxes, strict=True))
+    sightings, leaving = map.sightings_of(track), []
+    for detection in shown:  # a box that the graph does not show goes with the nearest that it does
+        rivals = [d for d in sightings if d.keyframe == detection.keyframe] or [detection]
+        nearest = min(rivals, key=lambda d: math.dist(d.box, detection.box))
+        if any(k == nearest.keyframe and math.dist(b, nearest.box) < _SAME_BOX for k, b in chosen):
+            leaving.append(detection)
+    return leaving
 
 
 def _weigh_relations_again(map: Map, ids: set[int]) -> None:

@@ -435,6 +435,8 @@ class Track(Row):
     """By a user, so it is never split."""
     confirmed: bool = False
     """By a user."""
+    is_split_off: bool = False
+    """A user made it by a split, and so has not said what it is."""
     apart_from: tuple[int, ...] = ()
     """The tracks that a user split it from."""
     relation_edits: tuple[RelationEdit, ...] = ()
@@ -442,11 +444,11 @@ class Track(Row):
 
     @property
     def is_vouched_for(self) -> bool:
-        return bool(self.label or self.joined or self.confirmed or self.apart_from or self.placed)
+        return bool(self.label or self.joined or self.confirmed or self.placed)
 
     @property
     def corrected(self) -> bool:
-        return bool(self.is_vouched_for or self.deleted or self.relation_edits)
+        return bool(self.is_vouched_for or self.apart_from or self.deleted or self.relation_edits)
 
 
 def boxes_of(detections: Sequence[Detection]) -> Boxes:

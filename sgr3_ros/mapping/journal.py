@@ -46,8 +46,7 @@ class Entry(Row):
     """A room's name or type, as a user had given it before."""
     new_word: str = ""
     rows: Mapping[str, str] = field(default_factory=dict)
-    """What a merge of rooms overwrote, in Base64, which holds while `windows` is the map's."""
-    windows: int = 0
+    """What a merge of rooms overwrote, in Base64."""
 
 
 def journal_of(map: Map) -> Table[Entry]:

@@ -69,6 +69,13 @@ def identify(
     return replace(new, plan=plan, room_of=room_of), aliases
 
 
+def with_room_restored(plan: Plan, earlier: Plan, room: int, host: int) -> Plan:
+    """A copy in which `room` has the part of `host` that it had in the earlier plan."""
+    plan = plan.relabelled({})
+    _carve(plan, list(_carried(earlier, plan)), room, host)
+    return plan
+
+
 def _matched(
     overlap: Mapping[tuple[int, int], float], sizes: Mapping[int, float], before: Before
 ) -> tuple[dict[int, int], dict[int, int]]:

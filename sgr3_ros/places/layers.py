@@ -18,7 +18,7 @@ from sgr3_ros.places.clusters import steps
 from sgr3_ros.places.drafting import Draft, draft
 from sgr3_ros.places.edits import MergeRooms, NameRoom, RoomEdit
 from sgr3_ros.places.grid import Grid, at
-from sgr3_ros.places.identity import Before, identify
+from sgr3_ros.places.identity import Before, identify, with_room_restored
 from sgr3_ros.places.plan import ROW, Plan
 from sgr3_ros.places.register import Register, openings
 from sgr3_ros.places.robot_map import RobotMap
@@ -121,6 +121,25 @@ class Layers:
             register.types[room_id] = use
         else:
             register.types.pop(room_id, None)
+        self._save_register()
+
+    def unmerge(self, room_id: int, into: int, before: Layers) -> None:
+        """Give a room back what it had `before` its merge. The next `apply` divides anew."""
+        register, then, host = self._register, before._register, self._resolve(into)
+        gone, kept = then.rooms[room_id], then.rooms[into]
+        self._save_plan(with_room_restored(self.plan, before.plan, room_id, host))
+        register.rooms |= {room_id: gone, host: replace(register.rooms[host], name=kept.name)}
+        register.rooms = dict(sorted(register.rooms.items()))
+        register.aliases.pop(room_id, None)
+        register.aliases |= {old: new for old, new in then.aliases.items() if new == room_id}
+        register.doorways |= {k: d for k, d in then.doorways.items() if room_id in d.rooms}
+        register.types.pop(host, None)
+        pair = {room_id: room_id, into: host}
+        register.types |= {pair[key]: use for key, use in then.types.items() if key in pair}
+        joined = {*register.joined} - {host} | {pair[key] for key in then.joined if key in pair}
+        register.joined, register.basis = sorted(joined), ""
+        back = {key: room for key, room in before._views.items() if key in self._views}
+        self._assign("keyframe", self._views, self._views | back)
         self._save_register()
 
     def take_rows(self) -> dict[str, bytes | None]:

@@ -53,9 +53,13 @@ class Plan:
         a, b, c = (ax * x + ay * y + az * z for ax, ay, az in self._axes)
         return a, b, c
 
+    def direction(self, turn: Quaternion, axis: Vector) -> Vector:
+        """Where a turned axis points."""
+        return self.place(_rotated(turn, axis))
+
     def heading(self, turn: Quaternion, axis: Vector) -> Flat:
         """Where a turned axis points, seen from above."""
-        x, y, _ = self.place(_rotated(turn, axis))
+        x, y, _ = self.direction(turn, axis)
         length = math.hypot(x, y)
         return (x / length, y / length) if length else (1.0, 0.0)
 

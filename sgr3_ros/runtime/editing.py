@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 
-from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph.edits import Undo
 from sgr3_ros.graph.model import SceneGraph
 from sgr3_ros.graph.names import room_name
@@ -22,24 +21,24 @@ _ROWS = "places"
 
 def make_edit(
     map: Map, layers: Layers, graph: SceneGraph, edit: AnyEdit, pictures: Pictures
-) -> Layers:
-    """Returns the layers to go on with. One that is refused has changed nothing."""
+) -> None:
+    """One that is refused has changed nothing."""
     if isinstance(edit, RoomCorrection):
         _edit_room(map, layers, graph, edit.edit, edit.revision)
     elif isinstance(edit, RoomEdit):
         _edit_room(map, layers, graph, edit, 0)
     elif isinstance(edit, Undo):
-        journal.refuse_if_stale(map, edit.revision, None)
+        if not edit.number:  # "the latest" may have become another
+            journal.refuse_if_stale(map, edit.revision, None)
         entry = journal.entry_to_undo(map, edit.number)
         if entry.rooms:
-            layers = _undo_room(map, layers, entry)
+            _undo_room(layers, entry)
         else:
             undo(map, entry)
         journal.mark_undone(map, entry)
         map.history.tell(f"edit {entry.number} was undone ({entry.summary})")
     else:
         correct(map, edit, pictures)
-    return layers
 
 
 def _edit_room(map: Map, layers: Layers, graph: SceneGraph, edit: RoomEdit, revision: int) -> None:
@@ -64,24 +63,14 @@ def _edit_room(map: Map, layers: Layers, graph: SceneGraph, edit: RoomEdit, revi
         done, rows = f"merged into room {rooms[1]}", layers.take_rows()
         before = {key: map.blob(_ROWS, key) for key in rows}
         entry.rows = {key: base64.b64encode(row or b"").decode() for key, row in before.items()}
-        entry.windows = map.header.windows
         map.blobs.update({(_ROWS, key): row for key, row in rows.items()})
     entry.summary = f"{room_name(room)}: {done}"
 
 
-def _undo_room(map: Map, layers: Layers, entry: journal.Entry) -> Layers:
-    if entry.kind != "MergeRooms":
-        layers.edit(
-            (NameRoom if entry.kind == "NameRoom" else RetypeRoom)(entry.rooms[0], entry.word)
-        )
-        return layers
-    later = (e for e in journal.journal_of(map).values() if e.number > entry.number and e.rooms)
-    if map.header.windows != entry.windows or not all(other.undone for other in later):
-        raise InputError(
-            f"Edit {entry.number} merged two rooms. That can be undone only until mapping goes on, "
-            "and after the later edits of rooms."
-        )
-    before = {key: base64.b64decode(text) or None for key, text in entry.rows.items()}
-    map.blobs.update({(_ROWS, key): row for key, row in before.items()})
-    rows = map.store.all(_ROWS) | {key: row for (of, key), row in map.blobs.items() if of == _ROWS}
-    return Layers({str(key): row for key, row in rows.items() if row})
+def _undo_room(layers: Layers, entry: journal.Entry) -> None:
+    if entry.kind == "MergeRooms":
+        before = {key: base64.b64decode(text) for key, text in entry.rows.items() if text}
+        layers.unmerge(entry.rooms[0], entry.rooms[1], Layers(before))
+    else:
+        kind = NameRoom if entry.kind == "NameRoom" else RetypeRoom
+        layers.edit(kind(entry.rooms[0], entry.word))

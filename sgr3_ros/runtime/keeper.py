@@ -139,7 +139,7 @@ class Keeper(MapWriter):
         if self._map.keyframes.changed:
             revise_after_edit(self._map)
         self._layers.follow(layers)
-        self._layers, left_out = replay(self._map, self._layers, later, pictures)
+        left_out = replay(self._map, self._layers, later, pictures)
         self._map.history.take_news()
         self._tell_of(left_out)
 

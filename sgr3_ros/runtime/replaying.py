@@ -18,8 +18,8 @@ from sgr3_ros.runtime.editing import make_edit
 from sgr3_ros.runtime.layering import layered
 
 
-def replay(map: Map, layers: Layers, later: Map, pictures: Pictures) -> tuple[Layers, list[Entry]]:
-    """Gives the layers to go on with, and the edits whose subjects the map does not have."""
+def replay(map: Map, layers: Layers, later: Map, pictures: Pictures) -> list[Entry]:
+    """Gives the edits whose subjects the map does not have."""
     journal, left_out = journal_of(map), []
     for entry in sorted(journal_of(later).values(), key=lambda e: (e.revision, e.number)):
         known = journal.get(entry.number)
@@ -29,12 +29,12 @@ def replay(map: Map, layers: Layers, later: Map, pictures: Pictures) -> tuple[La
             try:
                 graph = layered(map, layers)
                 edit = edits.Undo(entry.number) if known else _asked(map, entry, later)
-                layers = make_edit(map, layers, graph, edit, pictures)
+                make_edit(map, layers, graph, edit, pictures)
                 journal[entry.number].revision = entry.revision
             except InputError:
                 left_out.append(entry)
             map.reserved_ids = {}
-    return layers, left_out
+    return left_out
 
 
 def _asked(map: Map, entry: Entry, later: Map) -> AnyEdit:

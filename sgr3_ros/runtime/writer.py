@@ -71,7 +71,7 @@ class MapWriter:
         """It reaches the store and `graph.json`, or neither."""
         with self._transaction() as map:
             pictures = self._folder.pictures
-            self._layers: Layers = make_edit(map, self._layers, self.graph, edit, pictures)
+            make_edit(map, self._layers, self.graph, edit, pictures)
             map.header.receipts = [*map.header.receipts, *filter(None, [receipt])][-_RECEIPTS:]
             return self._store(divide=False, save=True)
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import threading
 from pathlib import Path
 
-from sgr3_ros.api import SceneMap, open_map
+from sgr3_ros.api import SceneGraph, SceneMap, open_map
 from sgr3_ros.core.errors import InputError
+from sgr3_ros.core.map_files import STORE
 from sgr3_ros.graph.edit_requests import EditRequest
 from sgr3_ros.runtime.corrections import Outcome
 from sgr3_ros.runtime.handover import correct_map
@@ -15,11 +16,14 @@ from sgr3_ros.runtime.handover import correct_map
 class LiveMap:
     """Threads can share it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, waits: bool = False) -> None:
+        """With `waits`, a folder whose map is yet to be made shows as an empty map."""
         self._path = path.expanduser()
-        self._file = self._path / "graph.json" if self._path.is_dir() else self._path
+        self._file = self._path if self._path.is_file() else self._path / "graph.json"
         self._reading, self._editing = threading.Lock(), threading.Lock()
-        self._tag, self._scene = self._tag_now(), open_map(self._path)
+        self._tag = self._tag_now()
+        is_awaited = waits and not self._tag and not (self._path / STORE).exists()
+        self._scene = SceneMap(SceneGraph(), self._path) if is_awaited else open_map(self._path)
 
     def latest(self) -> tuple[SceneMap, str]:
         """With a tag that changes whenever the map does."""

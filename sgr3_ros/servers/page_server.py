@@ -11,7 +11,6 @@ import json
 import re
 import secrets
 import zlib
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
@@ -20,17 +19,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from sgr3_ros.api import SceneMap, SceneObject
+from sgr3_ros.api import SceneMap
 from sgr3_ros.core.errors import InputError, Sgr3Error
+from sgr3_ros.core.map_files import STORE
 from sgr3_ros.graph.edit_requests import read_request
-from sgr3_ros.query.index import Index
-from sgr3_ros.query.reports import event_sentence
+from sgr3_ros.mapping.journal import read_journal
 from sgr3_ros.servers.live_map import LiveMap
-from sgr3_ros.viz.answers import VERDICTS
+from sgr3_ros.servers.page_answers import answer_to, goal_for, index_of
 from sgr3_ros.viz.html_page import page_data, page_of
+from sgr3_ros.viz.page_points import page_points
 from sgr3_ros.viz.pictures import jpeg, read_picture, thumbnail
 
-_MAX_BODY = 20_000
+_MAX_BODY = 100_000
+_ID = re.compile(r"[0-9]{1,18}")
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 """With any port, since ssh may forward another."""
 _HEADERS = {
@@ -41,6 +42,11 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _JSON, _JPEG, _TEXT = "application/json", "image/jpeg", "text/plain; charset=utf-8"
+_WRONG_ADDRESS = (
+    b"This address is incomplete, or is from an earlier run: sgr3 view makes a new one each time "
+    b"it starts. Open the one that it has printed now. To see the same thing there, add this "
+    b"address's part from # on."
+)
 
 Reply = tuple[HTTPStatus, str, bytes]
 
@@ -91,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
             and _OWN_HOST.fullmatch(host)
             and self.headers.get("Origin", f"http://{host}") == f"http://{host}"
         ):
-            return HTTPStatus.FORBIDDEN, _TEXT, b"Open the whole address that sgr3 view printed."
+            return HTTPStatus.FORBIDDEN, _TEXT, _WRONG_ADDRESS
         if (self.command, path) == ("POST", "edit"):
             return _as_json(asdict(self.server.live.correct(read_request(self._body()))))
         given = dict(parse_qsl(address.query))
@@ -102,7 +108,14 @@ class _Handler(BaseHTTPRequestHandler):
             is_known = given.get("have") == tag
             return (HTTPStatus.NO_CONTENT, _JSON, b"") if is_known else _as_json(_data(scene, tag))
         if path == "query":
-            return _as_json(_answer(scene, given))
+            it = int(given["it"]) if _ID.fullmatch(given.get("it", "")) else None
+            text, with_models = given.get("text", ""), "models" in given
+            return _as_json(answer_to(scene, text, it, with_models=with_models))
+        if path == "goal" and _ID.fullmatch(given.get("id", "")):
+            is_place = given.get("kind") == "place"
+            return _as_json(goal_for(scene, f"object {given['id']}", is_place=is_place))
+        if path == "points":
+            return _as_json(page_points(scene.graph, scene.folder))
         found = re.fullmatch(r"(keyframe|object)/(\d{1,19})\.jpg", path)
         if found and (picture := _picture(scene, found[1], int(found[2]))):
             return HTTPStatus.OK, _JPEG, picture
@@ -116,44 +129,6 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers.get_content_type() != _JSON:
             raise InputError("An edit must be sent as application/json.")
         return body
-
-
-class _Typing(SceneMap):
-    """Half a word is no label, and must not load a model."""
-
-    def _looks(self, phrase: str, noun: str, candidates: Collection[SceneObject]) -> None:
-        if (self.folder / "map.sqlite").is_file():
-            raise _NeedsModels
-
-
-class _NeedsModels(Exception):
-    pass
-
-
-@lru_cache(maxsize=1)
-def _typing(scene: SceneMap) -> SceneMap:
-    return _Typing(scene.graph, scene.folder)
-
-
-def _answer(scene: SceneMap, given: dict[str, str]) -> dict[str, Any]:
-    it = int(given["it"]) if re.fullmatch(r"[0-9]{1,18}", given.get("it", "")) else None
-    try:
-        answer = (scene if "models" in given else _typing(scene)).query(
-            given.get("text", ""), it=it
-        )
-    except _NeedsModels:
-        return {"ids": [], "rooms": [], "note": "No name says that.", "needs_models": True}
-    return {
-        "ids": [match.object.id for match in answer.matches],
-        "rooms": [room.id for room in answer.rooms] if "rooms" in (answer.query or {}) else [],
-        "events": [
-            {"object_id": event.object_id, "sentence": event_sentence(event)}
-            for event in answer.events
-        ],
-        "verdict": VERDICTS.get(answer.status, ""),
-        "note": answer.note,
-        "reading": answer.understood_as and f"Understood as: {answer.understood_as}",
-    }
 
 
 @lru_cache(maxsize=1)
@@ -170,8 +145,15 @@ def _data(scene: SceneMap, tag: str) -> dict[str, Any]:
         for id_, item in graph.objects.items()
         if item.sightings and item.sightings[0].keyframe in pictures
     }
-    data = page_data(Index(graph), scene.folder.resolve().name, pictures, thumbnails)
-    return data | {"served": True, "version_tag": tag}
+    data = page_data(index_of(scene), scene.folder.resolve().name, pictures, thumbnails)
+    journal = read_journal(scene.folder) if (scene.folder / STORE).is_file() else []
+    poses = repr([(key, keyframe.pose) for key, keyframe in graph.keyframes.items()])
+    return data | {
+        "served": True,
+        "version_tag": tag,
+        "points_tag": zlib.crc32(poses.encode()),
+        "edits": [{"number": e.number, "summary": e.summary, "undone": e.undone} for e in journal],
+    }
 
 
 def _picture(scene: SceneMap, kind: str, id_: int) -> bytes | None:

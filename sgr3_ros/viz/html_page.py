@@ -13,7 +13,7 @@ from typing import Any
 
 from PIL import Image
 
-from sgr3_ros.core.ontology import PREDICATES, STRUCTURE
+from sgr3_ros.core.ontology import PREDICATES, STRUCTURE, is_a
 from sgr3_ros.core.values import Box
 from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.graph_json import to_json
@@ -29,32 +29,46 @@ from sgr3_ros.query.words import IRREGULAR, VISIBLE, purposes
 from sgr3_ros.viz.answers import last_seen_of
 from sgr3_ros.viz.colours import hex_colour_of
 from sgr3_ros.viz.floor_plan import floor_plan
+from sgr3_ros.viz.page_points import page_points
 from sgr3_ros.viz.pictures import jpeg, read_picture, thumbnail
 
 log = logging.getLogger(__name__)
 
 _PARTS = Path(__file__).with_name("page")
 _SCRIPTS = (
-    "data", "address", "layout", "viewport", "scene", "painting", "search", "lists", "details",
-    "editing", "page",
+    "data", "address", "layout", "viewport", "scene", "painting", "names", "space", "ways",
+    "search", "lists", "details", "editing", "page",
 )  # fmt: skip
-_KEYFRAME_BUDGET_PX = 100e6
-"""All key frames together get about this many pixels, some 15 MB, so a large map's are smaller."""
+_KEYFRAME_BUDGET_PX = 60e6
+"""All key frames together get about this many pixels, some 9 MB, so a large map's are smaller."""
+_FIXTURES = ("window", "window covering", "door", "picture", "ceiling light")
+"""They lie along the walls or overhead, and are named only close up."""
+_WITHOUT_PICTURES = b'<meta name="pictures" content="no">'
 
 
-def render_page(graph: SceneGraph, folder: Path, title: str) -> str:
+def render_page(graph: SceneGraph, folder: Path, title: str, *, pictures: bool = True) -> str:
+    """Without `pictures`, it holds no pixel and no colour that the camera saw."""
     index = Index(graph)
-    data = page_data(index, title, *_pictures(graph, folder))
+    data = page_data(index, title, *(_pictures(graph, folder) if pictures else ({}, {})))
     data |= {"saved": local_time(datetime.now()), "terms": _terms(index)}
-    return page_of(data)
+    points = page_points(graph, folder, colours=pictures) if data["plan"] else None
+    return page_of(data, points, pictures=pictures)
 
 
-def page_of(data: Mapping[str, Any]) -> str:
+def has_pictures(page: Path) -> bool:
+    with page.open("rb") as file:
+        return _WITHOUT_PICTURES not in file.read(2000)
+
+
+def page_of(data: Mapping[str, Any], points: object = None, *, pictures: bool = True) -> str:
     return Template(_part("page.html")).substitute(
         style=_part("page.css"),
         own="'self'" if data.get("served") else "data:",
+        pictures="yes" if pictures else "no",
         # Without "<", no label can end the script element.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+        points=json.dumps(points),
+        library=_part("three.min.js"),
         script="\n".join(_part(f"{name}.js") for name in _SCRIPTS),
     )
 
@@ -80,6 +94,7 @@ def page_data(
         entry |= {
             "colour": hex_colour_of(item.label),
             "structure": item.label in STRUCTURE,
+            "fixture": is_a(item.label, *_FIXTURES),
             "holder": forest[item.id].object_id if item.id in forest else None,
             "thumbnail": thumbnails.get(item.id),
             "last_seen": last_seen_of(item),

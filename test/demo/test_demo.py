@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 from support.dds import isolated_dds
 from support.stages import PixelEncoder, scripted_settings
 
@@ -12,7 +13,7 @@ from sgr3_ros.core.ontology import kind_of
 from sgr3_ros.demo.starter import starter_base
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.retrieval.manifest import read_manifest
-from tools import demo_picture
+from tools import page_pictures
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +54,9 @@ def test_the_map_shows_both_rooms(demo):
 
 
 @pytest.mark.slow
-def test_the_picture_is_drawn_from_the_map(demo):
-    picture = demo_picture.draw(demo[1])
-    assert len(picture.getcolors(1 << 24)) > 10_000
+def test_the_manual_s_pictures_are_taken_of_the_map(demo, tmp_path):
+    page_pictures.take(demo[1], tmp_path)
+    assert len(Image.open(tmp_path / "3d.jpg").getcolors(1 << 24)) > 10_000
 
 
 class TableGenerator:

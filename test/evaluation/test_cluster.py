@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,7 @@ def test_a_real_ray_cluster_builds_and_maps_though_workers_are_killed(tmp_path):
         variables = {
             "KILLS": str(kills),
             "PYTHONPATH": os.pathsep.join(map(str, Path(__file__).parents[1:3])),
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_TMPDIR": short,
             "RAY_USAGE_STATS_ENABLED": "0",
             "XDG_CACHE_HOME": str(tmp_path / "cache"),

@@ -112,6 +112,19 @@ def test_a_split_gives_the_id_back_and_lasts(mapper, world):
     assert labels(mapper.graph).count("cup") == 2
 
 
+@pytest.mark.parametrize("leaving", [LEFT_CHAIR, RIGHT_CHAIR])
+def test_a_split_by_boxes_parts_what_shares_its_pictures(mapper, leaving):
+    mapper.edit(edits.RenameObject(RIGHT_CHAIR, "throne"))
+    before = mapper.graph.objects
+    mapper.edit(edits.MergeObjects(RIGHT_CHAIR, LEFT_CHAIR))
+    assert mapper.graph.objects[LEFT_CHAIR].label == "throne"
+    keyframes, boxes = zip(*((s.keyframe, s.box) for s in before[leaving].sightings), strict=True)
+    mapper.edit(edits.SplitObject(LEFT_CHAIR, keyframes, boxes))
+    after = mapper.graph.objects
+    assert {o.sightings for o in after.values()} == {o.sightings for o in before.values()}
+    assert leaving == LEFT_CHAIR or after == before
+
+
 def test_an_added_support_replaces_the_old_one_for_good(mapper, world):
     mapper.edit(edits.AddRelation(CUP, "standing on", LEFT_CHAIR))
     mapper.process(world.window(2, 0))

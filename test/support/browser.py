@@ -45,6 +45,12 @@ def on_canvas(page, *ids):
     return dict(zip("xy", page.evaluate(script, ids), strict=True))
 
 
+def in_space(page, *point):
+    """The place on the canvas of a point of the 3D view."""
+    settle(page)
+    return dict(zip("xy", page.evaluate("(p) => project(p)", point), strict=True))
+
+
 def search(page, text):
     page.click("#search")
     page.keyboard.press("Control+a")

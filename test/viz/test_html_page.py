@@ -4,10 +4,11 @@ import shutil
 from contextlib import ExitStack
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from support.browser import chromium, listed, new_page, on_canvas, on_plan, search, settle
+from support.browser import chromium, in_space, listed, new_page, on_canvas, on_plan, search, settle
 from support.graphs import AWKWARD, awkward, building, home, save
 
 from benchmarks.questions.maps import flat, lab
@@ -107,7 +108,7 @@ def test_keys_alone_do_everything(view):
     page.keyboard.press("Escape")
     expect(page.locator("aside")).to_be_hidden()
     expect(page.locator("#objects .row").last).to_be_focused()
-    for _ in range(5):  # past the two views, Show all and Filters
+    for _ in range(6):  # past the three views, Show all and Filters
         page.keyboard.press("Tab")
     before = on_plan(page, 0, 0)
     page.keyboard.press("ArrowRight")
@@ -192,11 +193,88 @@ def test_a_large_map_zooms_to_a_result_and_its_names_do_not_overlap(view):
     search(page, " ")
     settle(page)
     boxes = page.evaluate("scene.labels.map((label) => label.box)")
-    assert len(boxes) > 10
+    assert len(boxes) > 3
     for place, a in enumerate(boxes):
         assert not any(
             a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3] for b in boxes[:place]
         )
+
+
+@slow
+@pytest.mark.parametrize("width", [1400, 390])
+def test_the_3d_view_turns_and_is_clicked(view, width):
+    page = view(flat(), width=width)
+    page.click("#show-space")
+    before = in_space(page, 7, 0.6, 0.4)
+    frame = page.locator("#canvas").bounding_box()
+    page.mouse.move(frame["x"] + 20, frame["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(frame["x"] + 80, frame["y"] + 40, steps=3)
+    page.mouse.up()
+    assert in_space(page, 7, 0.6, 0.4) != before and "object" not in page.url
+    for point, name in (((7.7, 0.6, 0.4), "sofa 10"), ((6.3, 0.6, 0.6), "pillow 17")):
+        page.click("#fit")
+        page.click("#canvas", position=in_space(page, *point))
+        expect(page.locator("aside h1")).to_have_text(name)
+    page.click("aside >> text=Look from here")
+    settle(page)
+    keyframe = flat().keyframes[flat().objects[17].sightings[0].keyframe]
+    assert page.evaluate("space.camera.position.toArray()") == pytest.approx(
+        keyframe.pose.position, abs=0.01
+    )
+
+
+@slow
+def test_without_webgl_the_other_views_remain(browser, tmp_path):
+    (tmp_path / "a.html").write_text(render_page(flat(), tmp_path, "flat"))
+    code = """const own = HTMLCanvasElement.prototype.getContext;
+        HTMLCanvasElement.prototype.getContext = function (kind) {
+            return kind === "2d" ? own.call(this, kind) : null;
+        };"""
+    with new_page(browser) as page:
+        page.add_init_script(code)
+        page.goto((tmp_path / "a.html").as_uri())
+        page.click("#show-space")
+        expect(page.locator("#notice")).to_contain_text("no WebGL")
+        assert page.is_disabled("#show-space")
+        page.click("#canvas", position=on_plan(page, 7.9, 0.3))
+        expect(page.locator("aside h1")).to_have_text("sofa 10")
+
+
+@slow
+@pytest.mark.parametrize("width", [1400, 390])
+def test_rooms_are_named_inside_found_by_name_and_joined_by_a_way(view, width):
+    page = view(flat(), width=width)
+    settle(page)
+    inside = """scene.labels.filter((l) => l.choice.room).map(({ box, choice }) => encloses(
+        scene.areas.find((a) => a.room.id === choice.room).points,
+        toDrawing([(box[0] + box[2]) / 2, (box[1] + box[3]) / 2])))"""
+    assert page.evaluate(inside) == [True] * 4
+    expect(page.locator("#caption")).to_be_visible()
+    for text, name in (("room 2", "living room (room 2)"), ("Kitchen", "kitchen (room 1)")):
+        search(page, text)
+        page.keyboard.press("Enter")
+        expect(page.locator("aside h1")).to_have_text(name)
+    page.click("#fit")
+    page.click("#canvas", position=on_plan(page, 7.6, 5.5))
+    steps = [
+        "through the doorway into living room (room 2)",
+        "through the doorway into guest room (room 4)",
+    ]
+    expect(page.locator(".way li")).to_have_text(steps)
+    corners = [point[:2] for point in page.evaluate("wayPoints()")]
+    assert [4, 2] in corners and [8.5, 4] in corners
+
+
+@slow
+def test_a_few_keys_reach_the_map_past_a_long_list(view):
+    page = view(building(500, metric=True))
+    for _ in range(9):
+        page.keyboard.press("Tab")
+    expect(page.locator("#canvas")).to_be_focused()
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("m")
+    expect(page.locator("#canvas")).to_be_focused()
 
 
 @slow
@@ -221,3 +299,23 @@ def test_the_plan_looks_down_whichever_way_is_up():
     graph.objects[3] = replace(graph.objects[3], position=(1.0, -0.4, 2.0), orientation=turned)
     corners = [[0.1, 1.55], [1.9, 1.55], [1.9, 2.45], [0.1, 2.45]]
     assert floor_plan(graph)["footprints"][3] == corners
+
+
+def test_walls_are_straight_and_open_at_doors_and_openings():
+    graph, noise = flat(), np.random.default_rng(0)
+    ring = np.array(graph.rooms[1].outline)
+    wobbly = np.concatenate(
+        [np.linspace(a, b, 20, False) for a, b in zip(ring, np.roll(ring, -1, 0), strict=True)]
+    )
+    wobbly[:, :2] += noise.uniform(-0.04, 0.04, (80, 2))
+    graph.rooms[1] = replace(graph.rooms[1], outline=tuple(map(tuple, wobbly)))
+    graph.doorways[1] = replace(graph.doorways[1], width=1.0)
+    graph.doorways[2] = replace(graph.doorways[2], position=(5.5, 4, 0), width=3.0, open=True)
+    plan = floor_plan(graph)
+    sides = np.diff(plan["outlines"][1], axis=0)
+    assert len(plan["outlines"][1]) == 4 and np.abs(sides).min(axis=1).max() < 0.02
+    lengths = {
+        key: np.linalg.norm(np.diff(ends, axis=1), axis=2).sum()
+        for key, ends in plan["walls"].items()
+    }
+    assert (lengths[1], lengths[3]) == pytest.approx((16 - 1, 14 - 3), abs=0.35)

@@ -90,10 +90,11 @@ def edit(
     request = read_request(fields | {"action": action, "target": target, "revision": revision})
     out.print(live.correct(request).message)
     if (page := folder / "graph.html").is_file():
-        from sgr3_ros.viz.html_page import render_page
+        from sgr3_ros.viz.html_page import has_pictures, render_page
 
         try:
-            save_result(page, render_page(live.scene.graph, folder, folder.name).encode(), folder)
+            html = render_page(live.scene.graph, folder, folder.name, pictures=has_pictures(page))
+            save_result(page, html.encode(), folder)
         except Sgr3Error as error:
             err.print(f"The edit is stored, but {page} does not show it. {error}", style="yellow")
         else:

@@ -25,14 +25,17 @@ def view(
         Path | None, typer.Option("--output", "-o", help="The page. Default: MAP/graph.html.")
     ] = None,
     show: Annotated[bool, typer.Option("--open/--no-open", help="Open it in the browser.")] = True,
+    pictures: Annotated[
+        bool, typer.Option(help="Without them, the page has none of the camera's colours either.")
+    ] = True,
     serve: Annotated[
         bool, typer.Option("--serve", help="Follow the map live, answer questions and take edits.")
     ] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. Default: any.")] = 0,
 ) -> None:
     """Write a map as one HTML page that works offline, or serve it live, and open it."""
-    if (serve and output) or (port and not serve):
-        raise InputError("Give --output for a saved page, or --serve and --port for a live one.")
+    if (serve and (output or not pictures)) or (port and not serve):
+        raise InputError("--output and --no-pictures are for a saved page, and --port for --serve.")
     if serve:
         _serve(map_dir, port, show)
         return
@@ -41,7 +44,7 @@ def view(
 
     scene = open_map(map_dir)
     page = output or scene.folder / "graph.html"
-    html = render_page(scene.graph, scene.folder, scene.folder.resolve().name)
+    html = render_page(scene.graph, scene.folder, scene.folder.resolve().name, pictures=pictures)
     save_result(page, html.encode(), scene.folder)
     out.print(str(page))
     if show and not _open(page.resolve().as_uri()):
@@ -52,7 +55,9 @@ def _serve(map_dir: Path, port: int, show: bool) -> None:
     from sgr3_ros.servers.live_map import LiveMap
     from sgr3_ros.servers.page_server import PageServer
 
-    with PageServer(LiveMap(map_dir), port) as server, suppress(KeyboardInterrupt):
+    if not map_dir.expanduser().exists():
+        err.print(f"{map_dir} is not there yet. The page will show it once mapping starts.")
+    with PageServer(LiveMap(map_dir, waits=True), port) as server, suppress(KeyboardInterrupt):
         print(server.url, flush=True)
         err.print("Whoever has this address on this computer can edit the map. Ctrl-C stops it.")
         if show and not _open(server.url):

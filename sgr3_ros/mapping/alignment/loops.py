@@ -26,6 +26,9 @@ from sgr3_ros.slam.scale import USUAL_DEPTH_M
 
 _ALIKE, _LONG_BEFORE = 4, 7
 """So many of the key frames that look most alike are tried too, of those from this long before."""
+_NEAREST, _FAIRLY_ALIKE = 3, 64
+"""And so many of those that lie nearest by the poses, out of this many that look alike. Where a
+building repeats itself, other corridors may look more like this one than it did before."""
 SURE_SUPPORT = 60
 """So many matches prove a place even if its patches have changed."""
 _SLACK = np.array([*[np.radians(0.75)] * 3, *[0.015 * USUAL_DEPTH_M] * 3, 0.04])
@@ -46,8 +49,10 @@ _TOLD_M = 0.3
 def find_loops(map: Map, keyframe: MapKeyFrame, neighbours: Iterable[int]) -> None:
     """Measure it against earlier key frames. The loops are stored switched off."""
     recent = {k.id for k in map.keyframes.around(keyframe, _LONG_BEFORE, 0)}
-    alike = map.keyframes.alike.nearest(keyframe.summary, _ALIKE + len(recent))
-    candidates = {*neighbours, *[key for key in alike if key not in recent][:_ALIKE]}
+    alike = [
+        k for k in map.keyframes.alike.nearest(keyframe.summary, _FAIRLY_ALIKE) if k not in recent
+    ]
+    candidates = {*neighbours, *alike[:_ALIKE], *_nearest(map, keyframe, alike)}
     known = {loop.a for loop in map.loops.of([keyframe.id])}
     ours = described(map, keyframe)
     for other in (map.keyframes[key] for key in sorted(candidates - known) if key < keyframe.id):
@@ -68,6 +73,13 @@ def find_loops(map: Map, keyframe: MapKeyFrame, neighbours: Iterable[int]) -> No
                     is_sure=is_sure,
                 )
             )
+
+
+def _nearest(map: Map, keyframe: MapKeyFrame, keys: Iterable[int]) -> list[int]:
+    """Of those that may show the same place after a long loop's drift."""
+    others = (map.keyframes[key] for key in keys if map.keyframes[key].piece == keyframe.piece != 0)
+    shifts = sorted((shift_m(np.asarray(keyframe.pose), np.asarray(k.pose)), k.id) for k in others)
+    return [key for shift, key in shifts[:_NEAREST] if shift < 2 * FARTHEST_M]
 
 
 def measure_again(map: Map, keyframes: Iterable[MapKeyFrame]) -> None:

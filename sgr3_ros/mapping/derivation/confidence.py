@@ -65,7 +65,9 @@ def confidence(
     mean = max(found / views, (found + recognised) / (views + 1))
     chance = float(min(support, expit(_STEEP * (mean - _EVEN))))
     is_wrong = chance > _UNLIKELY * map.header.min_confidence and misfit(map, track)
-    return chance * _UNLIKELY if is_wrong else chance
+    chance *= _UNLIKELY if is_wrong else 1
+    # Each part of a split is there by a user's word, whatever it is.
+    return max(chance, map.header.min_confidence) if track.apart_from else chance
 
 
 def misfit(map: Map, track: Track) -> str:

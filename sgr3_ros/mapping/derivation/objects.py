@@ -65,6 +65,8 @@ def describe(map: Map, track: Track) -> SceneObject:
     if extent and map.pieces[piece].up:
         item = _with_body(map, track, item, extent)
     reason = "" if track.is_vouched_for or not map.header.checked else misfit(map, track)
+    if track.is_split_off and not track.is_vouched_for:
+        reason = "It was split from another thing, and its name is a guess."
     return replace(item, doubt=reason or doubt_about(item))
 
 

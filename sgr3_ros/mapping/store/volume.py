@@ -81,20 +81,22 @@ class StoredVolume:
             is_open &= hits + passes == 0
         return np.asarray(points[is_there])
 
-    def cloud(self, voxel_m: float, object_id: int | None = None) -> Cloud:
-        """One point a voxel, of the whole map or of one object."""
+    def cloud(
+        self, voxel_m: float, object_id: int | None = None, *, labelled: bool = True
+    ) -> Cloud:
+        """One point a voxel, of the whole map or of one object. Without ids it is quicker."""
         objects = self._graph.objects
         chosen = objects.values() if object_id is None else [objects[object_id]]
-        shown = self._detections([item for item in chosen if item.size])
+        shown = self._detections([item for item in chosen if item.size and labelled])
         keys = list(self._graph.keyframes if object_id is None else shown)
         whole = Cloud(np.zeros((0, 3)), np.zeros((0, 3), np.uint8), np.zeros(0, np.uint32))
         parts = [whole]
         for number, key in enumerate(keys, 1):
             if part := self._cloud_of(key, shown.get(key, [])):
                 is_wanted = part.object_ids == (object_id or part.object_ids)
-                parts.append(_thinned([part.only(is_wanted)], voxel_m))
+                parts.append(thinned([part.only(is_wanted)], voxel_m))
             if number == len(keys) or sum(len(p.points) for p in parts[1:]) > len(whole.points):
-                parts = [whole := _thinned(parts, voxel_m)]
+                parts = [whole := thinned(parts, voxel_m)]
         return whole._replace(points=whole.points @ level_axes(self._graph.up).T)
 
     @cached_property
@@ -181,7 +183,7 @@ def _one_a_voxel(points: Points, voxel_m: float) -> NDArray[np.intp]:
     return np.unique(keys, return_index=True)[1]
 
 
-def _thinned(parts: list[Cloud], voxel_m: float) -> Cloud:
+def thinned(parts: list[Cloud], voxel_m: float) -> Cloud:
     """A point of an object is kept before one of none."""
     whole = Cloud(*map(np.concatenate, zip(*parts, strict=True)))
     order = np.argsort(whole.object_ids == 0, kind="stable")

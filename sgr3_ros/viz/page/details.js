@@ -43,12 +43,22 @@ function pictureOf(keyframeId, shown, tag, properties) {
 // Without objects to point out, it shows all that the map found there.
 function enlarge(keyframeId, shown) {
   const dialog = part("enlarged");
+  if (!data.pictures[keyframeId]) return lookFrom(keyframeId);
   const picture = pictureOf(keyframeId, shown.length ? shown : data.objects, "div");
   dialog.replaceChildren(
-    element("div", { className: "line" }, element("h1", {}, `Key frame ${keyframeId}`), button("Close", () => dialog.close())),
+    element("div", { className: "line" }, element("h1", {}, `Key frame ${keyframeId}`),
+      element("span", { className: "actions" }, lookButton(keyframeId), button("Close", () => dialog.close()))),
     picture, data.served ? addingForm(keyframeId, picture) : "");
-  dialog.showModal();
+  return dialog.showModal();
 }
+
+function lookFrom(keyframeId) {
+  part("enlarged").close();
+  space.from = undefined; // so that it goes back there
+  showView({ view: "3d", from: keyframeId });
+}
+
+const lookButton = (keyframeId) => stopOf(keyframeId) && button("Look from here", () => lookFrom(keyframeId), { className: "small" });
 
 // The examples that name the objects shown come first, in bold.
 function examples(keyframe, shown) {
@@ -65,7 +75,7 @@ function figureOf(id, shown) {
   const caption = [`Key frame ${id}`, keyframe.source, keyframe.index !== null && `frame ${keyframe.index}`];
   const enlarging = { onclick: () => enlarge(id, shown), ariaLabel: `Enlarge key frame ${id}` };
   return element("figure", {}, data.pictures[id] && pictureOf(id, shown, "button", enlarging),
-    element("figcaption", {}, caption.filter(Boolean).join(" · ")), examples(keyframe, shown));
+    element("figcaption", { className: "line" }, caption.filter(Boolean).join(" · "), lookButton(id)), examples(keyframe, shown));
 }
 
 function evidence(title, keyframeIds, shown) {
@@ -84,6 +94,20 @@ function doubtBanner(object) {
     element("div", { className: "actions" }, step("Previous", -1), step("Next", 1)));
 }
 
+function goalControls(object) {
+  const toggle = (kind, text) => button(text, () => go({ goal: state.goal === kind ? null : kind }), { id: `goal-${kind}`, ariaPressed: state.goal === kind });
+  return [element("div", { className: "actions" }, toggle("stand", "Where to stand"), object.surfaces.length && toggle("place", "Where to put a thing")),
+          state.goal && element("p", { className: "way", role: "status" }, goal.note)];
+}
+
+function wayDetails() {
+  const { start, steps } = currentWay();
+  const passage = (door) => (!door ? "" : door.open ? "through the opening " : `through the doorway${door.width ? ` (${door.width.toFixed(1)} m)` : ""} `);
+  return element("div", { className: "way" }, element("b", {}, `The way from ${start.title}`), steps ?
+    element("ol", {}, ...steps.map(({ to, via }) => element("li", {}, `${passage(via)}into ${to.title}`))) :
+    element("p", {}, "The map knows none. The camera may not have gone that way."));
+}
+
 function objectDetails(object) {
   const own = relationsOf.get(object.id).toSorted((a, b) => b.support - a.support || b.confidence - a.confidence);
   const [best, ...views] = object.sightings.map((s) => s.keyframe).filter((id) => keyframes.has(id));
@@ -93,6 +117,7 @@ function objectDetails(object) {
     nameOf(object),
     object.doubt && doubtBanner(object),
     ...(data.served ? objectActions(object) : []),
+    ...(data.served && object.position ? goalControls(object) : []),
     best !== undefined && figureOf(best, [object]),
     facts([
       ["Looks", object.description],
@@ -138,6 +163,7 @@ function roomDetails(room) {
   return [
     room.title,
     ...(data.served ? roomActions(room) : []),
+    state.start ? wayDetails() : element("p", { className: "quiet" }, "Choose another room to see the way there."),
     facts([["Type", room.type || "unknown"], ["Floor", String(room.floor)], ["Area", room.area && `${room.area.toFixed(1)} m²`]]),
     beside.length && heading("Next to"),
     ...beside.map(roomRow),
@@ -150,24 +176,22 @@ let detailsShown = {};
 function showDetails() {
   const panel = part("details");
   const key = state.kind && `${state.kind} ${state.item?.id ?? state.asked}`;
-  const content = JSON.stringify([state.item, state.kind === "object" && relationsOf.get(state.item?.id)]);
+  const around = state.kind === "room" ? data.revision : state.kind === "object" && relationsOf.get(state.item?.id);
+  const content = JSON.stringify([state.item, around, state.start?.id, state.goal, goal.note]);
   const isOther = key !== detailsShown.key;
-  // A new revision must not wipe a form that is being filled in.
-  if (!isOther && state.item && panel.querySelector("form")) return false;
-  if (!isOther && content === detailsShown.content) {
-    detailsShown.revision = data.revision;
-    return false;
-  }
-  detailsShown = { key, content, revision: data.revision };
+  if (!isOther && content === detailsShown.content) return false;
+  detailsShown = { key, content };
   panel.hidden = !key;
   if (!key) return isOther;
   const make = { object: objectDetails, relation: relationDetails, room: roomDetails }[state.kind];
   const [title, ...parts] = state.item ? make(state.item) :
     ["Not in the map", element("p", {}, `The map has no ${state.kind} ${state.asked}. It may be gone, or deleted.`)];
-  const hadFocus = panel.contains(document.activeElement);
+  const [focused, open] = [document.activeElement, !isOther && part("form")];
+  const hadFocus = panel.contains(focused);
   panel.replaceChildren(element("div", { className: "line" }, element("h1", {}, title), button("Close", deselect)),
     ...parts.filter(Boolean));
-  if (hadFocus) panel.focus();
+  if (open) part("form")?.replaceWith(open); // a new revision must not wipe what is being typed
+  if (hadFocus) (focused.isConnected ? focused : part(focused.id) ?? panel).focus({ preventScroll: true });
   if (isOther) panel.scrollTop = 0;
   return isOther;
 }

@@ -1,7 +1,9 @@
 // What only a served page does: follow the map, and correct it.
 
 const FOLLOW_MS = 1000;
-let isSaving = false; // so that a double click undoes one edit, and not two
+const REPEAT_MS = 700; // the same button again within this time is a double click, and no second wish
+let saving = Promise.resolve(); // corrections are sent one after another
+let [unsaved, ownRevision, lastPress] = [0, 0, {}];
 
 async function call(path, body) {
   const sending = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
@@ -24,31 +26,46 @@ async function follow() {
   setTimeout(follow, FOLLOW_MS);
 }
 
-// `revision` is the one that the user was looking at, so that a stale edit is refused.
-async function correct(request, revision = detailsShown.revision, form = null) {
+// `revision` is the one that the user was looking at, so that a stale edit is refused. One that
+// waits behind the user's own is not stale for that. Resolves to the refusal, or to nothing.
+function correct(request, revision) {
+  const [isQueued, mapId, chosen] = [unsaved > 0, data.map_id, location.hash];
   const list = doubtful();
   const place = state.kind === "object" && state.list === "doubtful" ? list.indexOf(state.item) : -1;
-  if (isSaving) return;
-  isSaving = true;
+  unsaved += 1;
   tell("Saving…");
-  try {
-    const done = await call("edit", { ...request, map_id: data.map_id, revision });
-    part("enlarged").close();
-    detailsShown.content = null;
-    part("details").querySelector("form")?.remove();
-    await refresh();
+  return (saving = saving.then(async () => {
+    let done;
+    try {
+      done = await call("edit", { ...request, map_id: mapId, revision: Math.max(revision, isQueued ? ownRevision : 0) });
+    } catch (error) {
+      tell(error.message, true);
+      await refresh().catch(() => {});
+      return error.message;
+    } finally {
+      unsaved -= 1;
+    }
+    ownRevision = done.revision;
+    await refresh().catch(() => {});
     tell(done.message);
-    if (place >= 0 && request.action !== "undo" && !state.item?.doubt) {
-      select({ object: (list[place + 1] ?? doubtful()[0])?.id ?? null });
-    } else if (done.object) select({ object: done.object });
+    if (location.hash !== chosen) return ""; // the user has gone on to something else
+    if (place >= 0 && request.action !== "undo" && !state.item?.doubt) select({ object: (list[place + 1] ?? doubtful()[0])?.id ?? null });
+    else if (done.object) select({ object: done.object });
     else if (request.action === "delete") deselect();
-  } catch (error) {
-    tell(error.message, true);
-    if (form) form.querySelector(".refusal").textContent = error.message;
-  } finally {
-    isSaving = false;
-  }
+    return "";
+  }));
 }
+
+// For a button that acts at once. By the second click, another thing may lie under the pointer.
+function press(request) {
+  const isRepeat = lastPress.action === request.action && performance.now() - lastPress.at < REPEAT_MS;
+  const key = JSON.stringify(request);
+  if (isRepeat || lastPress.pending === key) return;
+  const mine = (lastPress = { action: request.action, at: performance.now(), pending: key });
+  correct(request, data.revision).then(() => delete mine.pending);
+}
+
+const undo = (edit) => press({ action: "undo", edit: edit.number });
 
 function field(title, name, more, className = "") {
   return element("label", { className }, title, element("input", { name, required: true, autocomplete: "off", ...more }));
@@ -61,59 +78,105 @@ function choiceField(title, name, choices) {
   return label;
 }
 
-// "cup 7" or "7". Anything else goes as it is, for the server to refuse.
-const idIn = (text) => Number(/(\d+)\)?\s*$/.exec(text)?.[1] ?? NaN) || text;
-
-function form(verb, fields, requestOf, revision) {
-  const made = element("form", {}, ...fields, element("button", {}, verb), element("p", { className: "refusal", role: "alert" }));
-  made.onsubmit = (event) => {
-    event.preventDefault();
-    correct(requestOf(new FormData(made)), revision, made);
+// An object or a room, by its whole name, by a name that no other has, or by a click on it.
+function chooser(title, kind, but) {
+  const namesOf = (item) => (kind === "room" ? [item.title, item.name, item.type, `room ${item.id}`] : [nameOf(item), item.label]);
+  const others = () => (kind === "room" ? data.rooms : data.objects).filter((item) => item.id !== but.id);
+  const made = choiceField(`${title} (type its name, or click it)`, "other", others().map((item) => namesOf(item)[0]));
+  const input = made.querySelector("input");
+  const plain = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").trim();
+  input.dataset.picks = kind;
+  input.take = (id) => {
+    const item = others().find((other) => other.id === id);
+    if (item) input.value = namesOf(item)[0];
+    input.focus();
+  };
+  made.chosen = () => {
+    const text = plain(input.value);
+    const whole = others().filter((item) => plain(namesOf(item)[0]) === text);
+    const fitting = whole.length ? whole : others().filter((item) => namesOf(item).some((name) => name && plain(name) === text));
+    if (fitting.length === 1) return fitting[0].id;
+    throw new Error(fitting.length ? `That fits ${fitting.slice(0, 6).map((item) => namesOf(item)[0]).join(", ")}. Choose one.` :
+      `No other ${kind} is called "${input.value}". Choose one from the list, or click it.`);
   };
   return made;
 }
 
-// A row of buttons. One with fields opens its form below the row; one without acts at once.
+// It closes only once its correction is stored. After a refusal it holds for the map as it is then.
+function form(verb, fields, requestOf, close) {
+  const [submit, refusal] = [element("button", {}, verb), element("p", { className: "refusal", role: "alert" })];
+  const made = element("form", {}, ...fields, submit, button("Cancel", () => close(made)), refusal);
+  let [revision, isSent] = [data.revision, false];
+  made.onsubmit = async (event) => {
+    event.preventDefault();
+    if (isSent) return;
+    isSent = true;
+    submit.textContent = "Saving…";
+    try {
+      refusal.textContent = await correct(requestOf(new FormData(made)), revision);
+      revision = data.revision;
+    } catch (error) {
+      refusal.textContent = error.message;
+    }
+    [isSent, submit.textContent] = [false, verb];
+    if (!refusal.textContent) close(made);
+  };
+  return made;
+}
+
+function closeForm(made) {
+  const hadFocus = made.contains(document.activeElement);
+  made.remove();
+  if (hadFocus) part("details").focus();
+}
+
+// A row of buttons. One that gives fields opens its form below the row; one that does not acts at once.
 function actions(subject, choices) {
-  const slot = element("div", {});
-  const buttons = choices.filter(Boolean).map(([verb, requestOf, fields]) => button(verb, () => {
-    if (!fields) return correct({ ...subject, ...requestOf() });
-    slot.replaceChildren(form("Save", fields(), (values) => ({ ...subject, ...requestOf(values) })));
-    slot.querySelector("input").focus();
-    return slot.querySelector("input").select();
+  const buttons = choices.filter(Boolean).map(([verb, action, ask]) => button(verb, () => {
+    if (!ask) return press({ ...subject, action });
+    const [fields, valuesOf] = ask();
+    part("form").replaceChildren(form("Save", fields, (values) => ({ ...subject, action, ...valuesOf(values) }), closeForm));
+    part("form").querySelector("input").focus();
+    return part("form").querySelector("input").select();
   }));
-  return [element("div", { className: "actions" }, ...buttons), slot];
+  return [element("div", { className: "actions" }, ...buttons), element("div", { id: "form" })];
 }
 
-const renaming = (title, value) =>
-  ["Rename", (values) => ({ action: "rename", label: values.get("label") }), () => [field(title, "label", { value })]];
-const deleting = ["Delete", () => ({ action: "delete" })];
+const wording = (title, value, required = true) => () =>
+  [[field(title, "label", { value, required })], (values) => ({ label: values.get("label") })];
 
-function objectActions(object) {
-  const others = (title) => choiceField(title, "other", data.objects.filter((o) => o !== object).map(nameOf));
-  const views = object.sightings.map((s) => s.keyframe);
-  const tick = (id) => element("label", {}, element("input", { type: "checkbox", name: "keyframes", value: id }),
-    ` Key frame ${id}`, data.pictures[id] && pictureOf(id, [object], "div"));
-  return actions({ id: object.id }, [
-    !object.attributes.corrected && ["Confirm", () => ({ action: "confirm" })],
-    renaming("New name", object.label),
-    ["Merge", (values) => ({ action: "merge", other: idIn(values.get("other")) }), () => [others("It is the same thing as")]],
-    views.length > 1 && ["Split", (values) => ({ action: "split", keyframes: values.getAll("keyframes").map(Number) }),
-      () => [element("p", {}, "Tick the views that show another thing."), ...views.map(tick)]],
-    ["Relate", (values) => ({ action: "relate", label: values.get("label"), other: idIn(values.get("other")) }),
-      () => [choiceField("It is", "label", data.predicates), others("Other object")]],
-    deleting,
-  ]);
+const choosing = (title, kind, but, before = () => []) => () => {
+  const other = chooser(title, kind, but);
+  return [[...before(), other], (values) => ({ other: other.chosen(), label: values.get("label") ?? "" })];
+};
+
+function splitting(object) {
+  const tick = (sighting, value) => element("label", {}, element("input", { type: "checkbox", name: "box", value }),
+    ` Key frame ${sighting.keyframe}`, data.pictures[sighting.keyframe] && pictureOf(sighting.keyframe, [{ ...object, sightings: [sighting] }], "div"));
+  return [[element("p", {}, "Tick the boxes that show another thing."), ...object.sightings.map(tick)], (values) => {
+    const ticked = values.getAll("box").map((place) => object.sightings[place]);
+    return { keyframes: ticked.map((s) => s.keyframe), boxes: ticked.map((s) => s.box) };
+  }];
 }
 
-const relationActions = (relation) =>
-  actions({ target: "relation", id: relation.id }, [renaming("New predicate", relation.predicate), deleting]);
+const objectActions = (object) => actions({ id: object.id }, [
+  !object.attributes.corrected && ["Confirm", "confirm"],
+  ["Rename", "rename", wording("New name", object.label)],
+  ["Merge", "merge", choosing("It is the same thing as", "object", object)],
+  object.sightings.length > 1 && ["Split", "split", () => splitting(object)],
+  ["Relate", "relate", choosing("Other object", "object", object, () => [choiceField("It is", "label", data.predicates)])],
+  ["Delete", "delete"],
+]);
+
+const relationActions = (relation) => actions({ target: "relation", id: relation.id }, [
+  ["Rename", "rename", wording("New predicate", relation.predicate)],
+  ["Delete", "delete"],
+]);
 
 const roomActions = (room) => actions({ target: "room", id: room.id }, [
-  renaming("New name", room.name),
-  ["Set type", (values) => ({ action: "retype", label: values.get("label") }), () => [field("Type", "label", { value: room.type })]],
-  ["Merge", (values) => ({ action: "merge", other: idIn(values.get("other")) }),
-    () => [choiceField("It is part of", "other", data.rooms.filter((r) => r !== room).map((r) => r.title))]],
+  ["Rename", "rename", wording("New name, or none", room.name, false)],
+  ["Set type", "retype", wording("Type, or none to let the map decide", room.type, false)],
+  ["Merge", "merge", choosing("It is part of", "room", room)],
 ]);
 
 // The box is dragged on the picture, or typed.
@@ -123,7 +186,8 @@ function addingForm(keyframeId, picture) {
   const boxOf = (values) => sides.map((side) => values.get(side) / 100);
   const made = form("Add", [element("p", { className: "quiet" }, "Did the map miss something? Drag a box round it, and name it."),
     field("Name", "label"), ...fields],
-  (values) => ({ action: "add", label: values.get("label"), keyframes: [keyframeId], box: boxOf(values) }), data.revision);
+  (values) => ({ action: "add", label: values.get("label"), keyframes: [keyframeId], box: boxOf(values) }),
+  () => made.closest("dialog")?.close());
   let [drawn, start] = [picture.appendChild(element("div", {})), null];
   made.oninput = () => drawn.replaceWith((drawn = box(boxOf(new FormData(made)), "#fff")));
   const shareOf = (event) => {

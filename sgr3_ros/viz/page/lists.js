@@ -4,8 +4,8 @@ const PAGE_OF_ROWS = 100;
 
 function row(choice, picture, text, note, className = "") {
   const [[kind, id]] = Object.entries(choice);
-  const onclick = () => (kind === "keyframe" ? enlarge(id, []) : select(choice));
-  const made = element("button", { className: `row ${className}`, onclick, disabled: id === undefined },
+  const onclick = () => (kind === "keyframe" ? enlarge(id, []) : id !== undefined && select(choice));
+  const made = element("button", { className: `row ${className}`, onclick, ariaDisabled: id === undefined },
     picture && element("img", { src: picture, alt: "", loading: "lazy" }),
     element("div", {}, element("span", { className: "name" }, text), quiet(note)));
   made.dataset.choice = `${kind} ${id}`;
@@ -20,19 +20,25 @@ const roomRow = (room) => row({ room: room.id }, null, room.title, counted(objec
 const eventRow = (e) => row({ object: objectWith(e.object_id)?.id }, objectWith(e.object_id)?.thumbnail, e.sentence, "");
 const keyframeRow = (k) => row({ keyframe: k.id }, data.pictures[k.id], `Key frame ${k.id}`, k.source, "large");
 
+const editRow = (edit) => element("div", { className: "line edit", tabIndex: -1 },
+  element("span", { className: edit.undone ? "quiet" : "" }, `${edit.number}. ${edit.summary}${edit.undone ? " (undone)" : ""}`),
+  !edit.undone && button("Undo", () => undo(edit), { ariaLabel: `Undo edit ${edit.number}`, tabIndex: -1 }));
+
 const objectsIn = (room) => data.objects.filter((o) => o.room_id === room.id);
 const doubtful = () => data.objects.filter((o) => o.doubt).sort((a, b) => a.confidence - b.confidence || a.id - b.id);
 const rowsOf = (items, make) => items.map((item) => () => make(item));
 
 function lists() {
-  const sure = (results.listed ?? data.objects).filter((o) => o.confidence >= state.least);
+  const sure = results.listed ?? data.objects.filter((o) => o.confidence >= state.least); // an answer is whole
   const answers = [...rowsOf(results.rooms ?? [], roomRow), ...rowsOf(results.events ?? [], eventRow)];
   const all = {
     objects: ["Objects", [...answers, ...rowsOf(results.events?.length ? [] : sure, objectRow)],
-              `${sure.length} of ${counted(objects.size, "object")}`],
+              answers.length && !sure.length ? "" : `${sure.length} of ${counted(objects.size, "object")}` +
+                (state.least && !results.listed ? `, by the filter on confidence` : "")],
     doubtful: [`Doubtful (${doubtful().length})`, rowsOf(doubtful(), doubtRow), "The least certain first"],
     rooms: ["Rooms", rowsOf(data.rooms, roomRow)],
     changes: ["Changes", rowsOf(data.events.toReversed(), eventRow), "The latest first"],
+    history: ["History", rowsOf((data.edits ?? []).toReversed(), editRow), "Corrections, the latest first"],
     pictures: ["Pictures", rowsOf(data.keyframes.filter((k) => data.pictures[k.id]), keyframeRow),
                data.served && "Open one to add a thing that the map missed"],
   };
@@ -44,8 +50,9 @@ function appendRows(parent, rows, start = 0) {
   parent.append(...rows.slice(start, end).map((make) => make()));
   const showMore = (event) => {
     appendRows(parent, rows, end);
-    event.target.nextSibling.focus();
+    controlIn(event.target.nextSibling).focus();
     event.target.remove();
+    showList();
   };
   if (end < rows.length) parent.append(button(`Show more (${rows.length - end} left)`, showMore));
   return parent;
@@ -59,16 +66,23 @@ function showList() {
     listShown = Object.assign(inputs, { text: searched.text });
     keepingFocus(() => fillList(isUpdate));
   }
-  for (const made of document.querySelectorAll("#objects .row")) {
-    made.ariaCurrent = made.dataset.choice === `${state.kind} ${state.item?.id}`;
-  }
+  const made = [...part("objects").children];
+  for (const one of made) one.ariaCurrent = one.dataset.choice === `${state.kind} ${state.item?.id}`;
+  oneTabStop(made.map(controlIn), controlIn(made.find((one) => one.ariaCurrent === "true") ?? made[0]));
 }
+
+// Tab passes a whole list or row of buttons, and the arrow keys move within it.
+function oneTabStop(controls, stop) {
+  for (const control of controls) control.tabIndex = control === stop ? 0 : -1;
+}
+
+const controlIn = (made) => made?.querySelector("button") ?? made;
 
 function fillList(isUpdate) {
   const all = lists();
   const current = all.has(state.list) ? state.list : "objects";
   part("tabs").replaceChildren(...[...all].map(([list, [title]]) =>
-    button(title, () => go({ list }), { id: `list-${list}`, ariaPressed: list === current })));
+    button(title, () => go({ list }), { id: `list-${list}`, ariaPressed: list === current, tabIndex: list === current ? 0 : -1 })));
   const [, rows, caption] = all.get(current);
   const said = current === "objects" ? results : {};
   part("answer").replaceChildren(...[said.verdict && element("b", {}, `${said.verdict} `), said.note, quiet(said.reading)].filter(Boolean));
@@ -88,8 +102,11 @@ function keepingFocus(change) {
 const rowFor = (choice) => choice && [...part("objects").children].find((made) => made.dataset.choice === choice);
 
 part("objects").onkeydown = (event) => {
-  const next = { ArrowDown: event.target.nextSibling, ArrowUp: event.target.previousSibling ?? part("search") }[event.key];
+  const here = event.target.closest("#objects > *");
+  const next = here && { ArrowDown: here.nextSibling, ArrowUp: here.previousSibling ?? part("search") }[event.key];
   if (!next) return;
   event.preventDefault();
-  next.focus();
+  controlIn(next).focus();
 };
+
+part("tabs").onkeydown = ({ key, target }) => ({ ArrowRight: target.nextSibling, ArrowLeft: target.previousSibling })[key]?.focus();

@@ -1,7 +1,8 @@
 // Paints the scene. Lines and names keep their size on the screen, whatever the zoom.
 
-const INK = "#1d2430", CHOSEN = "#d6336c", DOUBT = "#a35c00", PATH = "#2b6fd6", WALL = "#566070";
-const MAX_LABELS = 250;
+const INK = "#1d2430", CHOSEN = "#d6336c", DOUBT = "#a35c00", PATH = "#2b6fd6", WALL = "#3f4856";
+const FOUND = "#7a2bd6", SUPPORT = "#e08a00", FLOOR = "#f6f3ed";
+const WALL_M = 0.13;
 const PICTURE_PX = 15; // smaller tiles are plain colours, so a large map loads few pictures
 const pen = canvas.getContext("2d");
 const thumbnails = new Map();
@@ -16,6 +17,12 @@ function trace(points, closed = true) {
   pen.beginPath();
   for (const point of points) pen.lineTo(...toScreen(point));
   if (closed) pen.closePath();
+}
+
+// A line through points of which some may not show.
+function traceThrough(points, toPixel, isNew = true) {
+  if (isNew) pen.beginPath();
+  points.map(toPixel).forEach((pixel, i, pixels) => pixel && pen[pixels[i - 1] ? "lineTo" : "moveTo"](...pixel));
 }
 
 function stroke(colour, width, dashes = []) {
@@ -42,71 +49,69 @@ function paint() {
   [canvas.width, canvas.height] = [view.width * devicePixelRatio, view.height * devicePixelRatio];
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.lineJoin = "round";
+  showScale();
+  if (state.space) return paintSpace();
   const [[left, top], [right, bottom]] = [[0, 0], [view.width, view.height]].map(toDrawing);
   const inSight = ({ bounds: b }) => b[2] >= left && b[0] <= right && b[3] >= top && b[1] <= bottom;
-  const [areas, things] = [scene.areas.filter(inSight), scene.shown.filter(inSight)];
+  const [areas, things] = [scene.areas.filter(inSight), scene.shown.filter((t) => inSight(t) && (t.isTile || isInPlan(t.object)))];
+  for (const area of areas.filter((a) => a.room)) { // so that no crack shows between two rooms
+    trace(area.points);
+    stroke(FLOOR, 0.3 * UNITS_PER_METRE * view.scale);
+  }
   areas.forEach(paintArea);
-  scene.doors.forEach(paintDoor);
+  scene.paths.forEach(paintPath);
   if (!state.plan) scene.lines.forEach(paintLine);
-  things.forEach(paintThing);
+  things.filter((thing) => !rankOf(thing.object)).forEach(paintThing);
+  pen.globalAlpha = 1;
+  areas.filter((area) => area.room).forEach(paintWalls);
+  things.filter((thing) => rankOf(thing.object)).forEach(paintThing);
   if (state.plan) scene.lines.forEach(paintLine);
   pen.globalAlpha = 1;
-  scene.paths.forEach(paintPath);
-  paintNames(areas, things);
-  showScale();
+  if (state.plan) paintWays((point) => toScreen(onPlan(point)));
+  const widthOf = ({ bounds: b }) => Math.max(b[2] - b[0], b[3] - b[1]) * view.scale;
+  paintNames(areas.map((a) => ({ ...a, pixel: toScreen(a.room ? onPlan(data.plan.spots[a.room.id]) : a.bounds), pixels: widthOf(a) })),
+    things.map((t) => ({ ...t, pixel: toScreen(t.middle), pixels: widthOf(t) })));
+  return view.scale > 0.6 && !state.plan && paintPredicates(things);
 }
 
 function paintArea(area) {
-  const chosen = area.room && isChosen("room", area.room.id);
   trace(area.points);
-  fill(chosen || (area.room && results.rooms?.includes(area.room)) ? "#fdeef3" : "#f3f5f8");
-  if (area.room) stroke(chosen ? CHOSEN : WALL, view.scale > 0.05 ? 2.5 : 1);
+  fill(area.room && isRoomLit(area.room) ? "#fbe3ec" : area.room ? FLOOR : "#f3f5f8");
+  if (area.room) stroke("#c9c3b6", 1, [3, 4]); // it shows where there is no wall
   else if (state.plan) stroke(WALL, 1, [6, 5]);
 }
 
-function paintDoor(point) {
+function paintWalls({ room }) {
   pen.beginPath();
-  pen.arc(...toScreen(point), Math.min(13, Math.max(2, 0.25 * UNITS_PER_METRE * view.scale)), 0, 7);
-  fill("#fff");
-  stroke("#1b8a5a", 2);
+  for (const ends of data.plan.walls[room.id]) traceThrough(ends, (point) => toScreen(onPlan(point)), false);
+  pen.lineCap = "square";
+  stroke(WALL, Math.max(1, WALL_M * UNITS_PER_METRE * view.scale));
+  pen.lineCap = "butt";
 }
 
 function paintPath(stops) {
   trace(stops.map((stop) => stop.at), false);
-  stroke(`${PATH}70`, 1.5, [2, 3]);
+  stroke(`${PATH}60`, 1.2, [2, 3]);
   for (const { at, heading: [dx, dy] } of view.scale > 0.05 ? stops : []) {
     const [x, y] = toScreen(at);
-    arrowhead([x + 6 * dx, y - 6 * dy], Math.atan2(-dy, dx), 11, `${PATH}b0`);
+    arrowhead([x + 6 * dx, y - 6 * dy], Math.atan2(-dy, dx), 8, `${PATH}80`);
   }
-}
-
-// What a result holds up is part of the answer's picture, so it is not faded.
-function isLit(object) {
-  for (let o = object; o && results.ids; o = objects.get(o.holder)) {
-    if (results.ids.has(o.id) && (o === object || !o.structure)) return true;
-  }
-  return !results.ids || isChosen("object", object.id);
 }
 
 function paintThing({ object, points, middle, isTile }) {
-  const chosen = isChosen("object", object.id) || (state.kind === "relation" && state.item && endsOf(state.item).includes(object));
-  const found = results.ids?.has(object.id);
-  pen.globalAlpha = isLit(object) || chosen ? 1 : 0.2;
+  const [chosen, found] = [isChosenOrEnd(object), results.ids?.has(object.id)];
+  pen.globalAlpha = isLit(object) ? 1 : 0.2;
   trace(points);
   const [x, y] = toScreen(middle);
   const side = TILE * view.scale;
   const picture = isTile && side > PICTURE_PX && thumbnailOf(object);
   if (picture) pen.drawImage(picture, x - side / 2, y - side / 2, side, side);
-  else fill(object.colour + (object.doubt || (object.structure && !isTile) ? "30" : isTile ? "" : "88"));
-  const width = Math.min(isTile ? 3 : 1.5, side / 6);
-  if (chosen) stroke(CHOSEN, 4);
-  else if (object.doubt) stroke(DOUBT, width + 0.5, [5, 4]);
-  else stroke(found ? INK : isTile ? object.colour : `${INK}70`, found ? width + 1 : isTile ? width : 0.8);
-  if (!isTile && (found || chosen || view.scale > 0.05)) {
-    pen.beginPath();
-    pen.arc(x, y, found || chosen ? 4 : 2, 0, 7);
-    fill(chosen ? CHOSEN : INK);
-  }
+  else fill(object.colour + (object.doubt || (object.structure && !isTile) ? "18" : isTile ? "" : "66"));
+  const width = isTile ? Math.min(3, side / 6) : 0.8;
+  if (chosen) stroke(CHOSEN, 3.5);
+  else if (rankOf(object)) stroke(found ? FOUND : INK, 2.5, object.doubt ? [5, 4] : []);
+  else if (object.doubt) stroke(isTile ? DOUBT : `${DOUBT}90`, width, [5, 4]);
+  else stroke(isTile ? object.colour : `${INK}80`, width);
 }
 
 function thumbnailOf({ thumbnail }) {
@@ -120,7 +125,7 @@ function paintLine(line) {
   const { relation, from, to } = line;
   const chosen = isChosen("relation", relation.id);
   const strong = relation.support && !to.object.structure;
-  const colour = chosen ? CHOSEN : strong ? "#e08a00" : relation.support ? "#8791a0" : "#4c8be0";
+  const colour = chosen ? CHOSEN : strong ? SUPPORT : relation.support ? "#8791a0" : "#4c8be0";
   pen.globalAlpha = chosen ? 1 : !isLit(from.object) && !isLit(to.object) ? 0.1 : strong ? 1 : 0.45;
   const ends = endsOfLine(line);
   trace(ends, false);
@@ -129,53 +134,12 @@ function paintLine(line) {
   if (view.scale > 0.2) arrowhead(toScreen(ends[1]), angle, 10, colour);
 }
 
-// The most wanted names go first, and one that would cover another is left for a closer look.
-function paintNames(areas, things) {
-  scene.labels = [];
-  Object.assign(pen, { textAlign: "left", textBaseline: "top", strokeStyle: "#fff", lineWidth: 3 });
-  pen.setLineDash([]);
-  const write = (text, font, colour, places, thing) => {
-    pen.font = font;
-    const width = pen.measureText(text).width;
-    const isFree = (b) => b[0] >= 0 && b[2] <= view.width &&
-      !scene.labels.some(({ box: a }) => a[0] < b[2] + 3 && b[0] < a[2] + 3 && a[1] < b[3] && b[1] < a[3]);
-    const box = places(width).map(([x, y]) => [x, y, x + width, y + 14]).find(isFree);
-    if (!box) return;
-    scene.labels.push({ box, thing });
-    pen.fillStyle = colour;
-    pen.strokeText(text, box[0], box[1]);
-    pen.fillText(text, box[0], box[1]);
-  };
-  const rank = ({ object }) => 2 * isChosen("object", object.id) + Boolean(results.ids?.has(object.id));
-  const name = (thing) => {
-    const { object, isTile } = thing;
-    const [x, y] = toScreen(thing.middle);
-    const below = y + (isTile ? (TILE / 2) * view.scale + 4 : 4);
-    const places = (w) => (isTile ? [[x - w / 2, below]] : [[x - w / 2, below], [x - w / 2, y - 18], [x + 6, y - 7], [x - w - 6, y - 7]]);
-    const text = `${shorten(object.label, 20)} ${object.id}${object.doubt ? "?" : ""}`;
-    const colour = rank(thing) > 1 ? CHOSEN : object.doubt ? DOUBT : INK;
-    write(text, `${rank(thing) ? "600 " : ""}12px system-ui, sans-serif`, colour, places, thing);
-  };
-  const wanted = things.filter((t) => isLit(t.object) && (rank(t) || view.scale > (t.isTile ? 0.25 : 0.1)));
-  wanted.sort((a, b) => rank(b) - rank(a) || a.object.structure - b.object.structure).splice(MAX_LABELS);
-  wanted.filter(rank).forEach(name);
-  for (const { title, room, points, middle, bounds } of areas.filter((a) => (a.bounds[2] - a.bounds[0]) * view.scale > 44)) {
-    const [[left, top], [x, y]] = [bounds, middle].map(toScreen);
-    const corner = toDrawing([left + 12, top + 12]);
-    const inside = (w) => [...(encloses(points, corner) ? [[left + 8, top + 7]] : []), [x - w / 2, y], [x - w / 2, y + 16]];
-    write(shorten(title, 40), "600 13px system-ui, sans-serif", WALL, room ? inside : (w) => [[Math.min(left, view.width - w), top - 16]]);
-  }
-  wanted.filter((thing) => !rank(thing)).forEach(name);
-  for (const line of view.scale > 0.6 && !state.plan ? scene.lines.filter((l) => !l.to.object.structure && isLit(l.from.object)) : []) {
+function paintPredicates(things) {
+  for (const line of scene.lines.filter((l) => !l.to.object.structure && isLit(l.from.object))) {
     const [x, y] = toScreen(middleOf(endsOfLine(line)));
     const isClear = y > 0 && y < view.height && !things.some((t) => encloses(t.points, toDrawing([x, y])));
     if (isClear) write(shorten(line.relation.predicate, 20), "11px system-ui, sans-serif", WALL, (w) => [[x - w / 2, y - 2]]);
   }
-}
-
-function shorten(text, most) {
-  const line = text.replace(/\s+/g, " ");
-  return line.length > most ? `${line.slice(0, most - 1)}…` : line;
 }
 
 // The longest round length that takes up to 130 pixels.
@@ -184,6 +148,6 @@ function showScale() {
   const power = 10 ** Math.floor(Math.log10(130 / perMetre));
   const metres = [5, 2, 1].map((step) => step * power).find((length) => length * perMetre <= 130) ?? power;
   const about = data.geometry.scale_error ? "≈ " : "";
-  Object.assign(part("scale"), { hidden: !state.plan, textContent: `${about}${Number(metres.toPrecision(1))} m` });
+  Object.assign(part("scale"), { hidden: !state.plan || state.space, textContent: `${about}${Number(metres.toPrecision(1))} m` });
   part("scale").style.width = `${metres * perMetre}px`;
 }

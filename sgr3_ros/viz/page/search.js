@@ -3,7 +3,7 @@
 
 const TYPING_MS = 90;
 const SMALL_WORDS = new Set("a an the my our some any please where is are in find show me all".split(" "));
-let results = {}; // {ids, listed, rooms, events, verdict, note, reading}; empty without a search
+let results = {}; // {ids, beside, listed, rooms, events, goal, verdict, note, reading}; empty without a search
 let searched = { text: "" };
 
 function keysOf(text) {
@@ -52,13 +52,21 @@ function searchHere(text) {
   return { ids, listed: data.objects.filter((o) => ids.has(o.id)), note };
 }
 
+// "office", "room 2" or a user's name for one.
+function roomsNamed(text) {
+  const key = keysOf(text).join(" ");
+  const named = data.rooms.filter((room) => [room.name, room.type, room.title, `room ${room.id}`].some((name) => key && keysOf(name).join(" ") === key));
+  return named.length ? { ids: new Set(), listed: [], rooms: named } : null;
+}
+
 async function askTheMap(text, withModels) {
   const it = state.kind === "object" && state.item ? { it: state.item.id } : {};
   const answer = await call(`query?${new URLSearchParams({ text, ...it, ...(withModels && { models: 1 }) })}`);
-  const listed = answer.ids.map((id) => objects.get(id)).filter(Boolean);
+  const listed = [...answer.ids, ...(answer.guesses ?? [])].map((id) => objects.get(id)).filter(Boolean);
   const more = answer.needs_models ? " Press Enter to search the pictures too, which takes a while." : "";
   return {
     ...answer, listed, ids: new Set(answer.ids), note: answer.note + more,
+    beside: new Set([...(answer.landmarks ?? []), ...(answer.guesses ?? [])]),
     rooms: answer.rooms.map((id) => rooms.get(id)).filter(Boolean),
   };
 }
@@ -67,9 +75,10 @@ async function askTheMap(text, withModels) {
 function search(withModels = false) {
   const text = state.search.trim();
   if (searched.text === text && searched.data === data && !withModels) return searched.done;
+  const isNew = searched.text !== text;
   const mine = (searched = { text, data });
-  if (!data.served || !/[\p{L}\p{N}]/u.test(text)) {
-    results = searchHere(text);
+  if (roomsNamed(text) || !data.served || !/[\p{L}\p{N}]/u.test(text)) {
+    results = roomsNamed(text) ?? searchHere(text);
     return undefined;
   }
   return (mine.done = (async () => {
@@ -78,7 +87,7 @@ function search(withModels = false) {
       (await askTheMap(text, withModels).catch((error) => ({ ids: new Set(), listed: [], note: error.message })));
     if (mine !== searched) return;
     results = fresh;
-    showList();
-    repaint();
+    render();
+    if (isNew) reveal(wayPoints());
   })());
 }

@@ -29,14 +29,16 @@ function fit(points, most = 1.3) {
   Object.assign(view, { x: (left + right) / 2, y: (top + bottom) / 2, scale: Math.min(most, ...room) });
 }
 
-function move(dx, dy, factor = 1, about = [view.width / 2, view.height / 2]) {
+// In 3D it turns the view, unless `isShift`.
+function move(dx, dy, factor = 1, about = [view.width / 2, view.height / 2], isShift = false) {
+  view.fitted = false;
+  repaint();
+  if (state.space) return turn(dx, dy, factor, isShift);
   const before = toDrawing(about);
   view.scale = Math.min(8, Math.max(Math.min(view.scale, 0.002), view.scale * factor));
   const after = toDrawing(about);
   view.x += before[0] - after[0] - dx / view.scale;
-  view.y += before[1] - after[1] - dy / view.scale;
-  view.fitted = false;
-  repaint();
+  return (view.y += before[1] - after[1] - dy / view.scale);
 }
 
 const pointers = new Map();
@@ -57,13 +59,15 @@ canvas.onpointermove = (event) => {
   const apart = (point) => Math.hypot(point[0] - other[0], point[1] - other[1]) || 1;
   pointers.set(event.pointerId, to);
   travelled += Math.hypot(dx, dy);
-  if (other) move(0, 0, apart(to) / apart(from), other);
-  else if (travelled > DRAG_PX) move(dx, dy);
+  if (other) move(state.space ? dx / 2 : 0, state.space ? dy / 2 : 0, apart(to) / apart(from), other, true);
+  else if (travelled > DRAG_PX) move(dx, dy, 1, to, event.shiftKey || event.buttons > 1);
 };
 
 canvas.onpointerup = canvas.onpointercancel = (event) => {
   pointers.delete(event.pointerId);
 };
+
+canvas.oncontextmenu = () => !state.space;
 
 canvas.onclick = (event) => {
   if (travelled <= DRAG_PX) clickAt(placeOf(event));
@@ -79,7 +83,7 @@ canvas.onkeydown = (event) => {
                  "+": [0, 0, 1.4], "=": [0, 0, 1.4], "-": [0, 0, 1 / 1.4] }[event.key];
   if (event.ctrlKey || event.metaKey || event.altKey || !(step || event.key === "0")) return;
   event.preventDefault();
-  if (step) move(...step);
+  if (step) move(step[0], step[1], step[2], undefined, event.shiftKey);
   else showAll();
 };
 

@@ -48,7 +48,7 @@ def test_a_damaged_reply_gives_the_right_graph(server, mapper, case):
     mapper.process(view(1))
     assert labels(mapper.graph) == ["cup", "lamp", "table"]
     assert triplets(mapper.graph) == [("cup", "standing on", "table")]
-    assert len(server.requests) == 2 + name.startswith("looping")  # a loop is asked about again
+    assert len(server.requests) == 2 + case.startswith("looping")  # a loop is asked about again
     assert count is None or mapper.counts[count] > 0
 
 
