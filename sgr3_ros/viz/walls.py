@@ -84,7 +84,8 @@ def clearest_spot(outline: Points, furniture: Iterable[Points]) -> Points:
     clear = floor.copy()
     for corners in furniture:
         cv2.fillPoly(clear, [np.rint((corners - low) / cell_m).astype(np.int32)], 0)
-    room = sum(cv2.distanceTransform(mask, cv2.DIST_L2, 3) for mask in (floor, clear))
+    walls, things = (cv2.distanceTransform(mask, cv2.DIST_L2, 3) for mask in (floor, clear))
+    room = things + 0.3 * walls
     return np.asarray(low + cell_m * np.array(np.unravel_index(np.argmax(room), floor.shape)[::-1]))
 
 

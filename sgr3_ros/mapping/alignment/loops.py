@@ -129,15 +129,27 @@ def reconsider(map: Map, keyframes: Iterable[MapKeyFrame]) -> list[Loop]:
 
 def close_loop(map: Map, keyframe: MapKeyFrame) -> None:
     """The best of its loops that the poses contradict. If that is implausible, the two places
-    merely look alike."""
+    merely look alike, and the loop that asks for the least correction gets its turn."""
     recent = map.keyframes.around(keyframe, _LONG_BEFORE, 0)
     open_loops = [loop for loop in reconsider(map, recent) if loop.b >= recent[0].id]
     is_urged = sum(loop.support for loop in open_loops) >= SURE_SUPPORT
     if not (own := [x for x in open_loops if x.b == keyframe.id and (x.is_sure or is_urged)]):
         return
-    loop = max(own, key=lambda loop: loop.support)
+    best = max(own, key=lambda loop: loop.support)
+    nearest = min(own, key=lambda x: shift_m(np.asarray(keyframe.pose), _where(map, x)))
+    is_rival = not is_within_reach(_where(map, best), _where(map, nearest))
+    if not _close(map, keyframe, best) and is_rival:
+        _close(map, keyframe, nearest)
+
+
+def _where(map: Map, loop: Loop) -> Pose:
+    """The pose that it gives its later key frame."""
+    return np.asarray(np.asarray(map.keyframes[loop.a].pose) @ loop_edge(map, loop).a_from_b)
+
+
+def _close(map: Map, keyframe: MapKeyFrame, loop: Loop) -> bool:
     other, edge = map.keyframes[loop.a], loop_edge(map, loop, may_be_wrong=False)
-    poses = np.asarray(keyframe.pose), np.asarray(other.pose) @ edge.a_from_b
+    poses = np.asarray(keyframe.pose), _where(map, loop)
     is_localised = keyframe.is_held and not is_odometry(keyframe.given_frame)
     is_near = is_within_reach(*poses)
     if map.sessions[keyframe.session].follows_path or (is_localised and not is_near):
@@ -147,16 +159,16 @@ def close_loop(map: Map, keyframe: MapKeyFrame) -> None:
         is_closed = _try(map, keyframe, edge, why, 0 if loop.is_sure else SURE_SUPPORT)
     if not is_closed and not is_near and loop.is_sure:
         tell_apart(map, keyframe, other)
+    return is_closed
 
 
 def close_near_loops(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
     """One more try, with the loops as they were measured again. Far ones are of look-alikes."""
     for loop in reconsider(map, keyframes):
         a, b = map.keyframes[loop.a], map.keyframes[loop.b]
-        if not (loop.is_on or b.is_held) and a.piece == b.piece:
-            there = np.asarray(a.pose) @ loop_edge(map, loop).a_from_b
-            if is_within_reach(np.asarray(b.pose), there):
-                close_loop(map, b)
+        is_open = not (loop.is_on or b.is_held) and a.piece == b.piece
+        if is_open and is_within_reach(np.asarray(b.pose), _where(map, loop)):
+            close_loop(map, b)
 
 
 def is_within_reach(a: Pose, b: Pose) -> bool:
