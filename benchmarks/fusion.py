@@ -24,7 +24,7 @@ from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Known
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.keyframes import KeyFrameFilter
-from sgr3_ros.mapping.store.folder import MapFolder
+from sgr3_ros.mapping.saved.folder import MapFolder
 from sgr3_ros.perception.stage import Perception
 from sgr3_ros.retrieval import RetrievalStage
 from sgr3_ros.ros.graph_messages import GraphMessages

@@ -21,7 +21,7 @@ from playwright.sync_api import Browser, sync_playwright
 from benchmarks.query_speed import block_of_flats
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.mapping.store.volume import Cloud, StoredVolume
+from sgr3_ros.mapping.saved.volume import Cloud, StoredVolume
 from sgr3_ros.viz.html_page import render_page
 
 _PAINTED = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"

@@ -25,7 +25,7 @@ from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation, Sightin
 from sgr3_ros.models.siglip import Siglip, SiglipText
 from sgr3_ros.perception.describing import Describer
 from sgr3_ros.query.engine import QueryEngine
-from sgr3_ros.query.looks import Looks
+from sgr3_ros.query.free_text import Looks
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 PHRASES = {

@@ -31,7 +31,7 @@ from sgr3_ros.core.frame import Floats, ReferenceEdge
 from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.retrieval import voting
-from sgr3_ros.retrieval.base import BaseWriter
+from sgr3_ros.retrieval.base import KnowledgeBaseWriter
 from sgr3_ros.retrieval.encoder import PatchEncoder
 from sgr3_ros.retrieval.manifest import read_manifest
 from sgr3_ros.retrieval.retriever import FaissRetriever
@@ -79,7 +79,7 @@ def build(folder: Path, patches: Floats, rooms: int, windows: Floats) -> dict[st
     k, queries = settings.retrieval.neighbours, windows.reshape(-1, windows.shape[-1])
     products = patches @ queries.T
     nearest = faiss.ResultHeap(len(queries), k, keep_max=True)
-    with BaseWriter(folder, settings) as writer:
+    with KnowledgeBaseWriter(folder, settings) as writer:
         for seed in range(rooms):
             vectors = room(seed, patches)
             lengths = np.linalg.norm(vectors, axis=1, keepdims=True)

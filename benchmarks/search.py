@@ -19,8 +19,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from sgr3_ros.api import SceneMap, open_map
+from sgr3_ros.mapping.saved.pictures import Pictures
 from sgr3_ros.mapping.store.database import read_rows
-from sgr3_ros.mapping.store.pictures import Pictures
 from sgr3_ros.models.crops import crop
 from sgr3_ros.query.search import catalogue
 

@@ -26,8 +26,8 @@ from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.crops import CropEncoder, crop
 from sgr3_ros.models.siglip import Siglip
 from sgr3_ros.perception.features import Features
+from sgr3_ros.perception.few_shot import add_taught
 from sgr3_ros.perception.naming import Namer
-from sgr3_ros.perception.spotting import add_taught
 from sgr3_ros.retrieval.teaching import teach
 
 THINGS = json.loads(Path(__file__).with_name("taught_things.json").read_bytes())["things"]

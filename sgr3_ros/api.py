@@ -30,7 +30,7 @@ from sgr3_ros.query.verdict import Verdict
 
 if TYPE_CHECKING:
     from sgr3_ros.core.settings import Settings
-    from sgr3_ros.mapping.store.volume import Cloud, StoredVolume
+    from sgr3_ros.mapping.saved.volume import Cloud, StoredVolume
     from sgr3_ros.places.goals import Goal
     from sgr3_ros.places.plan import Floor, Plan
     from sgr3_ros.query.search.lookout import Lookout
@@ -214,7 +214,7 @@ class SceneMap:
 
     @cached_property
     def _volume(self) -> StoredVolume:
-        from sgr3_ros.mapping.store.volume import StoredVolume
+        from sgr3_ros.mapping.saved.volume import StoredVolume
 
         return StoredVolume(self.graph, self.folder)
 
@@ -239,7 +239,7 @@ class SceneMap:
 
     def _looks(self, phrase: str, noun: str, candidates: Collection[SceneObject]) -> Verdict | None:
         from sgr3_ros.mapping.store.database import read_vector_model, read_vectors
-        from sgr3_ros.query.looks import Looks
+        from sgr3_ros.query.free_text import Looks
 
         vectors, model = read_vectors(self.folder), read_vector_model(self.folder)
         if not (vectors and model):

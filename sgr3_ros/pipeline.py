@@ -22,15 +22,15 @@ from sgr3_ros.core.frame import FrameKey, KeyFrame, ReferenceEdge, References, W
 from sgr3_ros.core.observation import Known, Observation
 from sgr3_ros.core.recent import Recent
 from sgr3_ros.core.settings import Settings
-from sgr3_ros.mapping import fusion, recall
+from sgr3_ros.mapping import fusion, prompt_context
 from sgr3_ros.mapping.alignment.upgrade import upgrade
 from sgr3_ros.mapping.closer_look import name_objects, refine, search_surfaces, store_vectors
-from sgr3_ros.mapping.derivation.revision import revise
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.fuser import EvidenceFuser, Located, Seen
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.novelty import novelty_of, spare
 from sgr3_ros.mapping.pruning import prune
+from sgr3_ros.mapping.revision import revise
 from sgr3_ros.paper.merge import PaperFuser
 from sgr3_ros.perception.naming import Namer
 from sgr3_ros.perception.outlining import Outliner
@@ -202,10 +202,10 @@ class Method:
         """What the generator is told of the map."""
         own = self._settings.generation
         if own.known == "whole_graph":
-            return recall.whole_graph(map)
+            return prompt_context.whole_graph(map)
         grids = zip(window.keyframes, window.grids, strict=True)
         new = (grid for each, grid in grids if not map.keyframe_by_key(each.key))
-        return recall.in_view(
+        return prompt_context.in_view(
             map, (self.perception.features.for_matching(g) for g in new), own.max_known
         )
 

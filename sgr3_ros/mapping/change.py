@@ -12,7 +12,7 @@ from sgr3_ros.core.boxes import area, intersection, is_cut
 from sgr3_ros.core.geometry import Extent, Points, transform
 from sgr3_ros.core.ontology import STRUCTURE, is_transient
 from sgr3_ros.core.vectors import unit
-from sgr3_ros.mapping.alignment.overlap import confirms, relative_pose
+from sgr3_ros.mapping.association.covisibility import confirms, relative_pose
 from sgr3_ros.mapping.association.likeness import Group, likeness
 from sgr3_ros.mapping.association.tracks import merge
 from sgr3_ros.mapping.derivation.body import standing
@@ -114,7 +114,7 @@ def note_moves(
     for detection in map.detections_in(keyframe.id):
         track = map.tracks[map.track_of[detection.id]]
         earlier = [other for other in map.detections_of(track) if other.keyframe != keyframe.id]
-        if track.id not in map.objects or track.joined or map.space.piece_of(detection):
+        if track.id not in map.objects or track.joined or map.space.submap_of(detection):
             continue
         if (
             earlier
@@ -175,9 +175,9 @@ def settle_placements(map: Map) -> None:
     map.header.placed = [track.id for track in map.placed_tracks()]
 
 
-def _has_turned_up(map: Map, track: Track, other: Track, piece: int, centre: Points) -> bool:
+def _has_turned_up(map: Map, track: Track, other: Track, submap: int, centre: Points) -> bool:
     assert track.placed
-    extent = map.space.extent(other, piece)
+    extent = map.space.extent(other, submap)
     is_new = min(map.keyframes_of(other)) > track.placed.after and not other.thinned_to
     is_sure = not (other.corrected or all(d.is_weak for d in map.detections_of(other)))
     is_alike = Group.of(map, other).kind == Group.of(map, track).kind
@@ -205,7 +205,7 @@ def _is_well_after(map: Map, keyframe: MapKeyFrame, other: MapKeyFrame, seconds:
 
 def within_sight(map: Map, keyframe: MapKeyFrame) -> set[int]:
     """The tracks near the rays from the camera to what it sees."""
-    pose, points = map.space.level_from_camera(keyframe), keyframe.points
+    pose, points = map.level_from_camera(keyframe), keyframe.points
     if pose is None or points is None:
         return set()
     points = points[np.isfinite(points[:, 2])]
@@ -254,7 +254,7 @@ def _is_empty(map: Map, group: Group, extent: Extent, keyframe: MapKeyFrame, vie
 
 
 def _is_comparable(map: Map, group: Group, view: View, centre: Points) -> bool:
-    seen_from = (map.space.level_from_camera(map.keyframes[key]) for key in group.keyframes)
+    seen_from = (map.level_from_camera(map.keyframes[key]) for key in group.keyframes)
     theirs = np.array([pose[:3, 3] for pose in seen_from if pose is not None]) - centre
     ours = view.pose[:3, 3] - centre
     is_near = np.linalg.norm(ours) < _FARTHER * np.linalg.norm(theirs, axis=1)
@@ -299,7 +299,7 @@ def _looks_empty(
     )
 
 
-def reunite(map: Map) -> None:
+def reidentify(map: Map) -> None:
     """An object that went and its look-alike that came after are one object, moved."""
     header = map.header
     header.young = [key for key in header.young if key in map.tracks][-_REMEMBERED:]

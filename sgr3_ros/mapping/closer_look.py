@@ -137,13 +137,13 @@ def _is_candidate(map: Map, track: Track) -> bool:
         return False
     if track.id in map.objects:
         return True
-    is_placed = sum(bool(map.space.piece_of(d)) for d in map.sightings_of(track)) > 1
+    is_placed = sum(bool(map.space.submap_of(d)) for d in map.sightings_of(track)) > 1
     return is_placed and confidence(map, track, if_recognised=True) >= map.header.min_confidence
 
 
 def _lacking_masks(map: Map, track: Track) -> list[MapKeyFrame]:
     """Those that it still needs. A picture that is outlined for another thing serves it too."""
-    placed = [d for d in map.sightings_of(track) if map.space.piece_of(d)]
+    placed = [d for d in map.sightings_of(track) if map.space.submap_of(d)]
     best = sorted(placed, key=view_quality, reverse=True)[: 2 * _BEST_VIEWS]
     lacking = [k for d in best if (k := map.keyframes[d.keyframe]).awaits_masks]
     return lacking[: max(_BEST_VIEWS - len(best) + len(lacking), 0)]
@@ -175,8 +175,8 @@ def name_objects(
             continue
         best = ((picture(d.keyframe), d.box) for d in sightings[:_BEST_VIEWS])
         views = [(image, box) for image, box in best if image is not None]
-        pieces = map.space.pieces_of(sightings)
-        extent = map.space.extent(track, pieces[0]) if pieces else None
+        submaps = map.space.submaps_of(sightings)
+        extent = map.space.extent(track, submaps[0]) if submaps else None
         size_m = float(extent.size.max()) if extent else None
         holders = (r.object_id for r in map.relations.outgoing(track.id) if is_support(r))
         holder = next((map.objects[key].label for key in holders), "")

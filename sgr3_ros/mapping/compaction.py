@@ -14,10 +14,10 @@ import numpy as np
 from sgr3_ros.core.ontology import SUPPORTS, kind_of
 from sgr3_ros.mapping.derivation.confidence import confidence
 from sgr3_ros.mapping.derivation.labels import vote
-from sgr3_ros.mapping.derivation.revision import HYSTERESIS, REFUTED
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Session, Track
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.pruning import ENOUGH_SIGHTINGS, SEEN_AGAIN, shown_again, surplus
+from sgr3_ros.mapping.revision import HYSTERESIS, REFUTED
 
 _ALIKE = 16
 """Key frames that may show the same, beside the linked ones: a bare wall has no links."""
@@ -59,7 +59,7 @@ def needs(map: Map, track: Track, keyframes: set[int]) -> bool:
     )
     if len({d.keyframe for d in rest}) < (1 if was_known else ENOUGH_SIGHTINGS):
         return True
-    if map.space.pieces_of(sightings) and not map.space.pieces_of(rest):
+    if map.space.submaps_of(sightings) and not map.space.submaps_of(rest):
         return True
     if len({kind_of(vote(d.labels for d in some)[0][0]) for some in (sightings, rest)}) > 1:
         return True

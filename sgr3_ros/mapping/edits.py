@@ -15,14 +15,14 @@ from sgr3_ros.graph.names import name_of
 from sgr3_ros.mapping.association.tracks import merge, split_off
 from sgr3_ros.mapping.derivation.body import Bodies
 from sgr3_ros.mapping.derivation.relations import OPPOSITES, as_claimed, coherent, slot
-from sgr3_ros.mapping.derivation.revision import revise_after_edit
 from sgr3_ros.mapping.derivation.statements import state_relations, support_path
 from sgr3_ros.mapping.evidence import Detection, RelationEdit, Track
 from sgr3_ros.mapping.intake import make_detections
 from sgr3_ros.mapping.journal import WHOLE, Entry, enter, journal_of, new_entry, refuse_if_stale
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.placing import place
-from sgr3_ros.mapping.store.pictures import Pictures
+from sgr3_ros.mapping.revision import revise_after_edit
+from sgr3_ros.mapping.saved.pictures import Pictures
 
 _APART_M = 1.5
 """No error of two boxes leaves this gap between a thing and its holder."""

@@ -16,7 +16,7 @@ from sgr3_ros.core.observation import WEAK
 from sgr3_ros.core.patches import patch_centres
 from sgr3_ros.core.values import Box, Intrinsics, Ranking, Vector
 from sgr3_ros.mapping.store.table import Row
-from sgr3_ros.slam.convention import Given, Reading
+from sgr3_ros.slam.convention import Convention, Given
 from sgr3_ros.slam.registration import Registration
 from sgr3_ros.slam.scale import USUAL_DEPTH_M
 
@@ -34,7 +34,7 @@ class Header:
     session: int = 0
     """The one that was last mapped."""
     published_pieces: tuple[int, ...] = ()
-    """The piece whose frame the graph is in, and then those that are presumed to share it."""
+    """The submap whose frame the graph is in, and then those that are presumed to share it."""
     counters: dict[str, int] = field(default_factory=dict)
     """The last id given out, by kind."""
     made_with: dict[str, str] = field(default_factory=dict)
@@ -101,8 +101,8 @@ class Session(Row):
     group: int
     """The oldest of the sessions that pictures tie it to. Objects merge only within a group."""
     piece: int = 0
-    """The piece that its next given pose goes to."""
-    reading: Reading | None = field(default_factory=Reading)
+    """The submap that its next given pose goes to."""
+    reading: Convention | None = field(default_factory=Convention)
     """How its given geometry is to be read. None if the pictures contradict its poses."""
     confirmed: bool = False
     """The pictures have settled `reading`."""
@@ -128,7 +128,7 @@ class Session(Row):
 
 
 @dataclass(eq=False, kw_only=True)
-class Piece(Row):
+class Submap(Row):
     """A submap: key frames whose relative poses are known."""
 
     id: int
@@ -147,11 +147,11 @@ class Piece(Row):
     origin: int = 0
     """The key frame under which an estimated frame has its origin."""
     doubts: int = 0
-    """How many of its views contradict pieces that it is presumed to share a frame with."""
+    """How many of its views contradict submaps that it is presumed to share a frame with."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Link:
+class Covisibility:
     """Pictures show that two key frames overlap: these patches of each are the same spots."""
 
     here: Array
@@ -271,8 +271,8 @@ class MapKeyFrame(Row):
     """The robot's poses hold it in its place, and the optimiser does not move it."""
     piece: int = 0
     pose: Array | None = None
-    """The piece's frame from the camera's. Without one, `piece` is 0."""
-    links: Mapping[int, Link] = field(default_factory=dict)
+    """The submap's frame from the camera's. Without one, `piece` is 0."""
+    links: Mapping[int, Covisibility] = field(default_factory=dict)
     """By earlier key frame."""
     revisits: Mapping[int, float] = field(default_factory=dict)
     """How surely it shows the very place that each of these earlier key frames does."""

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from sgr3_ros.core.settings.fusion import FusionSettings
 from sgr3_ros.mapping.compaction import compact
-from sgr3_ros.mapping.derivation.revision import revise
 from sgr3_ros.mapping.dropping import take_out
 from sgr3_ros.mapping.evidence import Session
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.remapping import note_later_changes
+from sgr3_ros.mapping.revision import revise
+from sgr3_ros.mapping.saved import savepoints
 from sgr3_ros.mapping.sessions import sessions_of_recording
-from sgr3_ros.mapping.store import savepoints
 
 
 def finish_session(

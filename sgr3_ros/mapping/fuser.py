@@ -218,7 +218,7 @@ def _keep_one_place_each(map: Map, seen: Seen) -> None:
     for detections in seen.values():
         placed = [d for d in detections if d.id in map.track_of and is_placed(map, d)]
         tracks = [map.tracks[key] for key in sorted({map.track_of[d.id] for d in placed})]
-        if len({map.space.piece_of(d) for d in placed}) == 1:
+        if len({map.space.submap_of(d) for d in placed}) == 1:
             for track in sorted(tracks, key=partial(_plausibility, map))[:-1]:
                 if len(track.detections) == 1 and not track.was_published:
                     map.drop_track(track)

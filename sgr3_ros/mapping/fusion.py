@@ -8,14 +8,14 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from sgr3_ros.core.ontology import STRUCTURE
-from sgr3_ros.mapping.association.familiarity import familiarity
 from sgr3_ros.mapping.association.grouping import is_placed, regroup
 from sgr3_ros.mapping.association.linking import link_detections
 from sgr3_ros.mapping.association.matching import assign, rematch
+from sgr3_ros.mapping.association.misses import note_misses, note_unplaced_misses
+from sgr3_ros.mapping.association.place_recognition import familiarity
 from sgr3_ros.mapping.change import note_absences, note_moves, within_sight
-from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame
+from sgr3_ros.mapping.evidence import Covisibility, Detection, MapKeyFrame
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.misses import note_misses, note_unplaced_misses
 from sgr3_ros.mapping.pruning import note_seen_again
 from sgr3_ros.mapping.remapping import take_repeats
 from sgr3_ros.slam.correspondence import Correspondence, correspond
@@ -68,7 +68,7 @@ def _link(map: Map, keyframe: MapKeyFrame, earlier: list[int]) -> dict[int, Corr
     for key, pair in found.items():
         if pair.trust >= _LINKED:
             here, there = pair.here_patches.astype(np.uint16), pair.there_patches.astype(np.uint16)
-            link = Link(here=here, there=there, same_place=round(pair.same_place, 2))
+            link = Covisibility(here=here, there=there, same_place=round(pair.same_place, 2))
             map.keyframes.link(keyframe, key, link)
     return found
 
@@ -84,9 +84,9 @@ def _link_boxes(
 ) -> None:
     """Only where the volume cannot tell."""
     new, old = ([d for d in own if not d.is_weak] for own in (new, map.detections_in(earlier)))
-    piece = map.keyframes[earlier].piece
-    if piece and all(map.space.piece_of(d) == piece for d in old if d.label not in STRUCTURE):
-        new = [d for d in new if map.space.piece_of(d) != piece]
+    submap = map.keyframes[earlier].piece
+    if submap and all(map.space.submap_of(d) == submap for d in old if d.label not in STRUCTURE):
+        new = [d for d in new if map.space.submap_of(d) != submap]
     link_detections(pair, new, old, in_a_row=in_a_row, familiar=familiar)
 
 

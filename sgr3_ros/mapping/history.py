@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections import deque
 from datetime import datetime, timezone
-from typing import TYPE_CHECKING
 
 from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.model import EventKind, SceneEvent
 from sgr3_ros.mapping.store.database import EVENT
-
-if TYPE_CHECKING:
-    from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.tables import Tables
 
 _RECENT = 500
 """The events in `graph.json`: weeks of change in a home, in under 100 kB."""
 
 
 class History:
-    def __init__(self, map: Map) -> None:
+    def __init__(self, map: Tables) -> None:
         self._map = map
         stored = map.store.last("event", _RECENT)
         self.recent = deque((EVENT.validate_json(row) for row in stored), _RECENT)

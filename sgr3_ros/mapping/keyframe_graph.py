@@ -1,4 +1,4 @@
-"""The key frames, by session, by piece, by likeness and by the links between them."""
+"""The key frames, by session, by submap, by likeness and by the links between them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 
 from sgr3_ros.core.frame import FrameKey, Pose
-from sgr3_ros.mapping.evidence import Link, MapKeyFrame, Perception
+from sgr3_ros.mapping.evidence import Covisibility, MapKeyFrame, Perception
 from sgr3_ros.mapping.likeness_index import LikenessIndex
 from sgr3_ros.mapping.store.database import Store
 from sgr3_ros.mapping.store.table import Table
@@ -19,7 +19,7 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.by_key: dict[FrameKey, int] = {}
         self.in_session: defaultdict[int, list[int]] = defaultdict(list)
         """Oldest first."""
-        self.in_piece: defaultdict[int, set[int]] = defaultdict(set)
+        self.in_submap: defaultdict[int, set[int]] = defaultdict(set)
         self.linked: defaultdict[int, set[int]] = defaultdict(set)
         """Both ways."""
         self.awaiting: set[int] = set()
@@ -40,9 +40,9 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.awaiting.discard(keyframe.id)
         self.unobserved.discard(keyframe.id)
         self.in_session[keyframe.session].remove(keyframe.id)
-        self.in_piece[keyframe.piece].discard(keyframe.id)
+        self.in_submap[keyframe.piece].discard(keyframe.id)
 
-    def link(self, keyframe: MapKeyFrame, earlier: int, link: Link) -> None:
+    def link(self, keyframe: MapKeyFrame, earlier: int, link: Covisibility) -> None:
         keyframe.links = {**keyframe.links, earlier: link}
         self.linked[keyframe.id].add(earlier)
         self.linked[earlier].add(keyframe.id)
@@ -52,11 +52,11 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.linked[keyframe.id].discard(earlier.id)
         self.linked[earlier.id].discard(keyframe.id)
 
-    def set_pose(self, keyframe: MapKeyFrame, piece: int, pose: Pose | None) -> None:
+    def set_pose(self, keyframe: MapKeyFrame, submap: int, pose: Pose | None) -> None:
         """For `Space.place`, which also moves what the key frame shows."""
-        self.in_piece[keyframe.piece].discard(keyframe.id)
-        keyframe.piece, keyframe.pose = piece, pose
-        self.in_piece[piece].add(keyframe.id)
+        self.in_submap[keyframe.piece].discard(keyframe.id)
+        keyframe.piece, keyframe.pose = submap, pose
+        self.in_submap[submap].add(keyframe.id)
 
     def hand_over(self, keyframe: MapKeyFrame, session: int) -> None:
         self.in_session[keyframe.session].remove(keyframe.id)
@@ -74,8 +74,8 @@ class KeyFrameGraph(Table[MapKeyFrame]):
     def of_session(self, session: int) -> list[MapKeyFrame]:
         return [self[key] for key in self.in_session[session]]
 
-    def of_piece(self, piece: int) -> list[MapKeyFrame]:
-        return [self[key] for key in sorted(self.in_piece[piece])]
+    def of_submap(self, submap: int) -> list[MapKeyFrame]:
+        return [self[key] for key in sorted(self.in_submap[submap])]
 
     def before(self, keyframe: MapKeyFrame) -> MapKeyFrame | None:
         """The one that its session took before it."""
@@ -91,7 +91,7 @@ class KeyFrameGraph(Table[MapKeyFrame]):
         self.alike.add(keyframe.id, keyframe.summary)
         self.by_key[FrameKey(keyframe.run, keyframe.seq)] = keyframe.id
         insort(self.in_session[keyframe.session], keyframe.id)
-        self.in_piece[keyframe.piece].add(keyframe.id)
+        self.in_submap[keyframe.piece].add(keyframe.id)
         if keyframe.awaits_geometry:
             self.awaiting.add(keyframe.id)
         if keyframe.perception == "awaited":

@@ -11,7 +11,7 @@ from sgr3_ros.core.frame import Floats, Mask
 from sgr3_ros.core.geometry import Points, project, rays, transform
 from sgr3_ros.core.ontology import is_transient
 from sgr3_ros.core.patches import cell_of
-from sgr3_ros.mapping.alignment.overlap import relative_pose
+from sgr3_ros.mapping.association.covisibility import relative_pose
 from sgr3_ros.mapping.change import presence
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.map import Map

@@ -27,7 +27,7 @@ def place(map: Map, track: Track, position: Vector) -> None:
     if item.label in STRUCTURE or item.size is None:
         why = "it is a part of the building" if item.size else "the map has no box for it"
         raise InputError(f"{name_of(item)} cannot be moved: {why}.")
-    axes = level_axes(map.pieces[item.piece].up)
+    axes = level_axes(map.submaps[item.piece].up)
     centre, half_m = np.array(position) @ axes, item.size[2] / 2
     anchor = _anchor(map, item.piece, centre)
     levels = [*_tops_at(map, track, centre, axes), floor_near(map, [anchor.id], item.piece, centre)]
@@ -40,14 +40,14 @@ def place(map: Map, track: Track, position: Vector) -> None:
     map.header.placed = sorted({*map.header.placed, track.id})
 
 
-def _anchor(map: Map, piece: int, centre: Points) -> MapKeyFrame:
+def _anchor(map: Map, submap: int, centre: Points) -> MapKeyFrame:
     """The nearest key frame that shows the place, or else the nearest."""
 
     def apart_m(keyframe: MapKeyFrame) -> float:
-        pose = np.asarray(map.space.level_from_camera(keyframe))
+        pose = np.asarray(map.level_from_camera(keyframe))
         return float(np.linalg.norm(pose[:3, 3] - centre))
 
-    near = sorted(map.keyframes.of_piece(piece), key=apart_m)[:_CANDIDATES]
+    near = sorted(map.keyframes.of_submap(submap), key=apart_m)[:_CANDIDATES]
     if apart_m(near[0]) > _FARTHEST_M:
         raise InputError(
             f"That place is {apart_m(near[0]):.0f} m from wherever the camera has been. Give X,Y,Z "

@@ -44,7 +44,7 @@ def protrusions(map: Map, keyframe: MapKeyFrame) -> Iterator[Mask]:
     for top in (top for item in holders for top in item.surfaces):
         heights = points[..., 2] - top.height
         is_up = view.image.is_measured & (heights > least_m) & (heights < _HIGH_M)
-        corners = np.array(top.outline) @ level_axes(map.pieces[keyframe.piece].up)
+        corners = np.array(top.outline) @ level_axes(map.submaps[keyframe.piece].up)
         is_up[is_up] = _inside(points[is_up], corners)
         parts, count = ndimage.label(ndimage.binary_opening(is_up, np.ones((2, 2))))
         for part in (parts == number for number in range(1, count + 1)):

@@ -13,7 +13,7 @@ from scipy.ndimage import binary_dilation
 
 from sgr3_ros.core.geometry import turn_between
 from sgr3_ros.mapping.alignment.inheritance import hand_over_loops
-from sgr3_ros.mapping.alignment.overlap import SAME_PLACE, relative_pose, shown_by
+from sgr3_ros.mapping.association.covisibility import SAME_PLACE, relative_pose, shown_by
 from sgr3_ros.mapping.derivation.confidence import confidence
 from sgr3_ros.mapping.derivation.objects import view_quality
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track

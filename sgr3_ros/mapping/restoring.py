@@ -13,12 +13,12 @@ from sgr3_ros.mapping.alignment.loops import find_loops, reconsider
 from sgr3_ros.mapping.alignment.upgrade import give_factors
 from sgr3_ros.mapping.association.again import associate_again
 from sgr3_ros.mapping.change import note_absence, start_afresh
-from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Piece, Session, Track
+from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Session, Submap, Track
 from sgr3_ros.mapping.fusion import match_in_hindsight
 from sgr3_ros.mapping.journal import Entry, journal_of
 from sgr3_ros.mapping.map import KEYFRAME_BLOBS, Map
+from sgr3_ros.mapping.saved.savepoints import Savepoint
 from sgr3_ros.mapping.store.database import parsing
-from sgr3_ros.mapping.store.savepoints import Savepoint
 
 Value = TypeVar("Value")
 _BLOBS = (*KEYFRAME_BLOBS, "record")
@@ -35,7 +35,7 @@ def rows_of(map: Map, session: Session) -> Iterator[tuple[str, int]]:
 def put_back(map: Map, number: int, drop: Savepoint, neighbours: int) -> list[int]:
     """Gives the key frames that have come back.
 
-    The map may have moved, so they come as pieces of their own, for the pictures to join.
+    The map may have moved, so they come as submaps of their own, for the pictures to join.
     """
     savepoint = drop.number
 
@@ -99,15 +99,15 @@ def _seen_after(map: Map, session: Session) -> set[int]:
 
 
 def _add_keyframes(
-    map: Map, keyframes: list[MapKeyFrame], pieces: Mapping[int, Piece], savepoint: int
+    map: Map, keyframes: list[MapKeyFrame], submaps: Mapping[int, Submap], savepoint: int
 ) -> None:
     new: dict[int, int] = {0: 0}
     for keyframe in keyframes:
         if keyframe.piece not in new:
             new[keyframe.piece] = map.next_id("piece")
-            piece = replace(pieces[keyframe.piece], id=new[keyframe.piece], frame="", doubts=0)
-            piece.given_by = min(piece.given_by, keyframe.session)
-            map.pieces.put(piece.id, piece)
+            submap = replace(submaps[keyframe.piece], id=new[keyframe.piece], frame="", doubts=0)
+            submap.given_by = min(submap.given_by, keyframe.session)
+            map.submaps.put(submap.id, submap)
         map.keyframes.add(replace(keyframe, piece=new[keyframe.piece], links={}))
         for kind in _BLOBS:
             rows = map.store.saved(savepoint, kind, keyframe.id)

@@ -19,7 +19,7 @@ from sgr3_ros.mapping.evidence import MapKeyFrame, Session
 from sgr3_ros.mapping.intake import plain_text
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.body import on_grid
-from sgr3_ros.slam.convention import Reading
+from sgr3_ros.slam.convention import Convention
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ def admit(map: Map, frame: Encoded, references: References, *, recorded: bool) -
         given_frame=captured.world_frame or "map",
         odometry=captured.world_from_odometry,
         velocity=captured.velocity,
-        scale=1.0 if depth is None else (session.reading or Reading()).depth_scale,
+        scale=1.0 if depth is None else (session.reading or Convention()).depth_scale,
         rooms=tuple((room, round(float(score), 4)) for room, score in frame.rooms[:_ROOM_TYPES]),
         references=tuple((a, b, c) for a, b, c in references.edges),
         reference_scenes=tuple(dict.fromkeys(scene for scene, _, _ in references.frames)),
@@ -109,7 +109,7 @@ def _as_read(session: Session, keyframe: KeyFrame) -> KeyFrame:
     if (depth_m := keyframe.depth_m) is None:
         return keyframe
     is_body = on_grid(session.body, depth_m.shape)
-    scale = np.float32((session.reading or Reading()).depth_scale)
+    scale = np.float32((session.reading or Convention()).depth_scale)
     return replace(keyframe, depth_m=np.where(is_body, np.float32(0), depth_m * scale))
 
 

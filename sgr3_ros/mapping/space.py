@@ -1,4 +1,4 @@
-"""Where detections and tracks lie. Each piece has a space of its own, turned so that z is up."""
+"""Where detections and tracks lie. Each submap has a space of its own, turned so that z is up."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from sgr3_ros.core.geometry import (
     Extent,
     Points,
     largest_plane,
-    level_axes,
     straight_run,
     transform,
 )
@@ -31,9 +29,8 @@ from sgr3_ros.mapping.shape import (
     unsmeared,
     up_to_its_top,
 )
-
-if TYPE_CHECKING:
-    from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.tables import Tables
+from sgr3_ros.mapping.volume import Volume
 
 _CELL_M = 1.0
 """Half of a large piece of furniture, so that its parts lie in neighbouring cells."""
@@ -52,8 +49,8 @@ _CACHED = 2048
 
 
 class Space:
-    def __init__(self, map: Map) -> None:
-        self._map = map
+    def __init__(self, map: Tables, volume: Volume) -> None:
+        self._map, self._volume = map, volume
         self._extents: Recent[Extent] = Recent(_CACHED)
         self._placings: Counter[int] = Counter()
         self._cells: defaultdict[tuple[int, ...], set[int]] = defaultdict(set)
@@ -61,13 +58,13 @@ class Space:
         self.centres: dict[int, Points] = {}
         """Of the detections that have a place."""
 
-    def place(self, keyframe: MapKeyFrame, piece: int, pose: Pose | None) -> None:
+    def place(self, keyframe: MapKeyFrame, submap: int, pose: Pose | None) -> None:
         """Give a key frame its pose. Call it too when its depth has changed."""
         left = keyframe.piece
-        self._map.keyframes.set_pose(keyframe, piece, pose)
+        self._map.keyframes.set_pose(keyframe, submap, pose)
         self._placings[keyframe.id] += 1
-        if left and not self._map.keyframes.in_piece[left]:
-            self._map.pieces.drop(left)
+        if left and not self._map.keyframes.in_submap[left]:
+            self._map.submaps.drop(left)
         for detection in self._map.detections_in(keyframe.id):
             self.unindex(detection)
             self.index(detection)
@@ -75,7 +72,7 @@ class Space:
 
     def lift(self, keyframe: MapKeyFrame, new: Sequence[Detection] = ()) -> None:
         """Give these detections their points or, without any, those that it has."""
-        own, view = self._map.detections_in(keyframe.id), self._map.volume.view(keyframe)
+        own, view = self._map.detections_in(keyframe.id), self._volume.view(keyframe)
         lifter = view and Lifter(keyframe, view, [*own, *new])
         for detection in new or own:
             if lifter:
@@ -85,68 +82,61 @@ class Space:
         if not new:
             self.place(keyframe, keyframe.piece, keyframe.pose)
 
-    def level_from_camera(self, keyframe: MapKeyFrame) -> Pose | None:
-        if keyframe.pose is None:
-            return None
-        pose = np.array(keyframe.pose)
-        pose[:3] = level_axes(self._map.pieces[keyframe.piece].up).T @ pose[:3]
-        return pose
-
     def points(self, detection: Detection) -> Points | None:
-        pose = self.level_from_camera(self._map.keyframes[detection.keyframe])
+        pose = self._map.level_from_camera(self._map.keyframes[detection.keyframe])
         if detection.points is None or pose is None:
             return None
         return transform(pose, detection.points)
 
-    def placement(self, track: Track, piece: int) -> Points | None:
+    def placement(self, track: Track, submap: int) -> Points | None:
         """The centre that a user has given it."""
         anchor = self._map.keyframes.get(track.placed.keyframe) if track.placed else None
-        pose = self.level_from_camera(anchor) if anchor and anchor.piece == piece else None
+        pose = self._map.level_from_camera(anchor) if anchor and anchor.piece == submap else None
         if pose is None or track.placed is None:
             return None
         return np.asarray(transform(pose, np.array([track.placed.centre]))[0])
 
-    def piece_of(self, detection: Detection) -> int:
+    def submap_of(self, detection: Detection) -> int:
         """0 if it has no place."""
         return 0 if detection.points is None else self._map.keyframes[detection.keyframe].piece
 
-    def pieces_of(self, detections: Iterable[Detection]) -> list[int]:
+    def submaps_of(self, detections: Iterable[Detection]) -> list[int]:
         """The one with the most of them first."""
         return [
-            piece for piece, _ in Counter(map(self.piece_of, detections)).most_common() if piece
+            submap for submap, _ in Counter(map(self.submap_of, detections)).most_common() if submap
         ]
 
-    def extent_of(self, sightings: Sequence[Detection], piece: int) -> Extent | None:
-        placed = [d for d in sightings if piece and self.piece_of(d) == piece]
+    def extent_of(self, sightings: Sequence[Detection], submap: int) -> Extent | None:
+        placed = [d for d in sightings if submap and self.submap_of(d) == submap]
         if not placed:
             return None
         key = tuple((d.id, self._placings[d.keyframe]) for d in placed)
         return self._extents.get(key, lambda: self._shape(placed))
 
-    def extent(self, track: Track, piece: int) -> Extent | None:
+    def extent(self, track: Track, submap: int) -> Extent | None:
         """That of a user's merge holds all the parts, however far apart they lie."""
         sightings = self._map.sightings_of(track)
         if not track.joined:
-            return self.extent_of(sightings, piece)
+            return self.extent_of(sightings, submap)
         origins = sorted({detection.origin for detection in sightings})
-        parts = (self.extent_of([d for d in sightings if d.origin == o], piece) for o in origins)
+        parts = (self.extent_of([d for d in sightings if d.origin == o], submap) for o in origins)
         clouds = [part.points for part in parts if part]
         return box_around(np.concatenate(clouds)) if clouds else None
 
-    def detections_near(self, piece: int, points: Points) -> set[int]:
+    def detections_near(self, submap: int, points: Points) -> set[int]:
         """Those within a cell or so of any of these points."""
         cells = np.array([*{*map(tuple, np.floor(points / _CELL_M).astype(int).tolist())}], int)
         around = (cells.reshape(-1, 1, 3) + _AROUND).reshape(-1, 3).tolist()
-        return {d for key in {(piece, *cell) for cell in around} for d in self._cells.get(key, ())}
+        return {d for key in {(submap, *cell) for cell in around} for d in self._cells.get(key, ())}
 
-    def tracks_near(self, piece: int, points: Points) -> set[int]:
-        return {self._map.track_of[key] for key in self.detections_near(piece, points)}
+    def tracks_near(self, submap: int, points: Points) -> set[int]:
+        return {self._map.track_of[key] for key in self.detections_near(submap, points)}
 
     def index(self, detection: Detection) -> None:
         if (points := self.points(detection)) is not None:
-            piece = self._map.keyframes[detection.keyframe].piece
+            submap = self._map.keyframes[detection.keyframe].piece
             self.centres[detection.id] = centre = points.mean(axis=0)
-            cell = (piece, *np.floor(centre / _CELL_M).astype(int).tolist())
+            cell = (submap, *np.floor(centre / _CELL_M).astype(int).tolist())
             self._cell_of[detection.id] = cell
             self._cells[cell].add(detection.id)
 
@@ -170,7 +160,7 @@ class Space:
         sights = [
             Sight(view, region_of(detection, keyframe.shape), detection.score)
             for detection, keyframe in zip(chosen, keyframes, strict=True)
-            if detection.region is not None and (view := self._map.volume.view(keyframe))
+            if detection.region is not None and (view := self._volume.view(keyframe))
         ]
         voxels = agreed_voxels(sights) if sights else np.empty((0, 3))
         if not len(voxels):  # earlier formats have only the points
@@ -190,7 +180,7 @@ class Space:
     def _walls(self, keyframes: Iterable[MapKeyFrame]) -> float | None:
         """Their heading, as these key frames' straight edges show it."""
         ways = [
-            np.asarray(self.level_from_camera(keyframe))[:2, :3] @ keyframe.survey.walls
+            np.asarray(self._map.level_from_camera(keyframe))[:2, :3] @ keyframe.survey.walls
             for keyframe in keyframes
             if keyframe.survey and keyframe.survey.walls
         ]

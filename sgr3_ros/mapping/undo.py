@@ -9,10 +9,10 @@ from sgr3_ros.core.errors import InputError
 from sgr3_ros.mapping.association.likeness import Group, affinity
 from sgr3_ros.mapping.association.tracks import merge
 from sgr3_ros.mapping.derivation.labels import perceived
-from sgr3_ros.mapping.derivation.revision import revise_after_edit
 from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.journal import Entry
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.revision import revise_after_edit
 
 _BY_A_USER = ("label", "confirmed", "deleted", "joined", "apart_from", "relation_edits", "placed")
 _FIELDS = {

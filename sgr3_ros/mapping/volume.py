@@ -7,7 +7,7 @@ be fused again when a loop moves the poses, and its cost follows what is asked.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from sgr3_ros.core.recent import Recent
 from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.store.database import parsing
-
-if TYPE_CHECKING:
-    from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.tables import Tables
 
 _SIGMA_M, _SIGMA_SHARE = 0.02, 0.01
 """Of a depth camera and its pose together: a little, plus a share of the distance."""
@@ -82,7 +80,7 @@ class View(NamedTuple):
 
 
 class Volume:
-    def __init__(self, map: Map) -> None:
+    def __init__(self, map: Tables) -> None:
         self._map = map
         self._images: Recent[DepthImage] = Recent(_CACHED)
 
@@ -108,7 +106,7 @@ class Volume:
 
     def view(self, keyframe: MapKeyFrame) -> View | None:
         """That of a key frame without a pose is in its camera's frame."""
-        image, pose = self.image(keyframe), self._map.space.level_from_camera(keyframe)
+        image, pose = self.image(keyframe), self._map.level_from_camera(keyframe)
         if image is None or not keyframe.intrinsics:
             return None
         return View(keyframe.intrinsics, image, np.eye(4) if pose is None else pose)

@@ -28,7 +28,7 @@ def split_walls(
 ) -> list[Detection]:
     """It becomes the largest plane. Gives new detections for the further ones."""
     view = map.volume.view(keyframe)
-    if not (view and keyframe.piece and map.pieces[keyframe.piece].up):
+    if not (view and keyframe.piece and map.submaps[keyframe.piece].up):
         return []
     is_free = np.isfinite(view.image.depth_m) & (view.image.error <= _ROUGHEST)
     xy = patch_centres(is_free.shape)

@@ -19,7 +19,7 @@ from sgr3_ros.perception.detectors.evidence import Evidence, fitted_weights
 from sgr3_ros.perception.detectors.label_map import LabelMap
 from sgr3_ros.perception.detectors.labels import Labels
 from sgr3_ros.perception.detectors.objects import Found, find_objects
-from sgr3_ros.perception.examples import Shelf, recalled_supports
+from sgr3_ros.perception.examples import Exemplars, recalled_supports
 from sgr3_ros.perception.relations.layout import Layout
 from sgr3_ros.perception.relations.relater import Relater
 
@@ -37,7 +37,7 @@ class EmbeddedGenerator:
         self._min_score = own.min_score
         labels = Labels.of(settings.generation)
         self._relater = Relater(settings.generation.predicates)
-        self._shelf = Shelf(settings)
+        self._shelf = Exemplars(settings)
         pixels, self._open_model = own.detector_pixels, own.open_detector
         self._detector = Detector(own.detector, device, runtime, pixels)
         if not self._detector.trained_on_coco:  # of COCO's classes, the indoor ones are built in

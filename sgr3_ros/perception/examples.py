@@ -27,7 +27,7 @@ _MIN_COSINE = 0.4
 _NEAREST = 10
 
 
-class Shelf:
+class Exemplars:
     """Reads the examples again whenever they change, so running nodes learn what is taught."""
 
     def __init__(self, settings: Settings) -> None:

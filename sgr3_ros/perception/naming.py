@@ -32,8 +32,8 @@ from sgr3_ros.models.crops import can_encode_crops, crop
 from sgr3_ros.models.siglip import SiglipText
 from sgr3_ros.perception.deciding import Opinions, by_kind, decide
 from sgr3_ros.perception.detectors.labels import Labels
-from sgr3_ros.perception.examples import MIN_LOOK, Shelf, likeness, recognised
-from sgr3_ros.perception.spotting import add_taught
+from sgr3_ros.perception.examples import MIN_LOOK, Exemplars, likeness, recognised
+from sgr3_ros.perception.few_shot import add_taught
 
 _SHARPNESS = 100
 """About the scale that SigLIP2 learnt for its cosines."""
@@ -63,7 +63,7 @@ class Namer:
     """Models load when they are first needed."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._shelf = settings, Shelf(settings)
+        self._settings, self._shelf = settings, Exemplars(settings)
         # A VLM names things better than SigLIP2 does, so only examples overrule it.
         looks_again = settings.generator == "embedded" and settings.generation.second_look
         self._reads = looks_again and can_encode_crops(settings)

@@ -17,7 +17,7 @@ from sgr3_ros.core.settings.places import MAX_RADIUS_M, ROBOT_RADIUS_M
 from sgr3_ros.core.values import Quaternion, Vector
 from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.model import ESTIMATED_FRAME, SceneGraph, SceneObject, SceneRoom, ViewPose
-from sgr3_ros.places import standing
+from sgr3_ros.places import goal_sampling
 from sgr3_ros.places.grid import at
 from sgr3_ros.places.plan import Plan
 from sgr3_ros.places.roadmap import Cell, Roadmap, Ways, cells_along, roadmap
@@ -115,7 +115,7 @@ def find_goal(
             "TF, or with geometry.estimate=true."
         )
     search = _Search(graph, plan, robot, volume, start)
-    best: tuple[float, Target, int, standing.Stand] | None = None
+    best: tuple[float, Target, int, goal_sampling.Stand] | None = None
     for straight_m, target, number in sorted(search.placed(targets), key=lambda item: item[0]):
         is_object = isinstance(target, SceneObject)
         if best and (start is None or (is_object and straight_m - _BEST_CASE_M > best[0])):
@@ -179,24 +179,32 @@ class _Search:
             int(np.bincount(ways.islands[ways.clear], minlength=2)[1:].argmax()) + 1
         ]
 
-    def stand(self, target: Target, number: int, islands: Sequence[int]) -> standing.Stand | None:
+    def stand(
+        self, target: Target, number: int, islands: Sequence[int]
+    ) -> goal_sampling.Stand | None:
         """On the first island that has one."""
         ways, reach_m = self._roadmap(number), self._robot.reach_m
         for chosen in filter(None, (islands[:1], islands[1:])):
-            ground = standing.Ground(self._graph, self._plan, number, ways, chosen, self._volume)
+            ground = goal_sampling.Ground(
+                self._graph, self._plan, number, ways, chosen, self._volume
+            )
             if isinstance(target, SceneRoom):
                 view = self._view(target)
-                stand = standing.as_seen(view, ground) if view else standing.within(target, ground)
+                stand = (
+                    goal_sampling.as_seen(view, ground)
+                    if view
+                    else goal_sampling.within(target, ground)
+                )
             elif self._robot.load_m is not None and reach_m:
-                stand = standing.reaching(target, self._spots_on(target), ground, reach_m)
+                stand = goal_sampling.reaching(target, self._spots_on(target), ground, reach_m)
             else:
-                stand = standing.before(target, ground, reach_m)
+                stand = goal_sampling.before(target, ground, reach_m)
             if stand:
                 return stand
         return None
 
     def goal(
-        self, target: Target, number: int, stand: standing.Stand, others: list[Target]
+        self, target: Target, number: int, stand: goal_sampling.Stand, others: list[Target]
     ) -> Goal:
         plan, notes = self._plan, list(self._notes)
         route: tuple[Vector, ...] = ()

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from sgr3_ros.core.geometry import Points
-from sgr3_ros.places.drafting import Draft
 from sgr3_ros.places.grid import at
 from sgr3_ros.places.plan import Plan
+from sgr3_ros.places.segmentation import Segmentation
 
 _LATTICE_M = 0.25
 _VIEW_M2 = 0.25
@@ -35,8 +35,8 @@ class Before:
 
 
 def identify(
-    new: Draft, before: Before, next_id: Callable[[], int]
-) -> tuple[Draft, dict[int, int]]:
+    new: Segmentation, before: Before, next_id: Callable[[], int]
+) -> tuple[Segmentation, dict[int, int]]:
     """The draft with lasting ids, and the room that absorbed each one that is no more."""
     samples = list(_carried(before.plan, new.plan))
     overlap: defaultdict[tuple[int, int], float] = defaultdict(float)

@@ -15,7 +15,6 @@ from sgr3_ros.core.ontology import STRUCTURE, normalise
 from sgr3_ros.core.text import checked_word
 from sgr3_ros.graph.model import SceneDoorway, SceneGraph, SceneObject
 from sgr3_ros.places.clusters import steps
-from sgr3_ros.places.drafting import Draft, draft
 from sgr3_ros.places.edits import MergeRooms, NameRoom, RoomEdit
 from sgr3_ros.places.grid import Grid, at
 from sgr3_ros.places.identity import Before, identify, with_room_restored
@@ -23,6 +22,7 @@ from sgr3_ros.places.plan import ROW, Plan
 from sgr3_ros.places.register import Register, openings
 from sgr3_ros.places.robot_map import RobotMap
 from sgr3_ros.places.scans import Evidence
+from sgr3_ros.places.segmentation import Segmentation, segment
 from sgr3_ros.places.squaring import walls_of
 from sgr3_ros.places.uses import Votes
 
@@ -172,7 +172,7 @@ class Layers:
             self._rows["grid"] = row
         views = {key: room for key, room in self._views.items() if room}
         before = Before(self.plan, views, register.corrected, register.joined)
-        found, absorbed = identify(draft(graph, evidence, given), before, register.next_room)
+        found, absorbed = identify(segment(graph, evidence, given), before, register.next_room)
         self._assign("keyframe", self._views, found.room_of)
         register.absorb(absorbed)
         is_rough = graph.geometry.depth == "estimated" and not given
@@ -186,7 +186,7 @@ class Layers:
         self._save_plan(found.plan)
         self._save_register()
 
-    def _types(self, graph: SceneGraph, evidence: Evidence, found: Draft) -> dict[int, str]:
+    def _types(self, graph: SceneGraph, evidence: Evidence, found: Segmentation) -> dict[int, str]:
         """Of every room. One that a user corrected stays, though nothing shows it now."""
         votes = defaultdict(Votes, {room: Votes() for room in found.room_of.values()})
         for floor, clues in zip(found.plan.floors, found.clues, strict=True):
@@ -288,7 +288,7 @@ def _basis(graph: SceneGraph) -> str:
     return f"{graph.frame_id} {up} {graph.geometry.depth}"
 
 
-def _doorways(found: Draft) -> Iterator[SceneDoorway]:
+def _doorways(found: Segmentation) -> Iterator[SceneDoorway]:
     """Stairs are a doorway at their foot. A flight that was walked twice counts once."""
     plan, with_doors = found.plan, set()
     for door in found.doors:

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Mapping
 from datetime import datetime, timezone
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.values import Vector
@@ -15,9 +14,6 @@ from sgr3_ros.graph.support import support_tree
 from sgr3_ros.query.space import Footprint, Plan
 from sgr3_ros.query.vocabulary import Vocabulary
 from sgr3_ros.query.words import LINKS, ROOMS, Link, plain
-
-if TYPE_CHECKING:
-    from sgr3_ros.query.description.layout import Layout
 
 _YEAR_2000_NS = 946_684_800 * 10**9
 """Videos and simulators count from 0, so an earlier stamp is no date."""
@@ -55,12 +51,6 @@ class Index:
     def boxes(self) -> Mapping[int, Footprint]:
         boxes = ((i, self.plan.footprint(item)) for i, item in self.graph.objects.items())
         return {id_: box for id_, box in boxes if box}
-
-    @cached_property
-    def layout(self) -> Layout:
-        from sgr3_ros.query.description.layout import Layout
-
-        return Layout(self)
 
     @cached_property
     def centres(self) -> Mapping[int, Vector]:

@@ -58,9 +58,10 @@ class Referee:
         asks_for_all = bool(said.thing.is_plural or _INDEFINITE.match(strict.text))
         if _is_settled(strict, said, asks_for_all=asks_for_all):
             return strict if asks_for_all else self._with_rivals(strict)
+        from sgr3_ros.query.description.layout import layout_of
         from sgr3_ros.query.description.ranking import Ranker
 
-        ranking = Ranker(self._index, self._index.layout, said, self._look).rank()
+        ranking = Ranker(self._index, layout_of(self._index), said, self._look).rank()
         return self._weighed(strict, said, ranking)
 
     def _weighed(self, strict: Answer, said: Description, ranking: Ranking) -> Answer:

@@ -44,7 +44,7 @@ def check_idle(folder: Path) -> None:
                 ) from None
 
 
-class BaseWriter:
+class KnowledgeBaseWriter:
     """Opens or creates a base. Scenes wait in `pending/` until a `finish()` publishes them."""
 
     def __init__(self, path: Path | str, settings: Settings) -> None:
@@ -59,7 +59,7 @@ class BaseWriter:
             published = {scene.id: scene for scene in read_manifest(self._folder).scenes}
             self._scenes = published | self._pending()
 
-    def __enter__(self) -> BaseWriter:
+    def __enter__(self) -> KnowledgeBaseWriter:
         return self
 
     def __exit__(self, *_: object) -> None:

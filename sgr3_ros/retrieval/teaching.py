@@ -15,7 +15,7 @@ from sgr3_ros.core.ontology import STRUCTURE, normalise
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.core.text import checked_word
 from sgr3_ros.models.crops import CropEncoder, can_encode_crops
-from sgr3_ros.retrieval.base import BaseWriter, check_idle
+from sgr3_ros.retrieval.base import KnowledgeBaseWriter, check_idle
 from sgr3_ros.retrieval.manifest import read_manifest
 from sgr3_ros.sources.datasets.parsers import read_colour
 
@@ -45,7 +45,7 @@ def teach(folder: Path, label: str, pictures: Sequence[Path], settings: Settings
     encoder = CropEncoder(settings, settings.retrieval.device)
     examples = encoder.examples(specimens)
     check_idle(folder)
-    with BaseWriter(folder, settings):
+    with KnowledgeBaseWriter(folder, settings):
         ExampleFile(folder).write(_source(word), encoder.name, examples, keep=True)
     return taught(folder)[word]
 

@@ -10,11 +10,11 @@ from sgr3_ros.core.frame import FrameKey
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.mapping.alignment.locating import Localiser
 from sgr3_ros.mapping.alignment.upgrade import upgrade
-from sgr3_ros.mapping.derivation.revision import revise
 from sgr3_ros.mapping.evidence import MapKeyFrame, Session
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.pruning import prune
-from sgr3_ros.mapping.store import savepoints
+from sgr3_ros.mapping.revision import revise
+from sgr3_ros.mapping.saved import savepoints
 from sgr3_ros.pipeline import Method
 from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, Attempts
 

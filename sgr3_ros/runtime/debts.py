@@ -14,8 +14,8 @@ from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.names import counted
 from sgr3_ros.keyframes.windows import Windower
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.saved.savepoints import dropped, removed_sessions
 from sgr3_ros.mapping.sessions import session_named
-from sgr3_ros.mapping.store.savepoints import dropped, removed_sessions
 from sgr3_ros.runtime.delivery.spool import Spool
 from sgr3_ros.runtime.delivery.wire import unpack
 from sgr3_ros.runtime.ledger import Ledger

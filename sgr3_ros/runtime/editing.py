@@ -10,7 +10,7 @@ from sgr3_ros.graph.names import room_name
 from sgr3_ros.mapping import journal
 from sgr3_ros.mapping.edits import correct
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.store.pictures import Pictures
+from sgr3_ros.mapping.saved.pictures import Pictures
 from sgr3_ros.mapping.undo import undo
 from sgr3_ros.places.edits import MergeRooms, NameRoom, RetypeRoom, RoomEdit
 from sgr3_ros.places.layers import Layers

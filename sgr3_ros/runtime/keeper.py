@@ -9,14 +9,14 @@ from pydantic import TypeAdapter
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.graph.model import Changes
 from sgr3_ros.graph.names import counted, listed
-from sgr3_ros.mapping.derivation.revision import revise, revise_after_edit
 from sgr3_ros.mapping.dropping import take_out
 from sgr3_ros.mapping.evidence import Session
 from sgr3_ros.mapping.finishing import finish_session
 from sgr3_ros.mapping.journal import Entry, journal_of
 from sgr3_ros.mapping.restoring import put_back, rows_of
+from sgr3_ros.mapping.revision import revise, revise_after_edit
+from sgr3_ros.mapping.saved import savepoints
 from sgr3_ros.mapping.sessions import sessions_of_recording
-from sgr3_ros.mapping.store import savepoints
 from sgr3_ros.mapping.store.database import PICTURE, parsing
 from sgr3_ros.runtime.debts import Debts
 from sgr3_ros.runtime.layering import layered

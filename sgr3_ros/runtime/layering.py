@@ -8,10 +8,10 @@ from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import grid_rays
 from sgr3_ros.core.values import Ranking
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.mapping.alignment.overlap import SAME_PLACE
+from sgr3_ros.mapping.association.covisibility import SAME_PLACE
 from sgr3_ros.mapping.association.room_surfaces import divide_surfaces
-from sgr3_ros.mapping.derivation.revision import revise, snapshot
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.revision import revise, snapshot
 from sgr3_ros.places.layers import Layers
 from sgr3_ros.places.plan import ROW
 

@@ -10,8 +10,12 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 
 from sgr3_ros.core.frame import FrameKey, KeyFrame, Window
+from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.saved.savepoints import removed_sessions
+from sgr3_ros.mapping.sessions import sessions_of_recording
 from sgr3_ros.mapping.store.database import Rows, Store, parsing
 from sgr3_ros.runtime.delivery.wire import Packet, pack, unpack
+from sgr3_ros.runtime.resume import Resume
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,3 +178,16 @@ def _text(key: FrameKey) -> str:
 def _key(text: str) -> FrameKey:
     run, _, seq = text.rpartition("/")
     return FrameKey(run, int(seq))
+
+
+def resume_of(map: Map, ledger: Ledger, recording: str, again_with: str | None) -> Resume:
+    """To map it again, a session that was begun with those settings need not start over."""
+    last = next(reversed(sessions_of_recording(map, recording)), None)
+    known = {session.key for session in map.sessions.values()} | removed_sessions(map)
+    owed = (debt.session for debt in ledger.owed.values() if debt.session not in known)
+    if last and (again_with is None or (not last.finished and last.settings == again_with)):
+        return Resume(recording, last.key, ledger.dealt_with_until(last.key), last.finished)
+    # The same name until the session exists, so that attempts and debts count across restarts.
+    fresh = f"{recording}+{map.header.counters.get('session', 0) + 1}"
+    key = next((key for key in owed if key.partition("+")[0] == recording), fresh)
+    return Resume(recording, key, ledger.dealt_with_until(key))

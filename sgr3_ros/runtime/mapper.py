@@ -19,19 +19,20 @@ from sgr3_ros.graph.names import counted
 from sgr3_ros.interfaces import Generator
 from sgr3_ros.mapping.alignment.given_poses import follow_path
 from sgr3_ros.mapping.alignment.slam_path import CameraPath
-from sgr3_ros.mapping.derivation.revision import has_left, revise
 from sgr3_ros.mapping.evidence import MapKeyFrame
 from sgr3_ros.mapping.finishing import finish_session
 from sgr3_ros.mapping.intake import plain_text
-from sgr3_ros.mapping.map import new_map_rows
+from sgr3_ros.mapping.revision import has_left, revise
+from sgr3_ros.mapping.saved import savepoints
 from sgr3_ros.mapping.sessions import session_named
-from sgr3_ros.mapping.store import savepoints
+from sgr3_ros.mapping.tables import new_map_rows
 from sgr3_ros.pipeline import Look, Method, Observed, Steps
 from sgr3_ros.runtime.chores import Chores
 from sgr3_ros.runtime.debts import Debts
 from sgr3_ros.runtime.delivery.attempts import SET_ASIDE_AFTER, SPLIT_AFTER, Attempts
 from sgr3_ros.runtime.delivery.inbox import keys_of
-from sgr3_ros.runtime.resume import Resume, digest_of, resume_of
+from sgr3_ros.runtime.ledger import resume_of
+from sgr3_ros.runtime.resume import Resume, digest_of
 from sgr3_ros.runtime.writer import MapWriter, summed
 
 log = logging.getLogger(__name__)

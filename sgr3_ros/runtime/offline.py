@@ -17,8 +17,8 @@ from sgr3_ros.interfaces import Generator
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.keyframes.windows import Windower
 from sgr3_ros.retrieval import check_base
+from sgr3_ros.runtime.admission import Admission, decoded
 from sgr3_ros.runtime.delivery.attempts import Attempts
-from sgr3_ros.runtime.door import Door, decoded
 from sgr3_ros.runtime.mapper import Mapper
 from sgr3_ros.runtime.resume import Resume
 from sgr3_ros.runtime.scheduler import Scheduler
@@ -37,7 +37,7 @@ class Pipeline:
         self._settings, self._attempts_file = settings, Path(map_dir) / _ATTEMPTS
         self.mapper = Mapper(settings, map_dir, generator, retrieves=True)
         self._attempts = Attempts(self._attempts_file)
-        self._door = Door(self._attempts)
+        self._door = Admission(self._attempts)
         self._filter: KeyFrameFilter | None = None
         self._windower = Windower(settings)
         self._unsent: deque[Window] = deque()

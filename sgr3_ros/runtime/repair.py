@@ -8,8 +8,8 @@ from pathlib import Path
 from sgr3_ros.core.errors import InputError, StoreError
 from sgr3_ros.core.map_files import DAMAGED, GRAPH, SPOOL, STORE
 from sgr3_ros.core.settings import load_settings
-from sgr3_ros.mapping.derivation.revision import revise_after_edit
-from sgr3_ros.mapping.store.folder import MapFolder, set_aside
+from sgr3_ros.mapping.revision import revise_after_edit
+from sgr3_ros.mapping.saved.folder import MapFolder, set_aside
 from sgr3_ros.runtime.delivery.spool import Spool, SpoolWriteError
 from sgr3_ros.runtime.writer import MapWriter
 

@@ -10,7 +10,7 @@ from sgr3_ros.mapping.derivation.objects import describe
 from sgr3_ros.mapping.derivation.relations import slot
 from sgr3_ros.mapping.journal import Entry, journal_of
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.store.pictures import Pictures
+from sgr3_ros.mapping.saved.pictures import Pictures
 from sgr3_ros.places import edits as room_edits
 from sgr3_ros.places.layers import Layers
 from sgr3_ros.runtime.corrections import AnyEdit

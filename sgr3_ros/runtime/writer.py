@@ -12,15 +12,15 @@ from sgr3_ros.core.frame import KeyFrame
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.model import Changes, SceneGraph
 from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.saved.folder import MapFolder
+from sgr3_ros.mapping.saved.savepoints import savepoints_of
 from sgr3_ros.mapping.store.database import parsing
-from sgr3_ros.mapping.store.folder import MapFolder
-from sgr3_ros.mapping.store.savepoints import savepoints_of
 from sgr3_ros.places.grid import Grid, read_grid
 from sgr3_ros.places.layers import Layers
 from sgr3_ros.places.plan import Plan
 from sgr3_ros.runtime.corrections import AnyEdit
+from sgr3_ros.runtime.edit_inbox import serve_requests
 from sgr3_ros.runtime.editing import make_edit
-from sgr3_ros.runtime.handover import serve_requests
 from sgr3_ros.runtime.layering import layered
 from sgr3_ros.runtime.ledger import Ledger
 from sgr3_ros.runtime.pace import Pace

@@ -64,7 +64,7 @@ class SharedView(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class Convention:
     """How to read an input's poses and depth. The default takes them as they are given."""
 
     inverted: bool = False
@@ -107,7 +107,7 @@ class Reading:
         }
         return " and ".join(part for part, holds in parts.items() if holds)
 
-    def is_near(self, other: Reading) -> bool:
+    def is_near(self, other: Convention) -> bool:
         """Whether the two differ by no more than the noise of a fit."""
         is_same = replace(self, mount=other.mount, lag_s=other.lag_s) == other
         turn = float(np.linalg.norm(np.subtract(self.mount, other.mount)))
@@ -119,44 +119,44 @@ class Reading:
 class Fit(NamedTuple):
     error: float
     """The median over the views, as a share of the distance."""
-    reading: Reading
+    reading: Convention
     scale: float
     """Units of the poses for each unit of the points."""
 
 
-def fits_as_given(views: Sequence[SharedView], reading: Reading) -> bool:
+def fits_as_given(views: Sequence[SharedView], reading: Convention) -> bool:
     return _error(_terms(views, reading), reading.depth_scale) < _FITS
 
 
-def check(views: Sequence[SharedView]) -> Reading | None:
+def check(views: Sequence[SharedView]) -> Convention | None:
     """The reading under which poses and depth agree with the pictures.
 
     It is the plain one unless the pictures prove another, and None if they contradict all.
     """
-    plain = _error(_terms(views, Reading()), 1.0)
+    plain = _error(_terms(views, Convention()), 1.0)
     if calibrated := _calibrated(views, plain):
         return calibrated
     if plain < _FITS:
-        return Reading()
+        return Convention()
     best = _best_fit(views)
     if best.error > min(_FITS, _CLEARLY_BETTER * plain):
-        return None if plain > _CONTRADICTS else Reading()
+        return None if plain > _CONTRADICTS else Convention()
     inverted, axes, scale = best.reading.inverted, best.reading.axes, best.scale
     if 1 / _SAME_SCALE < scale < _SAME_SCALE or any(view.way is not None for view in views):
         return best.reading
     # Pictures tell only the ratio. Of the two units, the one that makes a usual room is right.
     depth = np.median([np.median(view.here[:, 2]) for view in views]) / USUAL_DEPTH_M
     if abs(np.log(depth * scale)) < abs(np.log(depth)):
-        return Reading(inverted=inverted, axes=axes, depth_scale=_as_unit(scale))
-    return Reading(inverted=inverted, axes=axes, pose_scale=_as_unit(1 / scale))
+        return Convention(inverted=inverted, axes=axes, depth_scale=_as_unit(scale))
+    return Convention(inverted=inverted, axes=axes, pose_scale=_as_unit(1 / scale))
 
 
-def _calibrated(views: Sequence[SharedView], plain: float) -> Reading | None:
+def _calibrated(views: Sequence[SharedView], plain: float) -> Convention | None:
     """A lag of the stamps, a turned mount or both, if that explains most of the error."""
 
-    def reading(values: Points, free: Points) -> Reading:
+    def reading(values: Points, free: Points) -> Convention:
         x, y, z, lag_s = (values * free).round(6).tolist()
-        return Reading(mount=(x, y, z), lag_s=lag_s)
+        return Convention(mount=(x, y, z), lag_s=lag_s)
 
     def errors(values: Points, free: Points) -> Points:
         terms = _terms(views, reading(values, free))
@@ -192,14 +192,14 @@ def _best_fit(views: Sequence[SharedView]) -> Fit:
 def _fits(views: Sequence[SharedView]) -> Iterator[Fit]:
     for axes in range(len(_AXES)):
         for inverted in (False, True):
-            terms = _terms(views, reading := Reading(inverted=inverted, axes=axes))
+            terms = _terms(views, reading := Convention(inverted=inverted, axes=axes))
             moves = np.array([np.median(apart, axis=0) for apart, _, _ in terms])
             baselines = np.array([baseline for _, baseline, _ in terms])
             scale = float(np.linalg.norm(baselines) / (np.linalg.norm(moves) + 1e-9)) or 1.0
             yield Fit(_error(terms, scale), reading, scale)
 
 
-def _terms(views: Sequence[SharedView], reading: Reading) -> list[tuple[Points, Points, float]]:
+def _terms(views: Sequence[SharedView], reading: Convention) -> list[tuple[Points, Points, float]]:
     """For each view: how far apart the rotations alone put its spots, the baseline that should
     make up for that, and the spots' distance."""
     terms: list[tuple[Points, Points, float]] = []

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import zipfile
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from zipfile import BadZipFile
 
 import av
 import cv2
@@ -17,7 +17,6 @@ from av.video.reformatter import VideoReformatter
 from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import Frame, Image
 from sgr3_ros.core.settings.camera import CameraSettings
-from sgr3_ros.sources.datasets.stored_files import MAX_LINES, File
 from sgr3_ros.sources.geometry import turned
 from sgr3_ros.sources.pictures import MAX_PIXELS, check_size
 from sgr3_ros.sources.recording import Recording, check_device
@@ -110,7 +109,7 @@ class Video(Recording):
 class Stills:
     """A video's pictures as stored, by number. Going back costs decoding it from the start."""
 
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: Path | zipfile.Path) -> None:
         self._file = file
         self._pictures: Iterator[av.VideoFrame] = iter(())
         self._picture: av.VideoFrame | None = None
@@ -118,8 +117,6 @@ class Stills:
         with self._opened() as container:
             stream = _films(container)[0]
             self.count = stream.frames or sum(p.size > 0 for p in container.demux(stream))
-        if self.count > MAX_LINES:
-            raise InputError(f"{file} is over the limit of {MAX_LINES:,} frames.")
 
     def picture(self, number: int) -> Image:
         if self._at < 0 or number < self._at:
@@ -146,7 +143,7 @@ class Stills:
         try:
             with self._file.open("rb") as stream, av.open(stream, "r", options=options) as opened:
                 yield opened
-        except (av.FFmpegError, IndexError, BadZipFile) as error:
+        except (av.FFmpegError, IndexError, zipfile.BadZipFile) as error:
             check_device(self._file, error)
             raise InputError(f"{self._file} is cut short or damaged. Export it again.") from error
 

@@ -6,7 +6,7 @@ import json
 
 import numpy as np
 
-from sgr3_ros.mapping.store.volume import Cloud
+from sgr3_ros.mapping.saved.volume import Cloud
 from sgr3_ros.places.grid import Grid
 
 _VERTEX = np.dtype([("xyz", "<f4", 3), ("rgb", "u1", 3), ("object_id", "<u4")])

@@ -10,7 +10,7 @@ import numpy as np
 
 from sgr3_ros.core.geometry import level_axes
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.mapping.store.volume import StoredVolume, thinned
+from sgr3_ros.mapping.saved.volume import StoredVolume, thinned
 
 MOST_POINTS = 450_000
 """5 MB of a saved page. A larger map gets larger voxels."""

@@ -9,7 +9,7 @@ from support.stages import picture, scripted_settings
 
 from sgr3_ros.cli.main import main
 from sgr3_ros.core.frame import ReferenceEdge
-from sgr3_ros.retrieval.base import BaseWriter
+from sgr3_ros.retrieval.base import KnowledgeBaseWriter
 
 pytestmark = pytest.mark.slow
 SCRIPTED = ["retrieval.encoder=support.stages:PixelEncoder", "retrieval.grid=4x4"]
@@ -61,7 +61,7 @@ def test_every_failure_is_told_with_its_fix(doctor, tmp_path, monkeypatch):
 
 
 def test_a_base_must_suit_the_encoder(doctor, tmp_path):
-    with BaseWriter(tmp_path / "kb", scripted_settings()) as writer:
+    with KnowledgeBaseWriter(tmp_path / "kb", scripted_settings()) as writer:
         writer.add_scene("room", [("0", picture(0), [ReferenceEdge("cup", "on", "table")])])
         writer.finish()
     assert doctor(f"retrieval.kb={tmp_path}/kb", *SCRIPTED)[1]["Base"].startswith("ok")

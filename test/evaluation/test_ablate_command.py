@@ -12,7 +12,7 @@ from sgr3_ros.core.settings import load_settings
 from sgr3_ros.evaluation import ablation
 from sgr3_ros.evaluation.variants import VARIANTS
 from sgr3_ros.perception import describing
-from sgr3_ros.retrieval.base import BaseWriter
+from sgr3_ros.retrieval.base import KnowledgeBaseWriter
 from sgr3_ros.sources.datasets.scan_labels import MESH_NAME
 
 SCRIPTED = (
@@ -41,7 +41,7 @@ class NoDescriber:
 
 def add_scene(folder, scene):
     edge = ReferenceEdge("cup", "standing on", "table")
-    with BaseWriter(folder, scripted_settings()) as writer:
+    with KnowledgeBaseWriter(folder, scripted_settings()) as writer:
         writer.add_scene(scene, [("0", corridor().frame(0).image, [edge])])
         writer.finish()
 

@@ -4,7 +4,7 @@ import pytest
 from support.world import Thing, World, dining_room, labels, named, triplets
 
 from sgr3_ros.mapping.association.tracks import merge
-from sgr3_ros.mapping.derivation.revision import revise
+from sgr3_ros.mapping.revision import revise
 
 ROOM = ["chair", "chair", "cup", "table"]
 both_ways = pytest.mark.parametrize("depth", [False, True], ids=["colour", "depth"])

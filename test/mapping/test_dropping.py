@@ -13,7 +13,7 @@ from sgr3_ros.core.frame import Window
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.mapping.journal import read_journal
-from sgr3_ros.mapping.store import savepoints
+from sgr3_ros.mapping.saved import savepoints
 from sgr3_ros.places.edits import NameRoom
 from sgr3_ros.runtime.delivery.spool import Spool
 from sgr3_ros.runtime.delivery.wire import pack

@@ -19,7 +19,7 @@ from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.graph.graph_json import read_graph
 from sgr3_ros.mapping.alignment import frame_fitting, locating, loops, survey
-from sgr3_ros.mapping.store.folder import MapFolder
+from sgr3_ros.mapping.saved.folder import MapFolder
 from sgr3_ros.runtime.offline import Pipeline, map_recording
 from sgr3_ros.slam.drift import in_world
 from sgr3_ros.slam.tracker import Tracker

@@ -5,13 +5,13 @@ from support.days import Days
 from support.world import Thing, World, dining_room
 
 from sgr3_ros.mapping.alignment.published_frame import choose_frame
-from sgr3_ros.mapping.evidence import Piece
-from sgr3_ros.mapping.store.folder import MapFolder
+from sgr3_ros.mapping.evidence import Submap
+from sgr3_ros.mapping.saved.folder import MapFolder
 
 
 def estimate(map, keyframes):
-    piece = Piece(id=map.next_id("piece"), scale_error=0.1)
-    map.pieces.put(piece.id, piece)
+    piece = Submap(id=map.next_id("piece"), scale_error=0.1)
+    map.submaps.put(piece.id, piece)
     for keyframe in keyframes:
         map.space.place(keyframe, piece.id, np.eye(4))
     map.header.session = keyframes[0].session

@@ -19,9 +19,9 @@ from sgr3_ros.cli.main import main
 from sgr3_ros.core.errors import StoreError
 from sgr3_ros.graph.edits import RenameObject, Undo
 from sgr3_ros.mapping.journal import read_journal
+from sgr3_ros.mapping.saved.folder import read_map
 from sgr3_ros.mapping.shape import box_around
 from sgr3_ros.mapping.store.database import Store, read_records
-from sgr3_ros.mapping.store.folder import read_map
 from sgr3_ros.runtime.keeper import Keeper
 from sgr3_ros.runtime.mapper import Mapper
 

@@ -12,7 +12,7 @@ from support.stages import references, scene_frames, scripted_settings, stage_on
 
 from sgr3_ros.core.errors import InputError, Sgr3Error
 from sgr3_ros.retrieval import check_base
-from sgr3_ros.retrieval.base import BaseWriter
+from sgr3_ros.retrieval.base import KnowledgeBaseWriter
 from sgr3_ros.retrieval.manifest import Manifest, read_manifest
 from sgr3_ros.retrieval.summary import summarise_base
 from sgr3_ros.retrieval.teaching import taught
@@ -46,7 +46,7 @@ def test_a_base_of_format_1_opens():
 def test_a_scene_added_again_replaces_its_copy_and_a_running_reader_follows(tmp_path):
     write_base(tmp_path, [1, 2])
     stage = stage_on(tmp_path)
-    with BaseWriter(tmp_path, SETTINGS) as writer:
+    with KnowledgeBaseWriter(tmp_path, SETTINGS) as writer:
         writer.add_scene("s1", scene_frames(7))
         assert references(stage, 100).edges[0].object == "1.0"
         writer.finish()
@@ -57,7 +57,7 @@ def test_a_scene_added_again_replaces_its_copy_and_a_running_reader_follows(tmp_
 
 def test_any_text_is_a_scene_id(tmp_path):
     folder, name = tmp_path / "é b", '../"é"\n' + "x" * 300
-    with BaseWriter(folder, SETTINGS) as writer:
+    with KnowledgeBaseWriter(folder, SETTINGS) as writer:
         writer.add_scene(name, scene_frames(1))
         assert writer.add_scene("empty", []) == 0
         writer.finish()
@@ -80,7 +80,7 @@ def killed_at_rename(folder, count):
 @pytest.mark.parametrize("renames", range(8))
 def test_a_build_killed_at_any_write_resumes(tmp_path, renames):
     assert in_processes(killed_at_rename, (tmp_path, renames)) == [-signal.SIGKILL]
-    with BaseWriter(tmp_path, SETTINGS) as writer:
+    with KnowledgeBaseWriter(tmp_path, SETTINGS) as writer:
         missing = [scene for scene in (1, 2) if not writer.has_scene(f"s{scene}")]
     assert len(missing) == 2 - max(0, renames - 1) // 3
     write_base(tmp_path, missing)
@@ -100,7 +100,7 @@ def test_shards_write_at_once(tmp_path):
 
 
 def test_an_unfinished_base_says_how_to_finish_it(tmp_path):
-    BaseWriter(tmp_path, SETTINGS).add_scene("s1", scene_frames(1))
+    KnowledgeBaseWriter(tmp_path, SETTINGS).add_scene("s1", scene_frames(1))
     assert "Pending  1" in summarise_base(tmp_path)
     with pytest.raises(InputError, match="resumes"):
         stage_on(tmp_path)
@@ -129,7 +129,7 @@ def test_another_encoder_is_refused_by_reader_and_writer(tmp_path, change, messa
     with pytest.raises(InputError, match=message):
         check_base(settings)
     with pytest.raises(InputError, match=message):
-        BaseWriter(tmp_path, settings)
+        KnowledgeBaseWriter(tmp_path, settings)
 
 
 def test_a_local_copy_of_the_checkpoint_is_the_same_encoder(tmp_path):
@@ -146,12 +146,12 @@ def test_a_local_copy_of_the_checkpoint_is_the_same_encoder(tmp_path):
 def test_vectors_of_another_length_are_refused(tmp_path):
     write_base(tmp_path, [1])
     with pytest.raises(InputError, match="147 values"):
-        BaseWriter(tmp_path, SETTINGS).add_vectors("x", np.ones((1, 17, 8)), [("f", [])])
+        KnowledgeBaseWriter(tmp_path, SETTINGS).add_vectors("x", np.ones((1, 17, 8)), [("f", [])])
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     (tmp_path / "base.json").write_text(json.dumps({"format": "sgr3-kb", "version": 2}))
-    for open_it in (stage_on, summarise_base, lambda path: BaseWriter(path, SETTINGS)):
+    for open_it in (stage_on, summarise_base, lambda path: KnowledgeBaseWriter(path, SETTINGS)):
         with pytest.raises(InputError, match="format version 2"):
             open_it(tmp_path)
 
@@ -162,7 +162,7 @@ def test_other_folders_are_neither_read_nor_written(tmp_path):
         with pytest.raises(InputError, match="no knowledge base at"):
             stage_on(path)
         with pytest.raises(InputError, match="new or empty folder"):
-            BaseWriter(path, SETTINGS)
+            KnowledgeBaseWriter(path, SETTINGS)
     assert [file.name for file in tmp_path.iterdir()] == ["notes.txt"]
 
 
@@ -190,7 +190,7 @@ def test_building_again_mends_a_damaged_scene_or_drops_it(tmp_path, caplog):
     write_base(tmp_path, [1, 2])
     for file in tmp_path.glob("scenes/*.f16"):
         file.unlink()
-    assert not BaseWriter(tmp_path, SETTINGS).has_scene("s1")
+    assert not KnowledgeBaseWriter(tmp_path, SETTINGS).has_scene("s1")
     write_base(tmp_path, [1])
     assert references(stage_on(tmp_path), 100).frames[0][0] == "s1"
     assert "'s2' is damaged" in caplog.text

@@ -14,7 +14,7 @@ from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.frame import ReferenceEdge, Window
 from sgr3_ros.core.settings import load_settings
 from sgr3_ros.retrieval import RetrievalStage, check_base
-from sgr3_ros.retrieval.base import BaseWriter
+from sgr3_ros.retrieval.base import KnowledgeBaseWriter
 from sgr3_ros.sources import open_recording
 
 
@@ -93,7 +93,7 @@ def test_siglip_finds_the_same_real_room(data, tmp_path):
         name: [frame.image for frame in open_recording(str(data / name), settings)]
         for name in ("desk", "living-room", "corridor")
     }
-    with BaseWriter(tmp_path, settings) as writer:
+    with KnowledgeBaseWriter(tmp_path, settings) as writer:
         for name, images in rooms.items():
             edges = [ReferenceEdge("thing", "inside", name)]
             writer.add_scene(name, [(f"{n}", images[n], edges) for n in (0, 8)])

@@ -19,7 +19,7 @@ from support.stages import scripted_settings
 
 from sgr3_ros.core.frame import ReferenceEdge
 from sgr3_ros.retrieval import voting
-from sgr3_ros.retrieval.base import BaseWriter
+from sgr3_ros.retrieval.base import KnowledgeBaseWriter
 from sgr3_ros.retrieval.encoder import PatchEncoder
 from sgr3_ros.retrieval.retriever import FaissRetriever
 
@@ -34,7 +34,7 @@ def retrieve(tmp_path):
     def run(window, **changes):
         own = {"kb": str(tmp_path), "grid": "1x3", "neighbours": 2, "temperature": 0.5} | changes
         settings = scripted_settings(**{f"retrieval__{k}": v for k, v in own.items()})
-        with BaseWriter(tmp_path, settings) as writer:
+        with KnowledgeBaseWriter(tmp_path, settings) as writer:
             for name, frames in SCENES.items():
                 subgraphs = [
                     (f"{n}", [ReferenceEdge(name, "on", f"{n}"), ReferenceEdge(name, "on", "all")])

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from sgr3_ros.core.geometry import fit_transform, scale_of, transform
-from sgr3_ros.slam.convention import Given, Reading, SharedView, check
+from sgr3_ros.slam.convention import Convention, Given, SharedView, check
 
 OPENGL = np.diag([1.0, -1, -1, 1])
 LINK = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
@@ -57,7 +57,7 @@ def test_a_wrong_convention_or_unit_is_mended(seed, spoil, depth):
 @pytest.mark.parametrize("seed", range(3))
 def test_right_poses_are_left_alone_and_senseless_ones_are_dropped(seed):
     dice = np.random.default_rng(seed)
-    assert check(views(seed)[0]) == Reading()
+    assert check(views(seed)[0]) == Convention()
     assert check(views(seed, lambda _: pose(dice, 1, 2))[0]) is None
 
 

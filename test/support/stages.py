@@ -9,7 +9,7 @@ import numpy as np
 from sgr3_ros.core.frame import Frame, FrameKey, KeyFrame, ReferenceEdge, Window
 from sgr3_ros.core.settings import load_settings
 from sgr3_ros.retrieval import RetrievalStage
-from sgr3_ros.retrieval.base import BaseWriter
+from sgr3_ros.retrieval.base import KnowledgeBaseWriter
 
 
 def picture(seed, width=320, height=240):
@@ -65,7 +65,7 @@ def scene_frames(scene, count=4):
 
 
 def write_base(folder, scenes, count=4):
-    with BaseWriter(folder, scripted_settings()) as writer:
+    with KnowledgeBaseWriter(folder, scripted_settings()) as writer:
         for scene in scenes:
             writer.add_scene(f"s{scene}", scene_frames(scene, count))
         writer.finish()

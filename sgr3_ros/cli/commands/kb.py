@@ -33,14 +33,14 @@ def add(
     assignments: Assignments = None,
 ) -> None:
     """Add maps, with their corrections, to a base. A map added again replaces its earlier copy."""
-    from sgr3_ros.retrieval.base import BaseWriter
+    from sgr3_ros.retrieval.base import KnowledgeBaseWriter
     from sgr3_ros.retrieval.from_map import MapScene
 
     settings = settings_from(profile, config, assignments)
     folder = base_folder(kb, settings.retrieval.kb)
     scenes = [MapScene(path) for path in maps]
     report = []
-    with BaseWriter(folder, settings) as writer:
+    with KnowledgeBaseWriter(folder, settings) as writer:
         for path, scene in zip(maps, scenes, strict=True):
             verb = "Replaced" if writer.has_scene(scene.id) else "Added"
             frames = writer.add_scene(scene.id, scene.frames())

@@ -73,9 +73,9 @@ def _listing(map_dir: Path) -> list[str]:
     from sgr3_ros.core.map_files import SPOOL
     from sgr3_ros.core.text import one_line
     from sgr3_ros.graph.names import counted
-    from sgr3_ros.mapping.store import savepoints
+    from sgr3_ros.mapping.saved import savepoints
+    from sgr3_ros.mapping.saved.folder import read_map
     from sgr3_ros.mapping.store.database import Store
-    from sgr3_ros.mapping.store.folder import read_map
     from sgr3_ros.runtime.delivery.spool import Spool
     from sgr3_ros.runtime.ledger import read_debts
 

@@ -1,1 +1,1 @@
-"""How key frames, pieces and sessions lie to each other."""
+"""How key frames, submaps and sessions lie to each other."""

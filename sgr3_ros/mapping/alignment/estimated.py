@@ -13,7 +13,7 @@ from sgr3_ros.mapping.alignment.joining import can_place
 from sgr3_ros.mapping.alignment.loops import SURE_SUPPORT, reconsider
 from sgr3_ros.mapping.alignment.optimising import RECENT, put
 from sgr3_ros.mapping.alignment.tracking import sure_points
-from sgr3_ros.mapping.evidence import MapKeyFrame, Piece
+from sgr3_ros.mapping.evidence import MapKeyFrame, Submap
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.pose_graph import Edge
 
@@ -39,9 +39,11 @@ def place_by_factors(
         deep = [k for k in group if k.has_depth_camera or len(sure_points(map, k)) >= _MIN_POINTS]
         if len(group) < _MIN_KEYFRAMES or len(deep) < _MIN_KEYFRAMES - 1:
             return []
-        piece = Piece(id=map.next_id("piece"), scale_error=None if deep[0].has_depth_camera else 1)
-        map.pieces.put(piece.id, piece)
-        put(map, deep[0], piece.id, np.eye(4))
+        submap = Submap(
+            id=map.next_id("piece"), scale_error=None if deep[0].has_depth_camera else 1
+        )
+        map.submaps.put(submap.id, submap)
+        put(map, deep[0], submap.id, np.eye(4))
     while open_edges := [e for k in group if not k.piece for e in edges_of(k) if _is_open(map, e)]:
         _place_along(map, max(open_edges, key=lambda edge: not edge.may_be_wrong))
     reconsider(map, group)

@@ -19,7 +19,7 @@ from sgr3_ros.core.geometry import Points, level_axes, turn_between
 from sgr3_ros.core.values import Vector
 from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Tracking
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.slam.convention import Given, Reading
+from sgr3_ros.slam.convention import Convention, Given
 from sgr3_ros.slam.drift import adjoint, floor, in_own, in_unit
 from sgr3_ros.slam.loops import Measurement
 from sgr3_ros.slam.pose_graph import GATE, Edge, Prior, weights_of
@@ -193,19 +193,19 @@ def _odometry(map: Map, keyframe: MapKeyFrame) -> Edge | None:
 
 def _given_up(map: Map, keyframe: MapKeyFrame) -> Points | None:
     """In the camera's frame."""
-    piece, reading = map.pieces.get(keyframe.piece), map.sessions[keyframe.session].reading
+    submap, reading = map.submaps.get(keyframe.piece), map.sessions[keyframe.session].reading
     if not (
-        piece and piece.up and reading and keyframe.given and piece.frame == keyframe.given_frame
+        submap and submap.up and reading and keyframe.given and submap.frame == keyframe.given_frame
     ):
         return None
-    return np.asarray(piece.up @ reading.pose(keyframe.given)[:3, :3])
+    return np.asarray(submap.up @ reading.pose(keyframe.given)[:3, :3])
 
 
 def turn_off_walls(map: Map, other: MapKeyFrame, keyframe: MapKeyFrame, walls: Points) -> float:
     """By how much a key frame's walls are turned from being square to another's, as they lie."""
     assert other.survey and other.survey.walls and other.pose is not None
     assert keyframe.pose is not None
-    axes = level_axes(map.pieces[keyframe.piece].up)
+    axes = level_axes(map.submaps[keyframe.piece].up)
     theirs, ours = (
         other.pose[:3, :3] @ other.survey.walls @ axes,
         keyframe.pose[:3, :3] @ walls @ axes,
@@ -231,7 +231,7 @@ def priors_on(
     map: Map, keyframe: MapKeyFrame, heights_m: dict[int, float | None]
 ) -> Iterator[Prior]:
     """Gravity and scale, for a key frame with a pose. `heights_m` remembers each session's."""
-    pose, world_up = np.asarray(keyframe.pose), map.pieces[keyframe.piece].up
+    pose, world_up = np.asarray(keyframe.pose), map.submaps[keyframe.piece].up
     if world_up and not keyframe.is_held:
         if (up := _given_up(map, keyframe)) is not None:
             yield _tilt(keyframe, up, (np.eye(3) - np.outer(up, up)) / _LEVEL**2, world_up, False)
@@ -260,7 +260,11 @@ def _scales(
 ) -> Iterator[tuple[float, float, bool]]:
     """Metres for its unit, the sigma of the logarithm, and whether that may be wrong."""
     if keyframe.has_depth_camera:
-        yield (map.sessions[keyframe.session].reading or Reading()).depth_scale, 1 / _PINNED, False
+        yield (
+            (map.sessions[keyframe.session].reading or Convention()).depth_scale,
+            1 / _PINNED,
+            False,
+        )
     elif keyframe.given_pose is not None and map.sessions[keyframe.session].reading:
         if (found := tracked_before(map, keyframe)) is None:
             return
@@ -278,7 +282,7 @@ def _scales(
 
 def _scale_by_floor(map: Map, keyframe: MapKeyFrame) -> float | None:
     """The floor is level, so a hand-held camera's height above it is known from its pose."""
-    floor_z, pose = map.pieces[keyframe.piece].floor, map.space.level_from_camera(keyframe)
+    floor_z, pose = map.submaps[keyframe.piece].floor, map.level_from_camera(keyframe)
     if floor_z is None or pose is None or not (keyframe.survey and keyframe.survey.height):
         return None
     height_m = float(pose[2, 3] - floor_z)
@@ -297,7 +301,7 @@ def steady_height(map: Map, keyframe: MapKeyFrame) -> float | None:
 
 
 def camera_height_m(map: Map, keyframe: MapKeyFrame) -> float | None:
-    """Of a camera on wheels, by the first key frames of this one's session and piece."""
+    """Of a camera on wheels, by the first key frames of this one's session and submap."""
     if not (keyframe.survey and keyframe.survey.on_wheels):
         return None
     own = (map.keyframes[key] for key in map.keyframes.in_session[keyframe.session])

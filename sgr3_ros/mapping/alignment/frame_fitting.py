@@ -18,7 +18,7 @@ from sgr3_ros.mapping.alignment.optimising import RECENT, Problem, move, parts_o
 from sgr3_ros.mapping.alignment.scene import Scene, parts_of_path
 from sgr3_ros.mapping.alignment.survey import survey
 from sgr3_ros.mapping.alignment.triangulation import depth_from, estimate_depths
-from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
+from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Submap
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.gravity import find_up, planes_of
 from sgr3_ros.slam.scale import Measured, Scale, find_scale, presumed_floor
@@ -57,46 +57,46 @@ def up_of(map: Map, keyframes: Sequence[MapKeyFrame], scene: Scene) -> tuple[flo
         for k in keyframes
     ]
     poses = np.array([keyframe.pose for keyframe in keyframes])
-    axes = level_axes(map.pieces[keyframes[0].piece].up)
+    axes = level_axes(map.submaps[keyframes[0].piece].up)
     return as_vector(find_up(poses, planes, scene.of(keyframes).on_floor @ axes.T))
 
 
-def fit_frame(map: Map, piece: Piece, height_m: float, *, afresh: bool) -> None:
+def fit_frame(map: Map, submap: Submap, height_m: float, *, afresh: bool) -> None:
     """Turn z up, scale to metres, and put the origin on the floor under the first camera.
 
     The things are measured by the depth that there is, unless that is to be estimated `afresh`.
     """
-    for loop in map.loops.of(map.keyframes.in_piece[piece.id]):
+    for loop in map.loops.of(map.keyframes.in_submap[submap.id]):
         if not loop.support:
             map.loops.remove(loop)
     scene = Scene(map)
-    _level(map, piece, scene)
-    sizes = Sizes(map, piece, scene, afresh=afresh)
-    if piece.scale_error is not None and close_all(map, _scale_ties(map, sizes.parts())):
-        sizes = Sizes(map, piece, scene, afresh=afresh)
+    _level(map, submap, scene)
+    sizes = Sizes(map, submap, scene, afresh=afresh)
+    if submap.scale_error is not None and close_all(map, _scale_ties(map, sizes.parts())):
+        sizes = Sizes(map, submap, scene, afresh=afresh)
     keyframes, metres, floor = sizes.keyframes, 1.0, sizes.floor
-    if piece.scale_error is not None:
+    if submap.scale_error is not None:
         drift = _check(map, keyframes, sizes.parts())
         metres, error = sizes.scale(_scaled(keyframes), height_m)
-        piece.scale_error = round(float(np.expm1(np.hypot(error, drift))), 2)  # from a logarithm
-    piece.origin = piece.origin or keyframes[0].id
+        submap.scale_error = round(float(np.expm1(np.hypot(error, drift))), 2)  # from a logarithm
+    submap.origin = submap.origin or keyframes[0].id
     start: Pose = np.eye(4)
-    if piece.origin == keyframes[0].id:  # else that key frame has gone, and the origin stays
+    if submap.origin == keyframes[0].id:  # else that key frame has gone, and the origin stays
         start = _from_start(np.asarray(keyframes[0].pose))
     start[2, 3] = -(sizes.presumed_floor(metres, height_m) if floor is None else floor)
-    move(map, keyframes, np.diag([metres, metres, metres, 1]) @ start, piece)
-    piece.floor, piece.fitted = None if floor is None else 0.0, len(keyframes)
+    move(map, keyframes, np.diag([metres, metres, metres, 1]) @ start, submap)
+    submap.floor, submap.fitted = None if floor is None else 0.0, len(keyframes)
     if not afresh:
         estimate_depths(map, [k for k in keyframes if (k.depth is None) != k.is_unscaled])
 
 
-def _level(map: Map, piece: Piece, scene: Scene) -> None:
-    keyframes, level = map.keyframes.of_piece(piece.id), np.eye(4)
+def _level(map: Map, submap: Submap, scene: Scene) -> None:
+    keyframes, level = map.keyframes.of_submap(submap.id), np.eye(4)
     if not any(k.survey and k.survey.on_wheels for k in keyframes):  # else its axle knows better
         level[:3, :3] = level_axes(up_of(map, keyframes, scene)).T
-    piece.up = 0.0, 0.0, 1.0
-    move(map, keyframes, level, piece)
-    piece.floor = scene.floor(_scaled(keyframes))
+    submap.up = 0.0, 0.0, 1.0
+    move(map, keyframes, level, submap)
+    submap.floor = scene.floor(_scaled(keyframes))
     for keyframe in keyframes:
         survey(map, keyframe)
     solve(map, keyframes)
@@ -105,11 +105,11 @@ def _level(map: Map, piece: Piece, scene: Scene) -> None:
 class Sizes:
     """Of what an upright submap shows, as its poses are now."""
 
-    def __init__(self, map: Map, piece: Piece, scene: Scene, *, afresh: bool) -> None:
-        self._scene, self.keyframes = scene, map.keyframes.of_piece(piece.id)
+    def __init__(self, map: Map, submap: Submap, scene: Scene, *, afresh: bool) -> None:
+        self._scene, self.keyframes = scene, map.keyframes.of_submap(submap.id)
         heights = (camera_height_m(map, k) for k in self.keyframes[::-1][:RECENT])
         self._on_wheels = next(filter(None, heights), None)
-        piece.floor = self.floor = self._floor(_scaled(self.keyframes))
+        submap.floor = self.floor = self._floor(_scaled(self.keyframes))
         self._seen = {k.id: list(_measured(map, k, scene, afresh=afresh)) for k in self.keyframes}
 
     def scale(self, keyframes: Sequence[MapKeyFrame], height_m: float = 0) -> Scale:

@@ -16,9 +16,9 @@ from sgr3_ros.mapping.alignment.joining import join, set_up
 from sgr3_ros.mapping.alignment.loops import reconsider
 from sgr3_ros.mapping.alignment.slam_path import CameraPath
 from sgr3_ros.mapping.association.again import associate_again
-from sgr3_ros.mapping.evidence import MapKeyFrame, Piece, Session
+from sgr3_ros.mapping.evidence import MapKeyFrame, Session, Submap
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.slam.convention import Given, Reading, SharedView, check, fits_as_given
+from sgr3_ros.slam.convention import Convention, Given, SharedView, check, fits_as_given
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +38,14 @@ def place_as_given(map: Map, keyframe: MapKeyFrame, up: Vector | None) -> None:
     session = map.sessions[keyframe.session]
     if keyframe.given is None or session.reading is None:
         return
-    piece = map.pieces.get(session.piece)
-    if piece is None or piece.frame != keyframe.given_frame:
-        piece = _new_piece(map, session, keyframe.given_frame, up)
+    submap = map.submaps.get(session.piece)
+    if submap is None or submap.frame != keyframe.given_frame:
+        submap = _new_piece(map, session, keyframe.given_frame, up)
     if up:
-        set_up(map, piece, up)
-        piece.up_is_estimated = False
+        set_up(map, submap, up)
+        submap.up_is_estimated = False
     keyframe.is_held, keyframe.scale = True, _scale_before(map, keyframe)
-    map.space.place(keyframe, piece.id, session.reading.pose(keyframe.given))
+    map.space.place(keyframe, submap.id, session.reading.pose(keyframe.given))
 
 
 def _scale_before(map: Map, keyframe: MapKeyFrame) -> float:
@@ -68,9 +68,9 @@ def check_given(map: Map, session: Session, *, at_end: bool = False) -> bool:
     return bool(session.reading and views and fits_as_given(views, session.reading))
 
 
-def adopt(map: Map, session: Session, reading: Reading | None) -> None:
+def adopt(map: Map, session: Session, reading: Convention | None) -> None:
     """Read the session's given geometry in another way, or not at all, from its start."""
-    factor = (reading or Reading()).depth_scale / (session.reading or Reading()).depth_scale
+    factor = (reading or Convention()).depth_scale / (session.reading or Convention()).depth_scale
     session.reading = reading
     keyframes = [k for k in map.keyframes.of_session(session.id) if k.given_pose is not None]
     for keyframe in map.keyframes.of_session(session.id):
@@ -121,29 +121,29 @@ def follow_path(map: Map, session: Session, path: CameraPath) -> bool:
 
 def _replace(map: Map, session: Session, poses: Mapping[int, Pose]) -> None:
     """What had been joined to these key frames is joined again, by the same pictures."""
-    if (piece := map.pieces.get(session.piece)) is None:
+    if (submap := map.submaps.get(session.piece)) is None:
         return
-    keyframes = map.keyframes.of_piece(piece.id)
+    keyframes = map.keyframes.of_submap(submap.id)
     own = [keyframe for keyframe in keyframes if keyframe.session == session.id]
     if len(own) < len(keyframes):
-        piece.given_by = max(
+        submap.given_by = max(
             (k.session for k in keyframes if k not in own and k.given_pose is not None), default=0
         )
-        piece.frame = piece.frame if piece.given_by else ""
-        piece = _new_piece(map, session, own[-1].given_frame, piece.up)
+        submap.frame = submap.frame if submap.given_by else ""
+        submap = _new_piece(map, session, own[-1].given_frame, submap.up)
     for keyframe in own:
         keyframe.is_held |= keyframe.id in poses
-        if keyframe.piece != piece.id or keyframe.id in poses:
-            map.space.place(keyframe, piece.id, poses.get(keyframe.id, keyframe.pose))
+        if keyframe.piece != submap.id or keyframe.id in poses:
+            map.space.place(keyframe, submap.id, poses.get(keyframe.id, keyframe.pose))
     if len(own) < len(keyframes):
         join(map, own)
 
 
-def _new_piece(map: Map, session: Session, frame: str, up: Vector | None) -> Piece:
-    piece = Piece(id=map.next_id("piece"), given_by=session.id, frame=frame, up=up)
-    map.pieces.put(piece.id, piece)
-    session.piece = piece.id
-    return piece
+def _new_piece(map: Map, session: Session, frame: str, up: Vector | None) -> Submap:
+    submap = Submap(id=map.next_id("piece"), given_by=session.id, frame=frame, up=up)
+    map.submaps.put(submap.id, submap)
+    session.piece = submap.id
+    return submap
 
 
 def _shared_views(map: Map, session: Session) -> Sequence[SharedView]:

@@ -13,9 +13,9 @@ from sgr3_ros.core.geometry import level_axes, moved, scale_of, turn_between
 from sgr3_ros.mapping.alignment.factors import is_odometry, loop_edge
 from sgr3_ros.mapping.alignment.loops import SURE_SUPPORT, agrees, reconsider, tell_apart
 from sgr3_ros.mapping.alignment.optimising import move, optimise, shift_m
-from sgr3_ros.mapping.alignment.overlap import CONTRADICTED, contradiction, is_proven
 from sgr3_ros.mapping.association.again import associate_again
-from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
+from sgr3_ros.mapping.association.covisibility import CONTRADICTED, contradiction, is_proven
+from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Submap
 from sgr3_ros.mapping.map import Map
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _best_bridge(map: Map, keyframes: Sequence[MapKeyFrame]) -> Loop | None:
 def _tears_the_path(map: Map, loop: Loop) -> bool:
     """Where one submap ends and the other begins, the camera was lost, but it was not far away."""
     theirs, ours = map.keyframes[loop.a].piece, map.keyframes[loop.b].piece
-    first = map.keyframes[min(map.keyframes.in_piece[ours])]
+    first = map.keyframes[min(map.keyframes.in_submap[ours])]
     last = map.keyframes.before(first)
     if not last or last.piece != theirs or last.pose is None or first.pose is None:
         return False
@@ -80,8 +80,8 @@ def _tears_the_path(map: Map, loop: Loop) -> bool:
 
 def _bears_out(map: Map, other: Loop, loop: Loop) -> bool:
     a, b = map.keyframes[other.a], map.keyframes[other.b]
-    pieces = map.keyframes[loop.a].piece, map.keyframes[loop.b].piece
-    if other is loop or (a.piece, b.piece) != pieces:
+    submaps = map.keyframes[loop.a].piece, map.keyframes[loop.b].piece
+    if other is loop or (a.piece, b.piece) != submaps:
         return False
     ours = moved(_motion(map, loop), np.asarray(b.pose))
     theirs = np.asarray(a.pose) @ loop_edge(map, other).a_from_b
@@ -96,7 +96,7 @@ def can_place(map: Map, loop: Loop, *, with_scale: bool) -> bool:
 
 
 def _has_scale(map: Map, key: int) -> bool:
-    return map.pieces[map.keyframes[key].piece].scale_error is None
+    return map.submaps[map.keyframes[key].piece].scale_error is None
 
 
 def _doubt(map: Map, loop: Loop) -> float:
@@ -124,11 +124,11 @@ def _is_a_twin(map: Map, loop: Loop) -> bool:
     begins at its own. An offset that no two rooms of a building have proves one too.
     """
     a, b = map.keyframes[loop.a], map.keyframes[loop.b]
-    theirs, ours = map.pieces[a.piece], map.pieces[b.piece]
+    theirs, ours = map.submaps[a.piece], map.submaps[b.piece]
     if not ours.frame or ours.frame != theirs.frame or is_odometry(ours.frame):
         return False
     motion, axes = _motion(map, loop), level_axes(ours.up)
-    start = np.asarray(map.keyframes[min(map.keyframes.in_piece[ours.id])].pose)[:3, 3] @ axes
+    start = np.asarray(map.keyframes[min(map.keyframes.in_submap[ours.id])].pose)[:3, 3] @ axes
     at = np.asarray(b.pose)[:, 3]
     turn = axes.T @ motion[:3, :3] @ axes
     quarters = np.round(np.arctan2(turn[1, 0], turn[0, 0]) / (np.pi / 2))
@@ -141,11 +141,15 @@ def _is_a_twin(map: Map, loop: Loop) -> bool:
 
 
 def _merge(map: Map, loop: Loop) -> None:
-    theirs, ours = (map.pieces[map.keyframes[key].piece] for key in (loop.a, loop.b))
-    members = map.keyframes.in_piece
+    theirs, ours = (map.submaps[map.keyframes[key].piece] for key in (loop.a, loop.b))
+    members = map.keyframes.in_submap
 
-    def rank(piece: Piece) -> tuple[int, bool, int]:
-        return piece.given_by, piece.id in map.header.published_pieces[:1], len(members[piece.id])
+    def rank(submap: Submap) -> tuple[int, bool, int]:
+        return (
+            submap.given_by,
+            submap.id in map.header.published_pieces[:1],
+            len(members[submap.id]),
+        )
 
     go, stay = sorted((ours, theirs), key=rank)
     motion = _motion(map, loop) if stay is theirs else np.linalg.inv(_motion(map, loop))
@@ -155,12 +159,12 @@ def _merge(map: Map, loop: Loop) -> None:
         else:
             seen = np.asarray(map.keyframes[loop.b].pose)
             _announce_new_origin(map, stay, go, shift_m(seen, _motion(map, loop) @ seen))
-    smaller = map.keyframes.of_piece(min(stay.id, go.id, key=lambda key: len(members[key])))
+    smaller = map.keyframes.of_submap(min(stay.id, go.id, key=lambda key: len(members[key])))
     is_rescaled = go.scale_error is None and stay.scale_error is not None
     move_piece(map, go, motion, into=stay)
     loop.is_on = True
     if is_rescaled:  # the submap that stays takes its scale from the one that has a depth camera
-        keyframes, back = map.keyframes.of_piece(stay.id), 1 / scale_of(motion)
+        keyframes, back = map.keyframes.of_submap(stay.id), 1 / scale_of(motion)
         move(map, keyframes, np.diag([back, back, back, 1]), stay)
         stay.scale_error = None
         optimise(map, keyframes)
@@ -168,34 +172,34 @@ def _merge(map: Map, loop: Loop) -> None:
     associate_again(map, (keyframe.id for keyframe in smaller))
 
 
-def _announce_new_origin(map: Map, stay: Piece, go: Piece, shift_m: float) -> None:
+def _announce_new_origin(map: Map, stay: Submap, go: Submap, shift_m: float) -> None:
     map.history.tell(
         f"the world's origin has moved: a known place lay {shift_m:.1f} m off, so the earlier map "
         f"was moved into today's frame {stay.frame!r}"
     )
-    if go.frame in ("", stay.frame):  # then that name says nothing about the other pieces either
-        for piece in map.pieces.values():
-            if piece is not stay and piece.frame == stay.frame:
-                piece.frame = ""
+    if go.frame in ("", stay.frame):  # then that name says nothing about the other submaps either
+        for submap in map.submaps.values():
+            if submap is not stay and submap.frame == stay.frame:
+                submap.frame = ""
 
 
-def move_piece(map: Map, piece: Piece, motion: Pose, into: Piece) -> None:
-    move(map, map.keyframes.of_piece(piece.id), motion, into)
-    if into.up is None and piece.up:
-        x, y, z = (motion[:3, :3] @ piece.up / scale_of(motion)).tolist()
+def move_piece(map: Map, submap: Submap, motion: Pose, into: Submap) -> None:
+    move(map, map.keyframes.of_submap(submap.id), motion, into)
+    if into.up is None and submap.up:
+        x, y, z = (motion[:3, :3] @ submap.up / scale_of(motion)).tolist()
         set_up(map, into, (x, y, z))
     for session in map.sessions.values():
-        if session.piece == piece.id and into is not piece:
+        if session.piece == submap.id and into is not submap:
             session.piece = into.id if np.allclose(motion, np.eye(4)) else 0
 
 
-def set_up(map: Map, piece: Piece, up: tuple[float, float, float]) -> None:
-    """Boxes stand upright, so all of the piece's are fitted again."""
+def set_up(map: Map, submap: Submap, up: tuple[float, float, float]) -> None:
+    """Boxes stand upright, so all of the submap's are fitted again."""
     x, y, z = (round(float(axis), 4) for axis in up)
-    if (x, y, z) != piece.up:
-        piece.up = x, y, z
-        for keyframe in map.keyframes.of_piece(piece.id):
-            map.space.place(keyframe, piece.id, keyframe.pose)
+    if (x, y, z) != submap.up:
+        submap.up = x, y, z
+        for keyframe in map.keyframes.of_submap(submap.id):
+            map.space.place(keyframe, submap.id, keyframe.pose)
 
 
 def tie(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> None:
@@ -208,16 +212,16 @@ def tie(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> None:
         sessions = [session for session in map.sessions.values() if session.group == new]
         for session in sessions:
             session.group = old
-        if not (a.piece and b.piece):  # else when the pieces join, which tells look-alikes apart
+        if not (a.piece and b.piece):  # else when the submaps join, which tells look-alikes apart
             associate_again(map, (k for s in sessions for k in map.keyframes.in_session[s.id]))
 
 
 def doubt_presumed_frame(map: Map, keyframe: MapKeyFrame) -> None:
-    """Where an older piece is presumed to lie, this key frame may show another room."""
-    if keyframe.pose is None or not (piece := map.pieces[keyframe.piece]).frame:
+    """Where an older submap is presumed to lie, this key frame may show another room."""
+    if keyframe.pose is None or not (submap := map.submaps[keyframe.piece]).frame:
         return
-    for other in [p for p in map.pieces.values() if p is not piece and p.frame == piece.frame]:
-        posed = [(k, k.pose) for k in map.keyframes.of_piece(other.id) if k.pose is not None]
+    for other in [p for p in map.submaps.values() if p is not submap and p.frame == submap.frame]:
+        posed = [(k, k.pose) for k in map.keyframes.of_submap(other.id) if k.pose is not None]
         away = np.linalg.norm([pose[:3, 3] - keyframe.pose[:3, 3] for _, pose in posed], axis=1)
         near = [posed[i] for i in np.argsort(away)[:_COMPARED] if away[i] < _NEAR_M]
         shares = [
@@ -227,6 +231,6 @@ def doubt_presumed_frame(map: Map, keyframe: MapKeyFrame) -> None:
         if other.doubts >= _DOUBTS:
             other.frame = ""
             map.history.tell(
-                f"the pictures show that {piece.frame!r} is another frame than it was, so the "
+                f"the pictures show that {submap.frame!r} is another frame than it was, so the "
                 "earlier map has no positions until a place of it is seen again"
             )

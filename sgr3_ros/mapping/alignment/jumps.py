@@ -29,10 +29,10 @@ def follow_jump(map: Map, keyframe: MapKeyFrame) -> None:
     jump = keyframe.odometry @ np.linalg.inv(last.odometry)
     if (size_m := shift_m(last.pose, jump @ last.pose)) < _JUMP_M:
         return
-    keyframes = map.keyframes.of_piece(keyframe.piece)
+    keyframes = map.keyframes.of_submap(keyframe.piece)
     origin, first = np.asarray(keyframes[0].pose), _first_to_move(map, keyframes, keyframe, jump)
     moving = [k for k in keyframes[first:] if k is not keyframe]
-    move(map, moving, jump, map.pieces[keyframe.piece])
+    move(map, moving, jump, map.submaps[keyframe.piece])
     reconsider(map, keyframes)
     if first == 0:
         bend(map, keyframes, origin)

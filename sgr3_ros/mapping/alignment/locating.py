@@ -26,7 +26,7 @@ from sgr3_ros.mapping.alignment.survey import survey
 from sgr3_ros.mapping.alignment.triangulation import estimate_depths
 from sgr3_ros.mapping.association.again import associate_again
 from sgr3_ros.mapping.change import note_absences_in_hindsight
-from sgr3_ros.mapping.evidence import MapKeyFrame, Piece, Session
+from sgr3_ros.mapping.evidence import MapKeyFrame, Session, Submap
 from sgr3_ros.mapping.map import Map
 
 log = logging.getLogger(__name__)
@@ -68,14 +68,14 @@ class Localiser:
             follow_jump(map, keyframe)
         placed = self._place(map, keyframe)
         recent = map.keyframes.around(keyframe, RECENT - 1, 0)
-        so_far = len(map.keyframes.in_piece[keyframe.piece])
+        so_far = len(map.keyframes.in_submap[keyframe.piece])
         join(map, recent)
         placed += self._place(map, keyframe)  # its session may have been tied only now
         if not keyframe.piece:
             if self._estimates and len(recent) >= _PATIENCE and not any(k.piece for k in recent):
                 self._say(f"No positions can be estimated yet: {_UNPLACED}.")
             return []
-        if self._change_after_s and len(map.keyframes.in_piece[keyframe.piece]) > so_far:
+        if self._change_after_s and len(map.keyframes.in_submap[keyframe.piece]) > so_far:
             earlier = map.keyframes.of_session(session.id)[:-1]
             note_absences_in_hindsight(map, earlier, self._change_after_s)
         recent = [k for k in recent if k.piece == keyframe.piece]
@@ -95,9 +95,9 @@ class Localiser:
         """
         if not (self._estimates and keyframe.piece):
             return
-        piece, size = map.pieces[keyframe.piece], len(map.keyframes.in_piece[keyframe.piece])
-        if _GROWN * piece.fitted <= size <= _SETTLED:
-            self._fit(map, piece, afresh=False)
+        submap, size = map.submaps[keyframe.piece], len(map.keyframes.in_submap[keyframe.piece])
+        if _GROWN * submap.fitted <= size <= _SETTLED:
+            self._fit(map, submap, afresh=False)
         last = map.keyframes.around(keyframe, 1, 0)[:-1]
         self._lift(map, sorted({*improved, *last, keyframe}, key=lambda k: k.id))
         if len(map.keyframes.in_session[keyframe.session]) % _TOGETHER == 0:
@@ -116,9 +116,9 @@ class Localiser:
                 self._place(map, keyframe, at_last=has_ended)
         join(map, keyframes)
         for key in sorted({keyframe.piece for keyframe in keyframes} - {0}):
-            members = map.keyframes.of_piece(key)
-            is_fitted = self._estimates and self._fit(map, map.pieces[key], afresh=True)
-            if not is_rigid(members) and (not is_fitted or map.pieces[key].given_by):
+            members = map.keyframes.of_submap(key)
+            is_fitted = self._estimates and self._fit(map, map.submaps[key], afresh=True)
+            if not is_rigid(members) and (not is_fitted or map.submaps[key].given_by):
                 solve(map, members)
         if self._estimates and not all(k.is_held and k.has_depth_camera for k in keyframes):
             self._lift(map, keyframes)
@@ -129,28 +129,28 @@ class Localiser:
         self, map: Map, keyframe: MapKeyFrame, *, at_last: bool = False
     ) -> list[MapKeyFrame]:
         placed = place_by_factors(map, keyframe, at_last=at_last) if self._estimates else []
-        if placed and (piece := map.pieces[placed[0].piece]).up is None and not piece.given_by:
-            fit_frame(map, piece, self._height_m, afresh=False)
+        if placed and (submap := map.submaps[placed[0].piece]).up is None and not submap.given_by:
+            fit_frame(map, submap, self._height_m, afresh=False)
             self._say("Positions are being estimated from the pictures.")
         return placed
 
-    def _fit(self, map: Map, piece: Piece, *, afresh: bool) -> bool:
+    def _fit(self, map: Map, submap: Submap, *, afresh: bool) -> bool:
         """False if there is nothing to fit. A later session leaves the frame as it is."""
-        keyframes = map.keyframes.of_piece(piece.id)
+        keyframes = map.keyframes.of_submap(submap.id)
         is_first = all(keyframe.session == keyframes[-1].session for keyframe in keyframes)
-        if piece.given_by:
-            needs_up = piece.up is None or (piece.up_is_estimated and is_first)
+        if submap.given_by:
+            needs_up = submap.up is None or (submap.up_is_estimated and is_first)
             if not needs_up and all(keyframe.has_depth_camera for keyframe in keyframes):
                 return False
             scene = Scene(map)
             if needs_up and len(keyframes) > 2 and keyframes[-1].lines is not None:
-                set_up(map, piece, up_of(map, keyframes, scene))
-                piece.up_is_estimated = True
-            piece.floor, piece.fitted = piece.up and scene.floor(keyframes), len(keyframes)
+                set_up(map, submap, up_of(map, keyframes, scene))
+                submap.up_is_estimated = True
+            submap.floor, submap.fitted = submap.up and scene.floor(keyframes), len(keyframes)
             return True
         if not is_first:
             return False
-        fit_frame(map, piece, self._height_m, afresh=afresh)
+        fit_frame(map, submap, self._height_m, afresh=afresh)
         return True
 
     def _lift(self, map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
@@ -163,11 +163,11 @@ class Localiser:
         if not placed:
             self._say(f"No positions can be estimated: {_UNPLACED}.")
             return
-        pieces = [map.pieces[key] for key in sorted({keyframe.piece for keyframe in placed})]
+        submaps = [map.submaps[key] for key in sorted({keyframe.piece for keyframe in placed})]
         share = f"{len(placed)} of {len(keyframes)} key frames"
-        self._say(f"Estimated the geometry of {share}, in {counted(len(pieces), 'piece')}.")
+        self._say(f"Estimated the geometry of {share}, in {counted(len(submaps), 'piece')}.")
         errors = [
-            piece.scale_error for piece in pieces if piece.scale_error and piece.floor is None
+            submap.scale_error for submap in submaps if submap.scale_error and submap.floor is None
         ]
         if errors and self._height_m:
             log.warning(_NO_FLOOR, 100 * max(errors))

@@ -14,10 +14,10 @@ from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import turn_between
 from sgr3_ros.mapping.alignment.factors import as_edge, is_odometry, loop_edge, measurement_of
 from sgr3_ros.mapping.alignment.optimising import Problem, parts_of, shift_m
-from sgr3_ros.mapping.alignment.overlap import LIKELY, proven_spots
 from sgr3_ros.mapping.alignment.tracking import described
 from sgr3_ros.mapping.association.again import associate_again
-from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
+from sgr3_ros.mapping.association.covisibility import LIKELY, verified_correspondences
+from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Submap
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.drift import in_unit
 from sgr3_ros.slam.loops import Measurement, by_features, by_points
@@ -98,8 +98,8 @@ def _by_patches(map: Map, a: MapKeyFrame, b: MapKeyFrame) -> Measurement | None:
     is_measured = a.has_depth_camera and b.has_depth_camera
     if a.id not in b.links or (a.piece == b.piece and not is_measured):
         return None
-    spots = proven_spots(map, a, b)
-    if not (found := spots and by_points(*spots, scaled=not is_measured)):
+    matches = verified_correspondences(map, a, b)
+    if not (found := matches and by_points(*matches, scaled=not is_measured)):
         return None
     pose = found.a_from_b
     pose[:3, 3] /= a.scale
@@ -188,7 +188,7 @@ def tell_apart(map: Map, keyframe: MapKeyFrame, twin: MapKeyFrame) -> None:
 def _try(map: Map, newest: MapKeyFrame, edge: Edge, why: str, gain: int) -> bool:
     """A loop must not strain the path. With those that agree with it, it must have `gain` more
     matches than the loops that it breaks."""
-    keyframes = map.keyframes.of_piece(newest.piece)
+    keyframes = map.keyframes.of_submap(newest.piece)
     problem, hold = Problem(map, keyframes), _newest_held(keyframes)
     start = _start(keyframes[0]) if hold and not is_odometry(newest.given_frame) else []
     after, most = problem.solve([edge], start, hold=hold), _PLAUSIBLE * _MOST_WITNESSES
@@ -213,7 +213,7 @@ def close_all(map: Map, loops: Sequence[Loop]) -> bool:
     """Add new loops of one submap, unless they strain its path or break its other loops."""
     if not loops:
         return False
-    problem = Problem(map, map.keyframes.of_piece(map.keyframes[loops[0].a].piece))
+    problem = Problem(map, map.keyframes.of_submap(map.keyframes[loops[0].a].piece))
     before, after = (
         problem.solve(),
         problem.solve([loop_edge(map, x, may_be_wrong=False) for x in loops]),
@@ -261,12 +261,12 @@ def correct(
 
 def _split(map: Map, keyframes: Sequence[MapKeyFrame], tied: int) -> None:
     """What hung on loops that were switched off has no known place in the submap any more."""
-    piece = map.pieces[keyframes[0].piece]
+    submap = map.submaps[keyframes[0].piece]
     parts = parts_of((keyframe.id for keyframe in keyframes), Problem(map, keyframes).edges)
     loose = [p for p in parts[1:] if not any(map.keyframes[key].is_held for key in p)]
     for part in loose if len(parts) > tied else ():
-        own = Piece(id=map.next_id("piece"), up=piece.up, scale_error=piece.scale_error)
-        map.pieces.put(own.id, own)
+        own = Submap(id=map.next_id("piece"), up=submap.up, scale_error=submap.scale_error)
+        map.submaps.put(own.id, own)
         for keyframe in (map.keyframes[key] for key in part):
             map.space.place(keyframe, own.id, keyframe.pose)
 

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import moved, scale_of, transform
 from sgr3_ros.mapping.alignment.factors import edges_to, is_an_echo, loop_edge, priors_on
-from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Piece
+from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Submap
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.drift import floor
 from sgr3_ros.slam.pose_graph import Edge, Prior, Solution, held, weights_of
@@ -29,11 +29,11 @@ class Problem:
 
     def __init__(self, map: Map, free: Sequence[MapKeyFrame]) -> None:
         self._map, self.free = map, free
-        piece, keys = free[0].piece, {keyframe.id for keyframe in free}
-        loops = (x for x in map.loops.of(keys) if x.is_on and _both_in(map, x, piece))
+        submap, keys = free[0].piece, {keyframe.id for keyframe in free}
+        loops = (x for x in map.loops.of(keys) if x.is_on and _both_in(map, x, submap))
         self.loops = {loop: loop_edge(map, loop) for loop in loops if not is_an_echo(map, loop)}
         chain = [edge for keyframe in free for edge in edges_to(map, keyframe)]
-        self.edges = [edge for edge in chain if _both_in(map, edge, piece)]
+        self.edges = [edge for edge in chain if _both_in(map, edge, submap)]
         self.edges += self.loops.values()
         heights_m: dict[int, float | None] = {}
         self.priors = [prior for keyframe in free for prior in priors_on(map, keyframe, heights_m)]
@@ -84,7 +84,7 @@ class Problem:
         first, gauge = self.free[0], []
         if not is_placed:
             prior = held(first.id, poses[first.id], scale=False)
-            up = np.array(self._map.pieces[first.piece].up or (0, 0, 1)) @ poses[first.id][:3, :3]
+            up = np.array(self._map.submaps[first.piece].up or (0, 0, 1)) @ poses[first.id][:3, :3]
             prior.weights[:3, :3] *= 0.001
             prior.weights[:3, :3] += prior.weights[3, 3] * np.outer(up, up)
             gauge.append(prior)
@@ -111,8 +111,8 @@ def is_rigid(keyframes: Iterable[MapKeyFrame]) -> bool:
     return all(k.is_held and (k.has_depth_camera or not k.tracking) for k in keyframes)
 
 
-def _both_in(map: Map, edge: Edge | Loop, piece: int) -> bool:
-    return map.keyframes[edge.a].piece == map.keyframes[edge.b].piece == piece
+def _both_in(map: Map, edge: Edge | Loop, submap: int) -> bool:
+    return map.keyframes[edge.a].piece == map.keyframes[edge.b].piece == submap
 
 
 def parts_of(keys: Iterable[int], edges: Iterable[Edge]) -> list[set[int]]:
@@ -139,15 +139,15 @@ def _bridges(poses: dict[int, Pose], edges: Sequence[Edge], anchored: set[int]) 
     return bridges
 
 
-def put(map: Map, keyframe: MapKeyFrame, piece: int, pose: Pose, growth: float = 1.0) -> None:
+def put(map: Map, keyframe: MapKeyFrame, submap: int, pose: Pose, growth: float = 1.0) -> None:
     """What is estimated grows with its unit."""
     keyframe.scale *= growth
     if keyframe.depth_is_estimated:
         map.volume.rescale(keyframe, growth)
-    map.space.place(keyframe, piece, pose)
+    map.space.place(keyframe, submap, pose)
 
 
-def move(map: Map, keyframes: Iterable[MapKeyFrame], motion: Pose, into: Piece) -> None:
+def move(map: Map, keyframes: Iterable[MapKeyFrame], motion: Pose, into: Submap) -> None:
     """All by one similarity."""
     for keyframe in keyframes:
         growth = 1.0 if keyframe.has_depth_camera else scale_of(motion)

@@ -53,7 +53,7 @@ class Scene:
         rows = [np.empty((0, 5))]
         for keyframe in (k for k in keyframes if k.intrinsics):
             _, points, is_floor = self._find(keyframe)
-            pose = np.asarray(self._map.space.level_from_camera(keyframe))
+            pose = np.asarray(self._map.level_from_camera(keyframe))
             points = points * keyframe.scale
             rows.append(np.c_[transform(pose, points), points[:, 2], is_floor])
         table = np.concatenate(rows)

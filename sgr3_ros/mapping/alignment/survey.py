@@ -26,11 +26,11 @@ they could be either."""
 
 
 def survey(map: Map, keyframe: MapKeyFrame) -> None:
-    piece, camera = map.pieces.get(keyframe.piece), keyframe.intrinsics
-    if not (piece and piece.up and camera) or keyframe.pose is None or keyframe.lines is None:
+    submap, camera = map.submaps.get(keyframe.piece), keyframe.intrinsics
+    if not (submap and submap.up and camera) or keyframe.pose is None or keyframe.lines is None:
         return
     planes = planes_of(keyframe.lines, camera)
-    up, information = upright(planes, piece.up @ keyframe.pose[:3, :3])
+    up, information = upright(planes, submap.up @ keyframe.pose[:3, :3])
     rolling = rolling_axis(_steps_around(map, keyframe), up, information)
     up, information = rolling or (up, information)
     points = sure_points(map, keyframe)

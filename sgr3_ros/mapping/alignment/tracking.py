@@ -10,7 +10,7 @@ import numpy as np
 from sgr3_ros.core.frame import KeyFrame, Mask, Tracked
 from sgr3_ros.core.geometry import Points, turn_between
 from sgr3_ros.core.patches import patch_centres
-from sgr3_ros.mapping.evidence import Detection, Link, MapKeyFrame, Session, Tracking
+from sgr3_ros.mapping.evidence import Covisibility, Detection, MapKeyFrame, Session, Tracking
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.body import covers, on_grid
 from sgr3_ros.slam.features import small_grey
@@ -126,7 +126,9 @@ def _clear(map: Map, keyframe: MapKeyFrame, body: Mask) -> None:
         map.volume.put(keyframe, image.only(~on_grid(body, image.shape)))
     for key, link in keyframe.links.items():
         is_free = ~is_hidden[link.here]
-        kept = Link(here=link.here[is_free], there=link.there[is_free], same_place=link.same_place)
+        kept = Covisibility(
+            here=link.here[is_free], there=link.there[is_free], same_place=link.same_place
+        )
         if is_free.mean() > _ON_THE_BODY:
             map.keyframes.link(keyframe, key, kept)
         else:

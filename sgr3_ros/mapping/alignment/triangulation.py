@@ -19,8 +19,8 @@ from sgr3_ros.core.geometry import (
 )
 from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.patches import cell_of, patch_centres
-from sgr3_ros.mapping.alignment.overlap import SAME_PLACE, relative_pose
 from sgr3_ros.mapping.alignment.tracking import sure_points
+from sgr3_ros.mapping.association.covisibility import SAME_PLACE, relative_pose
 from sgr3_ros.mapping.evidence import UNSCALED, MapKeyFrame
 from sgr3_ros.mapping.lifting import mask_of
 from sgr3_ros.mapping.map import Map
@@ -141,10 +141,10 @@ def estimate_depths(map: Map, keyframes: Sequence[MapKeyFrame]) -> None:
 def depth_from(map: Map, keyframe: MapKeyFrame, known: Points) -> tuple[Floats, Floats]:
     """With its error, for each patch of a key frame that has a pose: from points and the floor."""
     assert keyframe.intrinsics
-    pose, centres = np.asarray(map.space.level_from_camera(keyframe)), patch_centres(keyframe.shape)
+    pose, centres = np.asarray(map.level_from_camera(keyframe)), patch_centres(keyframe.shape)
     (depth, error), floor = (
         spread(map.patches(keyframe.id), known),
-        map.pieces[keyframe.piece].floor,
+        map.submaps[keyframe.piece].floor,
     )
     if floor is not None and 0 < (height := pose[2, 3] - floor) < STOREY_M:
         downward = -rays(keyframe.intrinsics, centres) @ pose[2, :3]

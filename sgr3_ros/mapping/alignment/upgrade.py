@@ -34,13 +34,13 @@ def give_factors(map: Map, keyframes: Iterable[MapKeyFrame]) -> None:
     for keyframe in sorted(keyframes, key=lambda keyframe: keyframe.id):
         if keyframe.pose is not None and not keyframe.tracking and not keyframe.is_held:
             runs[keyframe.session, keyframe.piece].append(keyframe)
-    for (session, piece), run in runs.items():
+    for (session, submap), run in runs.items():
         for keyframe in run:
             keyframe.is_held = keyframe.given_pose is not None and bool(
                 map.sessions[session].reading
             )
             keyframe.tracking = Tracking(
-                run=f"piece {piece}",
+                run=f"piece {submap}",
                 pose=np.asarray(keyframe.pose),
                 drift=np.zeros((7, 7)),
                 way=0.0,

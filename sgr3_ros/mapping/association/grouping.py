@@ -18,12 +18,12 @@ from sgr3_ros.core.boxes import inside as share_inside
 from sgr3_ros.core.frame import Floats, Mask
 from sgr3_ros.core.geometry import Extent
 from sgr3_ros.core.ontology import STRUCTURE, are_kin, is_a, is_transient
+from sgr3_ros.mapping.association.misses import note_misses
 from sgr3_ros.mapping.association.sharing import Lifted, overlapping, sharing
 from sgr3_ros.mapping.association.tracks import are_kept_apart, carry_ids
 from sgr3_ros.mapping.derivation.labels import kind_table, vote
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.misses import note_misses
 
 _AT_ONCE = 64
 """Key frames that are set free together. Memory grows with the square of this."""
@@ -46,8 +46,8 @@ _MARGIN_M, _MARGIN_SHARE, _MOST_MARGIN_M = 0.03, 0.05, 0.08
 
 
 class _Group:
-    def __init__(self, map: Map, piece: int, detections: list[Detection]) -> None:
-        self._map, self._piece, self.detections = map, piece, detections
+    def __init__(self, map: Map, submap: int, detections: list[Detection]) -> None:
+        self._map, self._piece, self.detections = map, submap, detections
 
     @cached_property
     def sightings(self) -> list[Detection]:
@@ -73,7 +73,7 @@ class _Group:
 
 
 def is_placed(map: Map, detection: Detection) -> bool:
-    return bool(map.space.piece_of(detection)) and detection.label not in STRUCTURE
+    return bool(map.space.submap_of(detection)) and detection.label not in STRUCTURE
 
 
 def regroup(map: Map, keyframe_ids: Iterable[int], new: Sequence[Detection] = ()) -> None:
@@ -101,13 +101,13 @@ def _regroup(map: Map, keyframes: Sequence[MapKeyFrame], new: Sequence[Detection
     }
     free = [d for own in placed.values() for d in own if not _is_settled(map, d)]
     placed |= {key: placed_in(key) for key in set[int]().union(*pairs) - placed.keys()}
-    piece = keyframes[0].piece
-    groups = _starting_groups(map, piece, free, [d for own in placed.values() for d in own])
+    submap = keyframes[0].piece
+    groups = _starting_groups(map, submap, free, [d for own in placed.values() for d in own])
     if not groups:
         return
     evidence, weights = _evidence(map, groups, placed, sorted(pairs))
     joined = [
-        _Group(map, piece, [d for n in members for d in groups[n].detections])
+        _Group(map, submap, [d for n in members for d in groups[n].detections])
         for members in _agglomerate(evidence, weights)
     ]
     fresh = {keyframe.id for keyframe in keyframes}
@@ -120,18 +120,18 @@ def _is_settled(map: Map, detection: Detection) -> bool:
 
 
 def _starting_groups(
-    map: Map, piece: int, free: Sequence[Detection], around: Sequence[Detection]
+    map: Map, submap: int, free: Sequence[Detection], around: Sequence[Detection]
 ) -> list[_Group]:
     """Each free detection, and the rest of each track. A user's merge may hold parts that lie
     apart, so each of those is a group."""
     ids, rests = {detection.id for detection in free}, defaultdict(list)
     for key in sorted({map.track_of[d.id] for d in around if d.id in map.track_of}):
         for detection in map.detections_of(map.tracks[key]):
-            if detection.id not in ids and map.space.piece_of(detection) == piece:
+            if detection.id not in ids and map.space.submap_of(detection) == submap:
                 rests[key, detection.origin * map.tracks[key].joined].append(detection)
     return [
-        *(_Group(map, piece, [detection]) for detection in free),
-        *(_Group(map, piece, rest) for rest in rests.values()),
+        *(_Group(map, submap, [detection]) for detection in free),
+        *(_Group(map, submap, rest) for rest in rests.values()),
     ]
 
 

@@ -53,7 +53,7 @@ class Group:
         self.keyframes = {detection.keyframe for detection in detections}
         self.sessions = map.group_of(detections[0].keyframe)
         """The group of sessions that saw it."""
-        self.pieces = map.space.pieces_of(detections)
+        self.submaps = map.space.submaps_of(detections)
         self.kinds = kind_shares(detections)
         if track and track.second_look:
             self.kinds[kind_of(track.second_look[0][0])] = 1.0
@@ -63,15 +63,15 @@ class Group:
     def of(cls, map: Map, track: Track) -> Group:
         return cls(map, map.detections_of(track), track)
 
-    def extent(self, piece: int) -> Extent | None:
-        return self._map.space.extent_of(self._map.sightings(self.detections), piece)
+    def extent(self, submap: int) -> Extent | None:
+        return self._map.space.extent_of(self._map.sightings(self.detections), submap)
 
-    def piece_with(self, other: Group) -> int:
+    def submap_with(self, other: Group) -> int:
         """One that holds both, or 0."""
-        return next((piece for piece in self.pieces if piece in other.pieces), 0)
+        return next((submap for submap in self.submaps if submap in other.submaps), 0)
 
     def extents_with(self, other: Group) -> tuple[Extent, Extent] | None:
-        ours, theirs = (group.extent(self.piece_with(other)) for group in (self, other))
+        ours, theirs = (group.extent(self.submap_with(other)) for group in (self, other))
         return (ours, theirs) if ours and theirs else None
 
     @cached_property

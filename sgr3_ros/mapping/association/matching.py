@@ -71,7 +71,7 @@ def rematch(map: Map, keyframe_ids: Iterable[int], nearby: Iterable[int] = ()) -
             (min(a.id, b.id), max(a.id, b.id))
             for a in own
             for b in others
-            if a is not b and (a.kind in STRUCTURE or not a.piece_with(b))
+            if a is not b and (a.kind in STRUCTURE or not a.submap_with(b))
         }
     _merge_best(map, groups, pairs)
 
@@ -88,9 +88,9 @@ def _candidates(
 ) -> list[Group]:
     """The tracks of overlapping key frames, those that are claimed, and the walls around."""
     keys = nearby.union(*(group.claimed for group in groups))
-    for group in (group for group in groups if group.kind in STRUCTURE and group.pieces):
-        if extent := group.extent(group.pieces[0]):
-            near = map.space.detections_near(group.pieces[0], extent.points[::4])
+    for group in (group for group in groups if group.kind in STRUCTURE and group.submaps):
+        if extent := group.extent(group.submaps[0]):
+            near = map.space.detections_near(group.submaps[0], extent.points[::4])
             keys |= {map.track_of[key] for key in near if map.detections[key].label == group.kind}
     return _groups(map, keys, {} if known is None else known)
 
@@ -109,7 +109,7 @@ def _merge_best(map: Map, groups: dict[int, Group], pairs: set[tuple[int, int]])
 def _merge_score(a: Group, b: Group) -> float:
     if a.track and b.track and are_kept_apart(a.track, b.track):
         return -np.inf
-    if a.kind not in STRUCTURE and a.piece_with(b):
+    if a.kind not in STRUCTURE and a.submap_with(b):
         return -np.inf
     if not (together := a.keyframes & b.keyframes) or a.kind in LEVELS:
         return affinity(a, b)
@@ -131,7 +131,7 @@ def _split(map: Map, track: Track) -> None:
     stay, leave = _two_sides(detections)
     if leave:
         ours, theirs = Group(map, stay), Group(map, leave)
-        is_for_pictures = ours.kind in STRUCTURE or not ours.piece_with(theirs)
+        is_for_pictures = ours.kind in STRUCTURE or not ours.submap_with(theirs)
         if is_for_pictures and affinity(ours, theirs) <= _SPLIT:
             split_off(map, track, leave)
 

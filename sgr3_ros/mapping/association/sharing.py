@@ -66,7 +66,7 @@ def overlapping(map: Map, keyframe: MapKeyFrame, own: Sequence[Detection]) -> li
     centres = np.array([np.asarray(map.space.points(d)).mean(axis=0) for d in own])
     near = map.space.detections_near(keyframe.piece, centres) - {d.id for d in own}
     others = np.array(sorted(near), int)
-    counts = Counter(map.keyframes.linked[keyframe.id] & map.keyframes.in_piece[keyframe.piece])
+    counts = Counter(map.keyframes.linked[keyframe.id] & map.keyframes.in_submap[keyframe.piece])
     if len(others):
         apart = np.linalg.norm(centres[:, None] - [map.space.centres[k] for k in others], axis=2)
         nearest = others[np.argsort(apart, axis=1, kind="stable")[:, :_NEAREST]]

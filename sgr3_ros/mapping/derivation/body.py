@@ -37,37 +37,37 @@ class Bodies:
     def __init__(self, map: Map) -> None:
         @cache
         def by_piece(key: int) -> dict[int, Extent]:
-            pieces = map.space.pieces_of(map.sightings_of(map.tracks[key]))
-            found = {p: standing(map, map.tracks[key], p) for p in pieces if map.pieces[p].up}
-            return {piece: extent for piece, extent in found.items() if extent}
+            submaps = map.space.submaps_of(map.sightings_of(map.tracks[key]))
+            found = {p: standing(map, map.tracks[key], p) for p in submaps if map.submaps[p].up}
+            return {submap: extent for submap, extent in found.items() if extent}
 
         self._by_piece = by_piece
 
     def of(self, a: int, b: int) -> tuple[Extent, Extent] | None:
-        """Of two tracks, in a piece that holds both and in which up is known."""
+        """Of two tracks, in a submap that holds both and in which up is known."""
         ours, theirs = self._by_piece(a), self._by_piece(b)
-        return next(((ours[piece], theirs[piece]) for piece in ours if piece in theirs), None)
+        return next(((ours[submap], theirs[submap]) for submap in ours if submap in theirs), None)
 
 
-def standing(map: Map, track: Track, piece: int) -> Extent | None:
+def standing(map: Map, track: Track, submap: int) -> Extent | None:
     """Its box, down to the floor if it stands there, and where a user has put it."""
-    extent, centre = _as_seen(map, track, piece), map.space.placement(track, piece)
+    extent, centre = _as_seen(map, track, submap), map.space.placement(track, submap)
     if extent is None or centre is None:
         return extent
     return replace(extent, centre=centre, points=extent.points + centre - extent.centre)
 
 
-def _as_seen(map: Map, track: Track, piece: int) -> Extent | None:
-    extent, label = map.space.extent(track, piece), perceived(map, track)[0][0]
-    if extent is None or label in STRUCTURE or not map.pieces[piece].up:
+def _as_seen(map: Map, track: Track, submap: int) -> Extent | None:
+    extent, label = map.space.extent(track, submap), perceived(map, track)[0][0]
+    if extent is None or label in STRUCTURE or not map.submaps[submap].up:
         return extent
     on_floor = holder_prior(kind_of(label)).get("floor", 0)
     legs_m = next((legs_m for share, legs_m in _LEGS_M if on_floor > share), 0)
-    floor = floor_near(map, map.keyframes_of(track), piece, extent.centre) if legs_m else None
+    floor = floor_near(map, map.keyframes_of(track), submap, extent.centre) if legs_m else None
     if floor is None or not 0 < (gap_m := extent.bottom - floor) < legs_m:
         return extent
     extent = _lengthened(extent, 2, -gap_m)
-    return _with_seat(map, track, piece, extent) if kind_of(label) == "chair" else extent
+    return _with_seat(map, track, submap, extent) if kind_of(label) == "chair" else extent
 
 
 def _lengthened(extent: Extent, axis: int, by_m: float) -> Extent:
@@ -76,7 +76,7 @@ def _lengthened(extent: Extent, axis: int, by_m: float) -> Extent:
     return replace(extent, centre=extent.centre + by_m / 2 * extent.axes[:, axis], size=size)
 
 
-def _with_seat(map: Map, track: Track, piece: int, extent: Extent) -> Extent:
+def _with_seat(map: Map, track: Track, submap: int, extent: Extent) -> Extent:
     """A table may hide all but a chair's back. The seat is on the side that is not seen free."""
     axis = int(extent.size[:2].argmin())
     if extent.size[axis] > _SEAT_M / 2 or extent.size[2] < _SEAT_HEIGHT_M:
@@ -86,7 +86,7 @@ def _with_seat(map: Map, track: Track, piece: int, extent: Extent) -> Extent:
     spots[..., 1 - axis] = np.tile((-0.25, 0, 0.25), 3) * extent.size[1 - axis]
     spots[..., 2] = _SEAT_HEIGHT_M - extent.size[2] / 2
     points = spots.reshape(-1, 3) @ extent.axes.T + extent.centre
-    keyframes = [k for key in map.keyframes_of(track) if (k := map.keyframes[key]).piece == piece]
+    keyframes = [k for key in map.keyframes_of(track) if (k := map.keyframes[key]).piece == submap]
     views = filter(None, (map.volume.view(k) for k in keyframes[:: len(keyframes) // 8 + 1]))
     is_free = np.any(
         [np.zeros(len(points)), *(view.look(points).passes() for view in views)], axis=0
@@ -97,18 +97,18 @@ def _with_seat(map: Map, track: Track, piece: int, extent: Extent) -> Extent:
     return _lengthened(extent, axis, np.sign(before - behind) * (_SEAT_M - extent.size[axis]))
 
 
-def floor_near(map: Map, keyframe_ids: Sequence[int], piece: int, point: Points) -> float | None:
+def floor_near(map: Map, keyframe_ids: Sequence[int], submap: int, point: Points) -> float | None:
     """Its level under a point, as these key frames or their neighbours show it."""
     own = set(keyframe_ids)
     for keys in (own, set().union(*(map.keyframes.linked[key] for key in own))):
         floors = {
             map.track_of[d.id] for k in keys for d in map.detections_in(k) if d.label == "floor"
         }
-        planes = filter(None, (map.space.extent(map.tracks[key], piece) for key in sorted(floors)))
+        planes = filter(None, (map.space.extent(map.tracks[key], submap) for key in sorted(floors)))
         levels = [plane.level_near(point) for plane in planes]
         if levels := [level for level in levels if level < point[2] + _LAYER_M]:
             return float(np.median(levels))
-    return map.pieces[piece].floor
+    return map.submaps[submap].floor
 
 
 def front_of(label: str, extent: Extent, cameras: Sequence[Points]) -> Points | None:

@@ -76,8 +76,8 @@ def misfit(map: Map, track: Track) -> str:
     placed = [detection for detection in sightings if detection.region is not None]
     if 3 * sum(detection.is_flush for detection in placed) > len(placed) and not may_be_flat(label):
         return "It is flat on a wall, so it may be a picture of one."
-    pieces, usual_m = map.space.pieces_of(placed), usual_size_m(label)
-    if usual_m and pieces and (extent := map.space.extent(track, pieces[0])):
+    submaps, usual_m = map.space.submaps_of(placed), usual_size_m(label)
+    if usual_m and submaps and (extent := map.space.extent(track, submaps[0])):
         longest_m = float(extent.size.max())
         least_m = 0 if is_cut(boxes_of(placed)).all() else usual_m / _SMALLER
         if not least_m < longest_m < usual_m * _LARGER + 2 * extent.error_m:

@@ -32,11 +32,13 @@ def describe(map: Map, track: Track) -> SceneObject:
     ranked = sorted(detections, key=view_quality, reverse=True)
     labels = ((track.label, 1.0),) if track.label else perceived(map, track)
     keyframes = [map.keyframes[detection.keyframe] for detection in ranked]
-    pieces = map.space.pieces_of(detections) or [k.piece for k in keyframes if k.piece] or [0]
-    piece = next((piece for piece in pieces if piece in map.header.published_pieces), pieces[0])
-    is_published = piece in map.header.published_pieces
-    extent = standing(map, track, piece) if is_published else None
-    axes = level_axes(map.pieces[piece].up if extent else None)
+    submaps = map.space.submaps_of(detections) or [k.piece for k in keyframes if k.piece] or [0]
+    submap = next(
+        (submap for submap in submaps if submap in map.header.published_pieces), submaps[0]
+    )
+    is_published = submap in map.header.published_pieces
+    extent = standing(map, track, submap) if is_published else None
+    axes = level_axes(map.submaps[submap].up if extent else None)
     flags = {"corrected": track.is_vouched_for, "moved": track.moved, "placed": bool(track.placed)}
     anchor = map.keyframes.get(track.placed.keyframe) if track.placed else None
     viewpoints = (published_pose(map, keyframe) for keyframe in (anchor, *keyframes) if keyframe)
@@ -47,7 +49,7 @@ def describe(map: Map, track: Track) -> SceneObject:
         labels=labels,
         description=_description(ranked, labels[0][0], renamed=bool(track.label)),
         categories=categories_of(labels[0][0]),
-        piece=piece,
+        piece=submap,
         first_seen=track.first_seen,
         last_seen=max(
             track.first_seen, track.last_seen, *(keyframe.time for keyframe in keyframes)
@@ -55,14 +57,14 @@ def describe(map: Map, track: Track) -> SceneObject:
         first_seen_ns=track.first_seen_ns,
         last_seen_ns=track.last_seen_ns,
         position=as_vector(axes @ extent.centre) if extent else None,
-        position_error=position_error(map, extent, ranked, piece) if extent else None,
+        position_error=position_error(map, extent, ranked, submap) if extent else None,
         orientation=as_quaternion(axes @ extent.axes) if extent else None,
         size=as_vector(extent.size) if extent else None,
         view_pose=next(filter(None, viewpoints), None),
         sightings=tuple(Sighting(keyframe=d.keyframe, box=d.box) for d in ranked),
         attributes={name: "true" for name, is_set in flags.items() if is_set},
     )
-    if extent and map.pieces[piece].up:
+    if extent and map.submaps[submap].up:
         item = _with_body(map, track, item, extent)
     reason = "" if track.is_vouched_for or not map.header.checked else misfit(map, track)
     if track.is_split_off and not track.is_vouched_for:
@@ -71,9 +73,9 @@ def describe(map: Map, track: Track) -> SceneObject:
 
 
 def _with_body(map: Map, track: Track, item: SceneObject, extent: Extent) -> SceneObject:
-    label, axes = perceived(map, track)[0][0], level_axes(map.pieces[item.piece].up)
+    label, axes = perceived(map, track)[0][0], level_axes(map.submaps[item.piece].up)
     keyframes = (map.keyframes[key] for key in map.keyframes_of(track))
-    poses = [map.space.level_from_camera(k) for k in keyframes if k.piece == item.piece]
+    poses = [map.level_from_camera(k) for k in keyframes if k.piece == item.piece]
     front = None if track.placed else front_of(label, extent, list(np.array(poses)[:, :3, 3]))
     surfaces = (
         Surface(height=round(float(top[0, 2]), 3), outline=tuple(as_vector(axes @ p) for p in top))

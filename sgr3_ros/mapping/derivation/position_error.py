@@ -25,9 +25,9 @@ _SCATTER = 0.4
 """Views that lie apart may be of two things, so this share of their scatter counts."""
 
 
-def position_error(map: Map, extent: Extent, detections: Sequence[Detection], piece: int) -> float:
-    views = [(d, k) for d in detections if (k := map.keyframes[d.keyframe]).piece == piece]
-    poses = {k: np.asarray(map.space.level_from_camera(k)) for _, k in views}
+def position_error(map: Map, extent: Extent, detections: Sequence[Detection], submap: int) -> float:
+    views = [(d, k) for d in detections if (k := map.keyframes[d.keyframe]).piece == submap]
+    poses = {k: np.asarray(map.level_from_camera(k)) for _, k in views}
     nearest = min(poses, key=lambda k: math.dist(poses[k][:3, 3], extent.centre))
     distance_m = math.dist(poses[nearest][:3, 3], extent.centre)
     scatter_m = [
@@ -36,7 +36,7 @@ def position_error(map: Map, extent: Extent, detections: Sequence[Detection], pi
         if d.points is not None
     ]
     is_whole = not all(is_cut(np.array(detection.box)) for detection, _ in views)
-    scale = math.hypot(map.pieces[piece].scale_error or 0, nearest.scale_sigma)
+    scale = math.hypot(map.submaps[submap].scale_error or 0, nearest.scale_sigma)
     sigmas_m = (
         _POSE_M,
         distance_m * math.hypot(_POSE_TURN, scale, _BEHIND / len(views)),

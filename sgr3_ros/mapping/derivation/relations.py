@@ -86,9 +86,9 @@ def _supports(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterato
     kind = kind_of(_seen_as(map, track.id))
     prior = mixed(holder_prior(kind), shares_of(holder_counts(cited.get(kind, {}))))
     around = set() if kind in STRUCTURE else _around(map, own)
-    if (centre := map.space.placement(track, piece := map.objects[track.id].piece)) is not None:
+    if (centre := map.space.placement(track, submap := map.objects[track.id].piece)) is not None:
         assert track.placed
-        near = map.space.tracks_near(piece, centre[None]) | {*map.header.placed}
+        near = map.space.tracks_near(submap, centre[None]) | {*map.header.placed}
         claimed, around = {}, (near & map.objects.keys()) | _around(map, [track.placed.keyframe])
     weighed = []
     for target in sorted((around | claimed.keys()) - {track.id}):

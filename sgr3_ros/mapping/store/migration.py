@@ -21,17 +21,17 @@ _PIECE = 1
 
 
 def from_format_1(store: Store) -> Rows:
-    """Format 1 took all its runs to lie in one frame, so they become sessions of one piece."""
+    """Format 1 took all its runs to lie in one frame, so they become sessions of one submap."""
     rows = {kind: {k: json.loads(v) for k, v in store.all(kind).items()} for kind in _KINDS}
     header, views = rows["header"][0], rows["view"]
     written = datetime.fromtimestamp(store.path.stat().st_mtime, timezone.utc)
     sessions: dict[str, Document] = {}
     for key, view in views.items():
         session = sessions.setdefault(view["run"], _session(len(sessions) + 1, view, written))
-        piece = _PIECE * (view["pose"] is not None)
-        view.update(_depth(store.get("patches", key) or b""), session=session["id"], piece=piece)
+        submap = _PIECE * (view["pose"] is not None)
+        view.update(_depth(store.get("patches", key) or b""), session=session["id"], piece=submap)
         view.update(given_pose=view.pop("captured_pose"), given_frame=header["frame_id"] or "")
-        rows["keyframe"][key].update(session=session["id"], piece=piece)
+        rows["keyframe"][key].update(session=session["id"], piece=submap)
     for mark in rows["mark"].values():
         mark["keyframe"] = mark.pop("view")
         for claim in mark["claims"]:

@@ -55,7 +55,7 @@ def find_objects(evidence: Evidence, weights: Weights, min_score: float) -> list
     claims = chances * np.where(labels.wanted_kinds, 1, _UNREPORTED)
     kinds, scores = claims.argmax(1), claims.max(1)
     rows = np.argsort(-scores, kind="stable")[: (scores >= min_score).sum()]
-    rows = rows[distinct(boxes[rows], kinds[rows], scores[rows])]
+    rows = rows[suppress_non_maxima(boxes[rows], kinds[rows], scores[rows])]
     rows = rows[~is_apparent(boxes[rows], [labels.kinds[k] for k in kinds[rows]], scores[rows])]
     things = [
         Found(labels.kinds[kinds[row]], _ranking(evidence, boxes[row], chances[row]), boxes[row])
@@ -64,7 +64,7 @@ def find_objects(evidence: Evidence, weights: Weights, min_score: float) -> list
     return [*(s for s in _surfaces(evidence.label_map) if s.score >= min_score), *things]
 
 
-def distinct(boxes: Floats, kinds: Floats, scores: Floats) -> list[int]:
+def suppress_non_maxima(boxes: Floats, kinds: Floats, scores: Floats) -> list[int]:
     """Of boxes sorted best first, those that are no repeat, part or group of another."""
     overlaps, within = overlap(boxes, boxes), inside(boxes, boxes)
     same = kinds[:, None] == kinds

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -127,3 +127,8 @@ class Layout:
 
 def unit(vectors: Values) -> Values:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9))
+
+
+@lru_cache(maxsize=1)
+def layout_of(index: Index) -> Layout:
+    return Layout(index)

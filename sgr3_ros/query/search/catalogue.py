@@ -20,8 +20,8 @@ from sgr3_ros.core.frame import Floats, decode_jpeg
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.core.values import Box
 from sgr3_ros.graph.model import SceneGraph
+from sgr3_ros.mapping.saved.pictures import Pictures
 from sgr3_ros.mapping.store.database import read_rows
-from sgr3_ros.mapping.store.pictures import Pictures
 from sgr3_ros.models.cache import cache_dir
 from sgr3_ros.models.detectors import OpenDetector
 from sgr3_ros.models.regions import Regions

@@ -11,7 +11,7 @@ import numpy as np
 from sgr3_ros.core.boxes import holds, inside
 from sgr3_ros.core.geometry import Points, rays
 from sgr3_ros.core.patches import cell_of
-from sgr3_ros.mapping.store.volume import StoredVolume
+from sgr3_ros.mapping.saved.volume import StoredVolume
 from sgr3_ros.query.search.catalogue import Hit
 
 _INNER = np.stack(np.meshgrid(*[np.linspace(0.25, 0.75, 7)] * 2), -1).reshape(-1, 2)

@@ -17,8 +17,8 @@ from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.graph.model import SceneGraph, SceneObject, Sighting
 from sgr3_ros.graph.names import counted, name_of
-from sgr3_ros.mapping.store.pictures import Pictures
-from sgr3_ros.mapping.store.volume import StoredVolume
+from sgr3_ros.mapping.saved.pictures import Pictures
+from sgr3_ros.mapping.saved.volume import StoredVolume
 from sgr3_ros.models.crops import CropEncoder, crop
 from sgr3_ros.models.detectors import phrase_vectors
 from sgr3_ros.models.siglip import SiglipText

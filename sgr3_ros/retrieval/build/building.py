@@ -12,7 +12,7 @@ from sgr3_ros.core.cluster import Cluster, Job
 from sgr3_ros.core.errors import InputError, Sgr3Error, StoreError
 from sgr3_ros.core.files import write_atomically
 from sgr3_ros.core.settings import Settings, load_settings
-from sgr3_ros.retrieval.base import BaseWriter
+from sgr3_ros.retrieval.base import KnowledgeBaseWriter
 from sgr3_ros.retrieval.build.folder_source import ANNOTATIONS, read_folder
 from sgr3_ros.retrieval.build.scan_source import read_scans
 from sgr3_ros.retrieval.build.source import AnnotatedFrame, Scene, Source
@@ -78,7 +78,7 @@ def build_base(
     """Add the scenes that the base lacks, or has with other annotations. With `spread`, a
     cluster's machines read them from that source, and encode them."""
     tally = Tally()
-    with BaseWriter(folder, settings) as writer:
+    with KnowledgeBaseWriter(folder, settings) as writer:
         (stamps := folder / "annotations").mkdir(exist_ok=True)
 
         def is_there(scene: Scene) -> bool:
@@ -114,7 +114,10 @@ def _digest(scene: Scene) -> bytes:
 
 
 def _add(
-    scenes: Sequence[Scene], writer: BaseWriter, tally: Tally, on_progress: Callable[[Tally], None]
+    scenes: Sequence[Scene],
+    writer: KnowledgeBaseWriter,
+    tally: Tally,
+    on_progress: Callable[[Tally], None],
 ) -> Iterator[tuple[Scene, str]]:
     """Each scene once it is stored, or with why it is broken."""
 
@@ -141,7 +144,7 @@ def _add(
 
 def _add_from_cluster(
     scenes: Sequence[Scene],
-    writer: BaseWriter,
+    writer: KnowledgeBaseWriter,
     settings: Settings,
     tally: Tally,
     cluster: Cluster,
@@ -164,7 +167,7 @@ def _encode(job: Job, folder: Path) -> None:
         Path(path), Path(graphs) if graphs else None, Path(split) if split else None, every
     )
     scenes = [scene for scene in source.scenes if scene.name == job["scene"]]
-    writer = BaseWriter(folder, load_settings(overrides=job["settings"]))
+    writer = KnowledgeBaseWriter(folder, load_settings(overrides=job["settings"]))
     for _, fault in _add(scenes, writer, Tally(), lambda tally: None):
         if fault:
             raise Sgr3Error(fault)

@@ -20,8 +20,8 @@ from sgr3_ros.ros.description import FINISHED, new_launch_id
 from sgr3_ros.ros.feed import CameraFeed
 from sgr3_ros.ros.nodes.stage import LATCHED, StageNode, private
 from sgr3_ros.ros.slam_path import SlamPath
+from sgr3_ros.runtime.admission import decoded
 from sgr3_ros.runtime.delivery.handover import LIVE_FRAMES, Handover
-from sgr3_ros.runtime.door import decoded
 from sgr3_ros.runtime.resume import Resume
 from sgr3_ros.sources import Recording, open_recording
 from sgr3_ros.sources.identity import fingerprint

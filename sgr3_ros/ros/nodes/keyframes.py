@@ -17,11 +17,11 @@ from sgr3_ros.core.frame import Capture, Frame, FrameKey, KeyFrame, Window
 from sgr3_ros.core.map_files import SPOOL, make_map_folder
 from sgr3_ros.keyframes import KeyFrameFilter
 from sgr3_ros.ros.nodes.stage import StageNode
+from sgr3_ros.runtime.admission import Admission
 from sgr3_ros.runtime.delivery.handover import LIVE_FRAMES
 from sgr3_ros.runtime.delivery.spool import UNDER_WAY, Spool, SpoolWriteError
 from sgr3_ros.runtime.delivery.status import Status
 from sgr3_ros.runtime.delivery.wire import pack, unpack
-from sgr3_ros.runtime.door import Door
 
 log = logging.getLogger(__name__)
 _LATER = ("windows", "retrieval", "generation")
@@ -40,7 +40,7 @@ class KeyFrameNode(StageNode):
         self._spool = Spool(folder / SPOOL, self.launch_id)
         self._lock = threading.Condition()  # guards the spool, and tells a flush of its progress
         self._taken = self._spool.last_source
-        self._door = Door(self.attempts)
+        self._door = Admission(self.attempts)
         self._offered: deque[KeyFrame] = deque(maxlen=2 * LIVE_FRAMES)
         self._outcomes: deque[Status] = deque(maxlen=1000)
         self._flushes: list[list[FrameKey]] = []

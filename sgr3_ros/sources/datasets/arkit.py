@@ -38,6 +38,8 @@ def stray_colour(tree: Tree, file: File) -> Stream[Picture]:
     from sgr3_ros.sources.video import Stills
 
     video = Stills(file)
+    if video.count > stored.MAX_LINES:
+        raise InputError(f"{file} is over the limit of {stored.MAX_LINES:,} frames.")
     keys = [f"{number:06}" for number in range(video.count)]
     return Stream(lambda i: Picture(keys[i], lambda _: video.picture(i)), video.count, keys)
 

@@ -6,7 +6,7 @@ from sgr3_ros.models.detectors import Detections
 from sgr3_ros.perception.detectors.colours import colour_name
 from sgr3_ros.perception.detectors.evidence import Evidence, fitted_weights
 from sgr3_ros.perception.detectors.labels import Labels
-from sgr3_ros.perception.detectors.objects import distinct, find_objects, is_apparent
+from sgr3_ros.perception.detectors.objects import find_objects, is_apparent, suppress_non_maxima
 
 ROOM = [("wall", (0, 0, 1, 0.6)), ("floor", (0, 0.6, 1, 1))]
 BOX = (0.3, 0.3, 0.5, 0.5)
@@ -105,7 +105,7 @@ def test_a_detectors_own_classes_join_the_labels():
     ids=["two names", "part", "on top", "one behind another", "group"],
 )
 def test_each_thing_has_one_box(boxes, kinds, scores, kept):
-    assert distinct(np.float32(boxes) / 10, np.array(kinds), np.array(scores)) == kept
+    assert suppress_non_maxima(np.float32(boxes) / 10, np.array(kinds), np.array(scores)) == kept
 
 
 @pytest.mark.parametrize(

@@ -24,9 +24,9 @@ of it anyway."""
 
 
 def note_misses(map: Map, tracks: Iterable[Track], keyframe_ids: Sequence[int]) -> None:
-    """By the volume, for tracks with a place in these key frames' piece."""
-    piece = map.keyframes[keyframe_ids[0]].piece
-    found = [_Sought(map, track, own) for track in tracks if (own := _placed(map, track, piece))]
+    """By the volume, for tracks with a place in these key frames' submap."""
+    submap = map.keyframes[keyframe_ids[0]].piece
+    found = [_Sought(map, track, own) for track in tracks if (own := _placed(map, track, submap))]
     if not found:
         return
     counts = np.array([len(each.points) for each in found])
@@ -47,8 +47,8 @@ def _passers_by(map: Map, keyframe_id: int) -> list[Detection]:
     return [d for d in map.detections_in(keyframe_id) if is_transient(d.label) and not d.is_weak]
 
 
-def _placed(map: Map, track: Track, piece: int) -> list[Detection]:
-    placed = (d for d in map.sightings_of(track) if map.space.piece_of(d) == piece)
+def _placed(map: Map, track: Track, submap: int) -> list[Detection]:
+    placed = (d for d in map.sightings_of(track) if map.space.submap_of(d) == submap)
     return [d for d in placed if d.label not in STRUCTURE and not track.gone]
 
 
@@ -72,12 +72,12 @@ def note_unplaced_misses(
     """By matched patches, for floors, walls and what has no place."""
     for key, pair in pairs.items():
         for here, there, way in ((key, keyframe.id, pair.reversed()), (keyframe.id, key, pair)):
-            piece = map.keyframes[there].piece
+            submap = map.keyframes[there].piece
             lone = [
                 d
                 for d in map.detections_in(here)
                 if not d.is_weak
-                and not (piece and d.region is not None and map.space.piece_of(d) == piece)
+                and not (submap and d.region is not None and map.space.submap_of(d) == submap)
             ]
             for detection in shown_there(way, lone, _passers_by(map, there)):
                 track = map.tracks[map.track_of[detection.id]]

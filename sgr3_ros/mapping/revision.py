@@ -16,7 +16,7 @@ from sgr3_ros.graph.model import (
     SceneSession,
 )
 from sgr3_ros.mapping.alignment.published_frame import choose_frame
-from sgr3_ros.mapping.change import reunite, settle_placements
+from sgr3_ros.mapping.change import reidentify, settle_placements
 from sgr3_ros.mapping.derivation.body import Bodies
 from sgr3_ros.mapping.derivation.confidence import confidence
 from sgr3_ros.mapping.derivation.labels import perceived
@@ -25,7 +25,7 @@ from sgr3_ros.mapping.derivation.relations import as_claimed, as_corrected, cohe
 from sgr3_ros.mapping.derivation.statements import state_relations
 from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.store.pictures import image_name
+from sgr3_ros.mapping.saved.pictures import image_name
 
 HYSTERESIS = 0.75
 """An object leaves the graph at this share of the confidence at which it enters."""
@@ -42,7 +42,7 @@ def revise(map: Map) -> None:
     if map.header.checked:
         fresh = (track for track in map.tracks.touched() if not track.was_published)
         map.header.young += [track.id for track in fresh if _belongs(map, track)]
-        reunite(map)
+        reidentify(map)
         settle_placements(map)
         for key in (*map.header.passing, *map.header.placed):
             map.tracks.mark(key)
@@ -89,22 +89,22 @@ def revise_after_edit(map: Map) -> None:
 
 def snapshot(map: Map) -> SceneGraph:
     header = map.header
-    piece = map.pieces[header.published_pieces[0]] if header.published_pieces else None
+    submap = map.submaps[header.published_pieces[0]] if header.published_pieces else None
     geometry = GeometrySources()
-    if piece:
+    if submap:
         depths = {
-            k.depth_is_estimated for k in map.keyframes.of_piece(piece.id) if k.depth is not None
+            k.depth_is_estimated for k in map.keyframes.of_submap(submap.id) if k.depth is not None
         }
         geometry = GeometrySources(
-            poses="given" if piece.given_by else "estimated",
+            poses="given" if submap.given_by else "estimated",
             depth="given" if False in depths else "estimated" if depths else None,
-            scale_error=piece.scale_error,
+            scale_error=submap.scale_error,
         )
     return SceneGraph(
         map_id=header.map_id,
         revision=header.revision,
-        frame_id=(piece.frame if piece.given_by else ESTIMATED_FRAME) if piece else None,
-        up=piece.up if piece else None,
+        frame_id=(submap.frame if submap.given_by else ESTIMATED_FRAME) if submap else None,
+        up=submap.up if submap else None,
         geometry=geometry,
         aliases={old: new for old, new in map.aliases.items() if new in map.objects},
         objects=dict(sorted(map.objects.items())),
@@ -123,7 +123,7 @@ def _revise_object(map: Map, key: int) -> None:
     passing = [other for other in map.header.passing if other != key]
     if track and _belongs(map, track):
         map.objects.put(key, item := describe(map, track))
-        if _is_passing(map, track):
+        if _is_dynamic(map, track):
             passing.append(key)
         elif key in map.history.moves:
             origin = map.history.moves.pop(key)
@@ -144,7 +144,7 @@ def _revise_object(map: Map, key: int) -> None:
     map.header.passing = passing
 
 
-def _is_passing(map: Map, track: Track) -> bool:
+def _is_dynamic(map: Map, track: Track) -> bool:
     return map.header.checked and not track.corrected and is_transient(perceived(map, track)[0][0])
 
 
@@ -165,7 +165,7 @@ def _belongs(map: Map, track: Track) -> bool:
         return False
     if not map.header.checked or track.corrected:
         return True
-    if _is_passing(map, track) and has_left(map, track):
+    if _is_dynamic(map, track) and has_left(map, track):
         return False
     bar = map.header.min_confidence
     is_back = track.was_published and track.id in map.forwards.changed  # from a wrong merge

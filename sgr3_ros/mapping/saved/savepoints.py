@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from sgr3_ros.mapping.evidence import Piece, Session
+from sgr3_ros.mapping.evidence import Session, Submap
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.store.database import SAVEPOINT
 from sgr3_ros.mapping.store.table import Row, Table
@@ -34,7 +34,7 @@ class Savepoint(Row):
     removed: Mapping[str, int] = field(default_factory=dict)
     """The ids of the sessions that the step took away, by key."""
     source: str = ""
-    pieces: Mapping[int, Piece] = field(default_factory=dict)
+    pieces: Mapping[int, Submap] = field(default_factory=dict)
     """These two are of a dropped session."""
     in_line: bool = True
     """False once later ones have expired. A drop's is kept all the same, for what it holds."""
@@ -61,8 +61,8 @@ def open_savepoint(map: Map, step: Step, key: str) -> Savepoint:
 
 def open_for_drop(map: Map, session: Session) -> None:
     point = open_savepoint(map, "drop", session.key)
-    pieces = {keyframe.piece for keyframe in map.keyframes.of_session(session.id)} - {0}
-    point.source, point.pieces = session.source, {key: replace(map.pieces[key]) for key in pieces}
+    submaps = {keyframe.piece for keyframe in map.keyframes.of_session(session.id)} - {0}
+    point.source, point.pieces = session.source, {key: replace(map.submaps[key]) for key in submaps}
     note_removal(map, session)
 
 

@@ -49,7 +49,7 @@ class Opening:
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class Segmentation:
     plan: Plan
     room_of: dict[int, int]
     """For each key frame, the room that it shows. A room without cells is negative."""
@@ -60,7 +60,9 @@ class Draft:
     """The key frames that are among those clues."""
 
 
-def draft(graph: SceneGraph, evidence: Evidence, given: tuple[Grid, Division] | None) -> Draft:
+def segment(
+    graph: SceneGraph, evidence: Evidence, given: tuple[Grid, Division] | None
+) -> Segmentation:
     """`given` is the robot's own map. It stands for the floor with the most key frames."""
     scans = [scan for key in sorted(graph.keyframes) if (scan := scan_of(graph, evidence, key))]
     levels = storeys(scans)
@@ -103,7 +105,7 @@ def draft(graph: SceneGraph, evidence: Evidence, given: tuple[Grid, Division] | 
         all_clues.append(clues)
     plan = replace(plan, floors=tuple(floors))
     room_of = cluster(graph, evidence, placed)
-    return Draft(plan, room_of, tuple(doors), tuple(all_clues), frozenset(placed))
+    return Segmentation(plan, room_of, tuple(doors), tuple(all_clues), frozenset(placed))
 
 
 def _from_depth(level: Storey, depth_error: float) -> tuple[Grid, Division]:

@@ -21,11 +21,12 @@ from sgr3_ros.core.map_files import (
 )
 from sgr3_ros.graph.graph_json import graph_bytes, read_graph
 from sgr3_ros.graph.model import SceneGraph
-from sgr3_ros.mapping.map import Map, new_map_rows
+from sgr3_ros.mapping.map import Map
+from sgr3_ros.mapping.saved.pictures import Pictures
 from sgr3_ros.mapping.store.database import Store, damaged, parsing
 from sgr3_ros.mapping.store.locks import claim
 from sgr3_ros.mapping.store.migration import from_format_1
-from sgr3_ros.mapping.store.pictures import Pictures
+from sgr3_ros.mapping.tables import new_map_rows
 
 
 class MapFolder:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Points, depth_at, fit_transform, project, transform
 from sgr3_ros.core.patches import cell_of
-from sgr3_ros.mapping.evidence import Link, MapKeyFrame
+from sgr3_ros.mapping.evidence import Covisibility, MapKeyFrame
 from sgr3_ros.mapping.map import Map
 
 SAME_PLACE = 0.9
@@ -34,7 +34,7 @@ _ALIKE, _ALIKE_SHARE, _NO_CONFLICT = 0.36, 0.8, 0.25
 and all see through less than this. Views of two rooms, laid over each other, seldom do both."""
 
 
-class Spots(NamedTuple):
+class Correspondences(NamedTuple):
     """The same spots in the frames of two cameras, and how well they can agree."""
 
     here: Points
@@ -48,7 +48,9 @@ def tolerance(keyframe: MapKeyFrame, distances: Points) -> Points:
     )
 
 
-def shared_spots(keyframe: MapKeyFrame, earlier: MapKeyFrame, link: Link) -> Spots | None:
+def correspondences(
+    keyframe: MapKeyFrame, earlier: MapKeyFrame, link: Covisibility
+) -> Correspondences | None:
     """None if too few of the matches have depth on both sides."""
     ours, theirs = keyframe.points, earlier.points
     if ours is None or theirs is None:
@@ -59,7 +61,7 @@ def shared_spots(keyframe: MapKeyFrame, earlier: MapKeyFrame, link: Link) -> Spo
         return None
     here, there = here[known], there[known]
     ours, theirs = _of_a_match(keyframe, here[:, 2]), _of_a_match(earlier, there[:, 2])
-    return Spots(here, there, np.maximum(ours, theirs))
+    return Correspondences(here, there, np.maximum(ours, theirs))
 
 
 def _of_a_match(keyframe: MapKeyFrame, distances: Points) -> Points:
@@ -69,13 +71,13 @@ def _of_a_match(keyframe: MapKeyFrame, distances: Points) -> Points:
     return np.maximum(tolerance(keyframe, distances), _GIVEN_M + patch * distances)
 
 
-def agrees(spots: Spots, there_from_here: Pose, slack: float = 1.0) -> bool:
-    errors = np.linalg.norm(transform(there_from_here, spots.here) - spots.there, axis=1)
-    return bool((errors <= slack * spots.tolerances).mean() >= MOST)
+def agrees(matches: Correspondences, there_from_here: Pose, slack: float = 1.0) -> bool:
+    errors = np.linalg.norm(transform(there_from_here, matches.here) - matches.there, axis=1)
+    return bool((errors <= slack * matches.tolerances).mean() >= MOST)
 
 
 def relative_pose(keyframe: MapKeyFrame, other: MapKeyFrame) -> Pose | None:
-    """The other's camera from this one's, if they are of one piece."""
+    """The other's camera from this one's, if they are of one submap."""
     if keyframe.pose is None or other.pose is None or keyframe.piece != other.piece:
         return None
     return np.asarray(np.linalg.inv(other.pose) @ keyframe.pose)
@@ -131,10 +133,10 @@ def confirms(map: Map, keyframe: MapKeyFrame, other: MapKeyFrame, other_from_it:
 def is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
     """Where both have depth, the matches must fit one motion, which the rest must bear out."""
     link = keyframe.links[earlier.id]
-    if not (spots := shared_spots(keyframe, earlier, link)):
+    if not (matches := correspondences(keyframe, earlier, link)):
         return link.same_place >= SAME_PLACE
     scaled = keyframe.depth_is_estimated or earlier.depth_is_estimated
-    pose, fitting = fit_transform(*spots, scaled=scaled)
+    pose, fitting = fit_transform(*matches, scaled=scaled)
     if fitting.mean() < MOST:
         return False
     if link.same_place >= SAME_PLACE:
@@ -142,10 +144,14 @@ def is_proven(map: Map, keyframe: MapKeyFrame, earlier: MapKeyFrame) -> bool:
     return link.same_place >= LIKELY and confirms(map, keyframe, earlier, pose)
 
 
-def proven_spots(map: Map, ours: MapKeyFrame, theirs: MapKeyFrame) -> Spots | None:
+def verified_correspondences(
+    map: Map, ours: MapKeyFrame, theirs: MapKeyFrame
+) -> Correspondences | None:
     """Of two linked key frames, in either order. `here` is in the camera of `ours`."""
     new, old = (ours, theirs) if ours.id > theirs.id else (theirs, ours)
-    spots = shared_spots(new, old, new.links[old.id])
-    if not (spots and is_proven(map, new, old)):
+    matches = correspondences(new, old, new.links[old.id])
+    if not (matches and is_proven(map, new, old)):
         return None
-    return spots if new is ours else Spots(spots.there, spots.here, spots.tolerances)
+    return (
+        matches if new is ours else Correspondences(matches.there, matches.here, matches.tolerances)
+    )

@@ -22,8 +22,8 @@ from sgr3_ros.core.recent import Recent
 from sgr3_ros.graph.model import SceneGraph, SceneObject
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame
 from sgr3_ros.mapping.lifting import USABLE, region_of
+from sgr3_ros.mapping.saved.pictures import Pictures
 from sgr3_ros.mapping.store.database import Store, parsing
-from sgr3_ros.mapping.store.pictures import Pictures
 from sgr3_ros.mapping.volume import View, depth_image_of
 
 _KEYFRAME, _DETECTION = TypeAdapter(MapKeyFrame), TypeAdapter(Detection)

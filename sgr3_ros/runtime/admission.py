@@ -38,7 +38,7 @@ def decoded(recording: Recording, attempts: Attempts, name: str) -> Iterator[Fra
         index = (frame.index or 0) + 1
 
 
-class Door:
+class Admission:
     """A frame that the filter cannot judge may be a new view, so it is kept."""
 
     def __init__(self, attempts: Attempts) -> None:
