@@ -43,6 +43,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
     assert load_settings(config=saved(tmp_path, text)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "message"),
     [

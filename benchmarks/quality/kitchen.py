@@ -60,7 +60,9 @@ def read_inventory(data: Path) -> dict[str, Any]:
     boxes = json.loads((LABELS / "kitchen-boxes.json").read_bytes())["things"]
     axes = level_axes(as_vector(unit(-np.loadtxt(data / "kitchen/gravity-direction.txt"))))
     chairs = next(entry for entry in inventory["counted"] if entry["names"][0] == "chair")
-    chairs["positions"] = [axes @ box["position"] for box in boxes if box["names"][0] == "chair"]
+    chairs["positions"] = [
+        as_vector(axes @ b["position"]) for b in boxes if b["names"][0] == "chair"
+    ]
     return inventory
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sgr3_ros.graph.names import listed, name_of
 from sgr3_ros.query.answer import Answer, Match
@@ -134,10 +134,19 @@ def _is_settled(strict: Answer, said: Description, *, asks_for_all: bool) -> boo
     if strict.status == "not_understood":
         return False
     if strict.matches:
-        return not said.thing.clauses or bool(said.left_out) or asks_for_all
+        is_exact = not said.thing.clauses or (strict.count == 1 and _is_a_support(strict.query))
+        return is_exact or bool(said.left_out) or asks_for_all
     is_listing = said.thing.is_plural and not strict.text.lower().startswith("the ")
     is_open = is_listing and strict.status == "cannot_tell"
     return not said.left_out and (is_open or not said.thing.clauses)
+
+
+def _is_a_support(query: dict[str, Any] | None) -> bool:
+    """As in "the mug on the table", which holds or does not, and has no degrees."""
+    where = (query or {}).get("where", {})
+    relation = where.get("relation", {})
+    is_bare = where.keys() == {"label", "relation"} and relation.get("to", {}).keys() == {"label"}
+    return bool(is_bare and relation["predicate"] == "on")
 
 
 def _fields(part: object) -> set[str]:

@@ -92,6 +92,7 @@ def test_a_perfect_kitchen_meets_every_target(data):
     assert [f.name for f in kitchen.check(graph, inventory, positions=True) if f.is_short] == []
 
 
+@pytest.mark.slow
 def test_the_simulated_vlm_has_the_faults_that_it_claims(scans):
     ids = {1: 11, 2: 12, 3: 13}
     graph = seen(scans[0], ids)

@@ -51,6 +51,7 @@ def test_query_for_people_and_for_programs(sgr3, world):
     assert Path(match["image"]).is_file()
 
 
+@pytest.mark.slow
 def test_corrections_outlast_later_views(sgr3, world, folder):
     graph = open_map(folder).graph
     cup, chairs = (
@@ -70,6 +71,7 @@ def test_corrections_outlast_later_views(sgr3, world, folder):
     assert sgr3("query", chairs[1]).startswith("table")
 
 
+@pytest.mark.slow
 def test_each_new_correction_and_its_undoing(sgr3, folder):
     before = open_map(folder).graph
     cup, table = named(before, "cup"), named(before, "table")
@@ -100,6 +102,7 @@ def test_rooms_are_named_and_the_name_is_asked_for(sgr3, folder):
     assert [(r.name, r.type) for r in open_map(folder).graph.rooms.values()] == [("", "office")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "status"),
     [
@@ -114,6 +117,7 @@ def test_every_kind_of_answer_exits_with_0(sgr3, text, status):
     assert json.loads(sgr3("query", text, "--json", "--from", "-1,0"))["status"] == status
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
@@ -124,7 +128,7 @@ def test_every_kind_of_answer_exits_with_0(sgr3, text, status):
         (("query", "cup", "--from", "here"), "X,Y"),
         (("query", "cup", "--from", "nan,1"), "X,Y"),
         (("edit", "merge", 1, "cup"), "MAP merge ID INTO_ID."),
-        (("edit", "move", 1), "rename ID NAME, or merge"),
+        (("edit", "paint", 1), "rename ID NAME, or merge"),
         (("export", "--to", "pdf"), "graphml, dot, 3dssg, spark-dsg, text"),
         (("export", "--to", "3dssg", "graph.json"), "belongs to the map"),
         (("export", "--to", "dot", "."), "Cannot write"),

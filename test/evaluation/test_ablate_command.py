@@ -61,6 +61,7 @@ def ablate(sgr3_eval, download, out, tmp_path, monkeypatch):
     return lambda *more: sgr3_eval("ablate", download, *options, *more)
 
 
+@pytest.mark.slow
 def test_one_command_gives_the_tables_the_plot_and_the_copy_ratios(ablate, out):
     status, text, _ = ablate()
     assert status == 0
@@ -76,6 +77,7 @@ def test_one_command_gives_the_tables_the_plot_and_the_copy_ratios(ablate, out):
     assert cv2.imread(str(out / "ablations.png")).std() > 10
 
 
+@pytest.mark.slow
 def test_shards_add_up_and_finished_work_is_not_repeated(ablate, out, monkeypatch):
     assert "1 of 2 finished" in ablate(*TWO, "--shard", "2/2")[1]
     assert [file.stem for file in out.glob("results/full/*")] == ["room-b"]
@@ -86,6 +88,7 @@ def test_shards_add_up_and_finished_work_is_not_repeated(ablate, out, monkeypatc
     assert ablate(*TWO)[:2] == (0, tables)
 
 
+@pytest.mark.slow
 def test_a_half_made_map_is_begun_again(ablate, out):
     ablate(*TWO, "--shard", "1/2")
     graph = out / "maps/full/room-a/graph.json"
@@ -100,6 +103,7 @@ def test_a_half_made_map_is_begun_again(ablate, out):
     assert after["objects"] == before["objects"]
 
 
+@pytest.mark.slow
 def test_results_of_another_protocol_are_not_mixed_in(ablate, tmp_path):
     ablate(*TWO, "--shard", "1/2")
     status, _, err = ablate(*TWO, "--set", "windows.size=3")

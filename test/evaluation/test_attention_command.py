@@ -37,6 +37,7 @@ def test_smolvlm_draws_a_recorded_window(sgr3_eval, recorded, tmp_path):
     assert cv2.imread(str(figure)).std() > 10
 
 
+@pytest.mark.slow
 def test_bad_input_is_refused_before_the_model_loads(sgr3_eval, recorded, mapped, tmp_path):
     cases = {
         "vlm.record=true": (mapped,),

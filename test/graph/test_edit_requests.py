@@ -29,7 +29,8 @@ def test_a_request_becomes_an_edit(request_, edit):
 @pytest.mark.parametrize(
     ("request_", "reason"),
     [
-        (("move", "", 6), "no action"),
+        (("paint", "", 6), "no action"),
+        (("move", "", 6), "as X,Y,Z"),
         (("delete", "floor", 6), "no target"),
         (("delete", "", 99), "no object 99"),
         (("delete", "relation", 99), "no relation 99"),

@@ -20,6 +20,7 @@ def folder_of(tmp_path, seeds):
     return str(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_table_is_what_the_filter_keeps():
     blends = [(picture(n // 4), picture(n // 4 + 1), n % 4 / 4) for n in range(40)]
     images = [cv2.addWeighted(a, 1 - t, b, t, 0) for a, b, t in blends]

@@ -17,6 +17,7 @@ def kept(filter_, seeds, step_s=0.1):
     return [seed for seed, keyframe in zip(seeds, offered, strict=True) if keyframe]
 
 
+@pytest.mark.slow
 def test_a_view_is_compared_with_the_whole_buffer():
     assert kept(make(), [*range(30), 0, 17, 30]) == [*range(31)]
 
@@ -57,6 +58,7 @@ def test_a_forgotten_view_comes_back_even_from_a_still_camera():
     assert kept(filter_, [1] * 50) == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "seconds",
     [
@@ -86,6 +88,7 @@ def test_readmission_can_be_switched_off():
     assert kept(make(readmit_s=0), [1, 1, 1], step_s=1e6) == [1]
 
 
+@pytest.mark.slow
 def test_laps_of_a_patrol_do_not_grow_the_buffer():
     class Patrol:
         """Sim falls smoothly with the distance along a loop."""
@@ -152,6 +155,7 @@ def test_the_encoders_own_store_holds_the_buffer():
     assert kept(KeyFrameFilter(scripted_settings(), encoder), [1, 2, 1]) == [1, 2, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("threshold", "seeds", "warning"),
     [

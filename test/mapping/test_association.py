@@ -22,6 +22,7 @@ def altered(world, step, change):
     return window
 
 
+@pytest.mark.slow
 @both_ways
 def test_each_thing_is_one_object_and_identical_chairs_stay_two(open_mapper, depth):
     world = World(dining_room(), depth=depth)
@@ -32,6 +33,7 @@ def test_each_thing_is_one_object_and_identical_chairs_stay_two(open_mapper, dep
     assert len(named(mapper.graph, "cup").sightings) == 8
 
 
+@pytest.mark.slow
 @both_ways
 def test_a_look_alike_in_another_room_is_another_object(open_mapper, depth):
     world = World(
@@ -142,6 +144,7 @@ def test_a_box_reported_twice_is_one_object(open_mapper):
     assert labels(mapper.graph) == ["sofa"]
 
 
+@pytest.mark.slow
 def test_a_merge_keeps_the_boxes_that_speak_against_it(open_mapper):
     """One view has a second box, on a part of the table. It counts once, and stays as evidence."""
     table = Thing("table", 10, 6, 4, 3)

@@ -58,6 +58,7 @@ def same(a, b):
     return replace(a, revision=0) == replace(b, revision=0)
 
 
+@pytest.mark.slow
 @both_ways
 def test_dropping_the_latest_sessions_gives_back_each_day_exactly(days, depth):
     world, change = changing_room(depth)
@@ -74,6 +75,7 @@ def test_dropping_the_latest_sessions_gives_back_each_day_exactly(days, depth):
     assert labels(days.restore(1)) == labels(monday)
 
 
+@pytest.mark.slow
 def test_later_corrections_are_kept_with_their_ids_and_can_be_undone(days):
     world, change = changing_room()
     days.map("monday", world, 0, 1, 2)
@@ -100,6 +102,7 @@ def test_later_corrections_are_kept_with_their_ids_and_can_be_undone(days):
     assert {"cup", "torch", "plug"} <= {*labels(days.restore(2))}
 
 
+@pytest.mark.slow
 @both_ways
 @pytest.mark.parametrize("number", [1, 2, 3])
 def test_any_one_of_three_like_days_takes_no_object_with_it(days, drop, depth, number):
@@ -118,6 +121,7 @@ def test_any_one_of_three_like_days_takes_no_object_with_it(days, drop, depth, n
     assert not after.objects and not after.keyframes
 
 
+@pytest.mark.slow
 def test_a_drop_takes_what_rests_on_it_alone_and_brings_back_what_it_found_gone(days, drop):
     world, change = changing_room()
     days.map("monday", world, 0, 1, 2)
@@ -128,6 +132,7 @@ def test_a_drop_takes_what_rests_on_it_alone_and_brings_back_what_it_found_gone(
     assert labels(drop(2)) == sorted([*ROOM, "vase", "box"])
 
 
+@pytest.mark.slow
 def test_a_session_is_put_back_after_the_map_has_gone_on(days, drop):
     world = World([*dining_room(), vase := Thing("vase", 24, 2)], depth=True)
     days.map("monday", world, 0, 1, 2)
@@ -153,6 +158,7 @@ def test_no_id_is_given_twice_after_a_drop(days):
     assert named(graph, "sofa").id > named(dropped, "bed").id and graph.revision > dropped.revision
 
 
+@pytest.mark.slow
 @both_ways
 def test_a_patrol_does_not_grow_the_map(days, depth):
     world = World(dining_room(), depth=depth)
@@ -165,6 +171,7 @@ def test_a_patrol_does_not_grow_the_map(days, depth):
     assert min(item.last_seen for item in last.objects.values()) > last.sessions[8].started
 
 
+@pytest.mark.slow
 def test_mapping_an_earlier_day_again_undoes_nothing_of_a_later_one(days):
     world, change = changing_room()
     days.map("monday", world, 0, 1, 2)
@@ -176,6 +183,7 @@ def test_mapping_an_earlier_day_again_undoes_nothing_of_a_later_one(days):
     assert named(again, "box").position == pytest.approx(named(tuesday, "box").position, abs=0.05)
 
 
+@pytest.mark.slow
 def test_every_kind_of_correction_outlasts_mapping_again(days):
     days.map("monday", World(dining_room() + dining_room(24), depth=True), *range(-2, 18))
     table = max(key for key, o in read_graph(days.folder).objects.items() if o.label == "table")
@@ -217,6 +225,7 @@ def hall():
     return World([Thing("bed", 12, 2, 4)], seed=1, depth=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["two more days", "more drops"])
 def test_key_frames_that_passed_to_another_session_come_back_whole(days, then):
     world = World(dining_room(), depth=True)
@@ -231,6 +240,7 @@ def test_key_frames_that_passed_to_another_session_come_back_whole(days, then):
     assert labels(days.map("friday", world, 0, 1, 2)) == ROOM
 
 
+@pytest.mark.slow
 @both_ways
 def test_a_restored_session_joins_those_that_were_mapped_without_it(days, depth):
     world = World(dining_room(), depth=depth)
@@ -241,6 +251,7 @@ def test_a_restored_session_joins_those_that_were_mapped_without_it(days, depth)
     assert labels(days.restore(2)) == ["bed", *ROOM]
 
 
+@pytest.mark.slow
 def test_a_late_restore_brings_back_its_changes_and_the_corrections_of_its_things(days, drop):
     world, change = changing_room()
     days.map("monday", world, 0, 1, 2)
@@ -255,6 +266,7 @@ def test_a_late_restore_brings_back_its_changes_and_the_corrections_of_its_thing
     assert {graph.keyframes[s.keyframe].session for s in named(graph, "box").sightings} == {2}
 
 
+@pytest.mark.slow
 def test_a_name_for_a_dropped_thing_does_not_pass_to_what_it_was_merged_with(days):
     world, change = changing_room()
     monday = days.map("monday", world, 0, 1, 2)
@@ -264,6 +276,7 @@ def test_a_name_for_a_dropped_thing_does_not_pass_to_what_it_was_merged_with(day
     assert labels(days.drop(2)) == labels(monday)
 
 
+@pytest.mark.slow
 def test_giving_up_an_incomplete_new_mapping_keeps_the_old_one(days, monkeypatch):
     world, observe = World(dining_room() + dining_room(24), depth=True), days.observe
     before = days.map("monday", world, *range(0, 16, 2))
@@ -276,6 +289,7 @@ def test_giving_up_an_incomplete_new_mapping_keeps_the_old_one(days, monkeypatch
     assert same(read_graph(days.folder), before) and same(days.map("monday"), before)
 
 
+@pytest.mark.slow
 def test_a_drop_says_when_the_session_that_it_had_replaced_does_not_come_back(days):
     days.map("monday", World(dining_room(), depth=True), 0, 1, 2)
     days.map("monday", again=True)
@@ -285,6 +299,7 @@ def test_a_drop_says_when_the_session_that_it_had_replaced_does_not_come_back(da
     assert labels(days.restore(2)) == ["bed", *ROOM]
 
 
+@pytest.mark.slow
 def test_a_drop_does_not_undo_a_repair(days):
     world = World(dining_room(), depth=True)
     for name in ("monday", "tuesday"):
@@ -294,6 +309,7 @@ def test_a_drop_does_not_undo_a_repair(days):
         assert main([command[0], str(days.folder), *command[1:]]) == 0
 
 
+@pytest.mark.slow
 def test_views_that_wait_for_a_dropped_session_go_with_it(days, capsys):
     days.map("monday", World(dining_room(), depth=True), 0, 1, 2)
     world, spool = hall(), days.folder / "waiting.sqlite"

@@ -47,6 +47,7 @@ def tour(folder, world, steps=(-1, 0, 1, 2, 1, 0), **settings):
         return mapper.graph
 
 
+@pytest.mark.slow
 def test_an_unchanged_room_needs_no_detectors_and_yet_was_seen(detectors, tmp_path):
     first = tour(tmp_path, detectors.day("monday", dining_room()))
     detectors.shown.clear()
@@ -59,6 +60,7 @@ def test_an_unchanged_room_needs_no_detectors_and_yet_was_seen(detectors, tmp_pa
         assert labels(keeper.graph) == ROOM
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "result"),
     [
@@ -72,6 +74,7 @@ def test_a_change_is_detected(detectors, tmp_path, change, result):
     assert labels(tour(tmp_path, detectors.day("tuesday", change(things)))) == result
 
 
+@pytest.mark.slow
 def test_other_settings_see_the_room_anew(detectors, tmp_path):
     tour(tmp_path, detectors.day("monday", dining_room()))
     detectors.shown.clear()
@@ -87,6 +90,7 @@ def pressed(folder, world, steps):
     return closing(mapper)
 
 
+@pytest.mark.slow
 def test_under_load_a_familiar_view_waits_and_outlasts_the_process(detectors, tmp_path):
     world = detectors.day("live", [*dining_room(), Thing("vase", 21, 1)])
     with pressed(tmp_path, world, (0, 0, 0, 0, 1, 2, 2)) as mapper:
@@ -100,6 +104,7 @@ def test_under_load_a_familiar_view_waits_and_outlasts_the_process(detectors, tm
     assert sorted(key.seq for key in detectors.shown) == list(range(7))
 
 
+@pytest.mark.slow
 def test_a_waiting_view_that_fails_stays_owed(detectors, tmp_path):
     world = detectors.day("live", dining_room())
     detectors.failing = {("live", 4)}

@@ -124,6 +124,7 @@ def test_gone_and_moved_objects_are_updated_and_announced(open_mapper, depth):
         assert moved.position == pytest.approx(world.position(box), abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", [False, True], ids=["colour", "depth"])
 def test_an_object_behind_a_newcomer_is_not_gone(open_mapper, depth):
     world = World([*dining_room(), vase := Thing("vase", 8, 1)], depth=depth)

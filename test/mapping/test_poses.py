@@ -57,6 +57,7 @@ def slipping(poses):
     return wheels
 
 
+@pytest.mark.slow
 def test_from_colour_the_frame_is_upright_and_its_error_is_true(tmp_path):
     poses = hall.walk(14, 80)
     graph = mapped(hall.film(poses), tmp_path)
@@ -83,6 +84,7 @@ def test_a_robot_s_camera_height_gives_the_scale_across_a_turn(tmp_path):
     assert all(k.pose.position[2] == pytest.approx(0.4, abs=0.03) for k in graph.keyframes.values())
 
 
+@pytest.mark.slow
 def test_a_stated_height_that_cannot_be_used_is_named(tmp_path, caplog):
     mapped(hall.film(hall.walk(6, 30), lens=True), tmp_path, camera__height=1.3)
     assert "camera.height is not used" in caplog.text
@@ -120,6 +122,7 @@ def test_a_loop_outlasts_the_key_frames_that_closed_it(tmp_path, monkeypatch):
         assert loop.a_from_b == pytest.approx(np.linalg.inv(a) @ b, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_turn_that_the_tracker_revises_is_not_held_to_the_wrong_walls(tmp_path, monkeypatch):
     tell, poses, first = Tracker._tracked, hall.walk(12, 70), {}
 
@@ -144,6 +147,7 @@ def test_a_turn_that_the_tracker_revises_is_not_held_to_the_wrong_walls(tmp_path
     assert path_error(mapped(hall.film(poses, lens=True), tmp_path), poses)[0] < 0.03
 
 
+@pytest.mark.slow
 def test_shelves_without_upright_edges_do_not_pass_for_up(tmp_path):
     poses = hall.walk(8, 50)
     first = mapped(hall.film(poses, lens=True, seed=hall.SHELVED), tmp_path).keyframes[1]
@@ -151,6 +155,7 @@ def test_shelves_without_upright_edges_do_not_pass_for_up(tmp_path):
     assert up @ poses[0][2, :3] > np.cos(np.radians(10))  # they leave the camera's pitch open
 
 
+@pytest.mark.slow
 def test_a_second_day_from_colour_joins_the_first_and_moves_no_origin(tmp_path):
     poses = hall.walk(16, 100)
     first = mapped([replace(f, session="a") for f in hall.film(poses[:10], lens=True)], tmp_path)
@@ -190,6 +195,7 @@ def test_a_depth_camera_is_placed_by_its_patches_where_the_tracker_fails(tmp_pat
     assert dist(*chairs) == pytest.approx(dist(*map(world.position, things[2:])), abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [1, 2])
 def test_a_room_that_looks_like_another_stays_where_the_robot_says(open_mapper, days):
     world = World(dining_room(), depth=True)
@@ -205,6 +211,7 @@ def test_a_room_that_looks_like_another_stays_where_the_robot_says(open_mapper, 
     assert dist(*cups) == pytest.approx(10, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_robot_that_was_carried_and_found_again_moves_only_what_it_saw_while_lost(open_mapper):
     world, carried = World(dining_room(), depth=True), elsewhere(60, (1.5, 0, 0))
     mapper = open_mapper(world)
@@ -227,6 +234,7 @@ def test_a_robot_that_was_carried_and_found_again_moves_only_what_it_saw_while_l
     )
 
 
+@pytest.mark.slow
 def test_loops_are_stored_and_go_with_their_key_frames(tmp_path):
     days = Days(tmp_path)
     for day in ("monday", "tuesday"):
@@ -246,6 +254,7 @@ def test_a_position_says_how_far_off_it_may_be(open_mapper):
     assert cup.position_error < table.position_error
 
 
+@pytest.mark.slow
 def test_key_frames_that_format_2_had_yet_to_track_get_their_poses(tmp_path):
     class Lamp:
         def observe(self, window, known):
@@ -268,6 +277,7 @@ def test_key_frames_that_format_2_had_yet_to_track_get_their_poses(tmp_path):
     assert len(graph.keyframes) == 8 and path_error(graph, poses)[0] < 0.02
 
 
+@pytest.mark.slow
 def test_a_frame_that_kills_the_tracker_costs_no_other(tmp_path, monkeypatch):
     track, poses = Tracker.track, hall.walk(8, 45)
     monkeypatch.setattr(Tracker, "track", lambda s, f: os._exit(9) if f.index == 4 else track(s, f))

@@ -35,6 +35,7 @@ def day(tmp_path):
     return one
 
 
+@pytest.mark.slow
 @both_ways
 def test_another_room_at_the_same_origin_takes_nothing_away(day, depth, caplog):
     caplog.set_level("INFO")
@@ -58,6 +59,7 @@ def test_a_robot_that_is_localised_keeps_all_its_positions(day):
     assert second.objects.keys() == first.objects.keys()
 
 
+@pytest.mark.slow
 def test_a_new_origin_takes_the_place_of_what_it_cannot_vouch_for(day):
     world = World([*dining_room(), Thing("vase", 208, 2)], depth=True)
     day(world, 0, 1, 2)
@@ -79,6 +81,7 @@ def test_a_kidnapped_robot_erases_nothing(open_mapper):
     assert labels(mapper.graph) == ROOM
 
 
+@pytest.mark.slow
 @both_ways
 def test_known_views_add_nothing_and_a_new_thing_still_enters(day, depth):
     world = World(dining_room(), depth=depth)
@@ -92,6 +95,7 @@ def test_known_views_add_nothing_and_a_new_thing_still_enters(day, depth):
     assert named(after, "cup").first_seen < named(after, "cup").last_seen
 
 
+@pytest.mark.slow
 def test_events_say_what_went_and_what_moved_where(day, tmp_path):
     vase, box = Thing("vase", 6, 2), Thing("box", 15, 2)
     world = World([*dining_room(), vase, box], depth=True)
@@ -110,6 +114,7 @@ def test_events_say_what_went_and_what_moved_where(day, tmp_path):
     assert list(second.events) == sorted(read_events(tmp_path), key=lambda event: event.time)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("told_by_tf", [True, False])
 def test_a_jump_moves_things_and_stretches_none(open_mapper, told_by_tf):
     world = World(dining_room(), depth=True)
@@ -153,6 +158,7 @@ def test_a_deleted_thing_swallows_no_look_alike(day):
     assert "vase" in labels(day(world, 0, 1, 2, 1, 100, 101))
 
 
+@pytest.mark.slow
 def test_corrections_outlast_a_move_and_an_absence(day):
     world = World(dining_room(), depth=True)
     table, cup = world.things[:2]
@@ -202,6 +208,7 @@ def test_a_person_is_in_the_graph_only_while_there(open_mapper):
     assert "person" not in {event.label for event in mapper.graph.events}
 
 
+@pytest.mark.slow
 def test_a_twin_that_stayed_put_is_not_the_one_that_moved(day):
     things = dining_room()
     first = day(World(things, depth=True), *range(-2, 7))

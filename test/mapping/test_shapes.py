@@ -47,6 +47,7 @@ def mapped(open_mapper, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("heading", [0, 30])
 def test_a_table_has_its_true_box_and_top(mapped, heading):
     item = named(mapped(Room(table(heading=heading), cup()), around()), "table")
@@ -63,6 +64,7 @@ def test_a_table_has_its_true_box_and_top(mapped, heading):
     )
 
 
+@pytest.mark.slow
 def test_supports_come_from_contact_and_a_false_one_is_not_published(mapped):
     held, far = cup(), Body("commode", [(0, 1.4, 0, 0.9, 0.4, 0.8)])
     graph = mapped(Room(table(), held, far, claims=[(held, "standing on", far)]), around())
@@ -73,6 +75,7 @@ def test_supports_come_from_contact_and_a_false_one_is_not_published(mapped):
     ]
 
 
+@pytest.mark.slow
 def test_cabinets_round_a_corner_do_not_cover_the_aisle(mapped):
     run = Body("cabinet", [(1.8, 2.7, 0, 2.4, 0.6, 0.9), (2.7, 1.6, 0, 0.6, 1.6, 0.9)])
     graph = mapped(Room(run), around(6, 3, (2.3, 2.3, 0.5), (190, 270)))
@@ -88,11 +91,13 @@ def test_cabinets_round_a_corner_do_not_cover_the_aisle(mapped):
         assert np.dot(item.front, np.subtract((0, 0, 0), item.position)) > 0
 
 
+@pytest.mark.slow
 def test_a_chair_faces_away_from_its_back(mapped):
     chair = Body("chair", [(0, 0, 0, 0.45, 0.45, 0.45), (-0.2, 0, 0.45, 0.05, 0.45, 0.45)], 90)
     assert named(mapped(Room(chair), around()), "chair").front == pytest.approx((0, 1, 0), abs=0.1)
 
 
+@pytest.mark.slow
 def test_what_sticks_up_from_a_table_is_a_thing(mapped):
     graph = mapped(Room(table(), Body("", [(0.2, 0, 0.75, 0.2, 0.2, 0.25)])), around())
     assert named(graph, "object").position == pytest.approx((0.2, 0, 0.88), abs=0.05)
@@ -100,12 +105,14 @@ def test_what_sticks_up_from_a_table_is_a_thing(mapped):
     assert named(graph, "object").doubt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("thick_m", "found"), [(0.004, []), (0.12, ["telephone"])])
 def test_a_thing_that_is_flat_on_a_wall_is_a_picture_of_one(mapped, thick_m, found):
     phone = Body("telephone", [(3 - thick_m / 2, 0, 1.3, thick_m, 0.2, 0.25)])
     assert things(mapped(Room(phone), around(4, 1.3, (3, 0, 1.4), (160, 210)))) == found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("recognised", "found"), [(0.9, ["box"]), (0.05, [])])
 def test_weak_boxes_that_agree_in_3d_are_confirmed_by_their_crops(
     mapped, monkeypatch, recognised, found
@@ -115,6 +122,7 @@ def test_weak_boxes_that_agree_in_3d_are_confirmed_by_their_crops(
     assert things(mapped(Room(weak), around())) == found
 
 
+@pytest.mark.slow
 def test_each_wall_is_a_plane_of_its_own(mapped):
     poses = [looking((0, 0, 1.5), (np.cos(a), np.sin(a), 1.3)) for a in np.arange(12) * np.pi / 6]
     walls = [item for item in mapped(Room(), poses).objects.values() if item.label == "wall"]
@@ -123,6 +131,7 @@ def test_each_wall_is_a_plane_of_its_own(mapped):
     assert max(min(wall.size) for wall in walls) < 0.1
 
 
+@pytest.mark.slow
 def test_mapping_goes_on_from_boxes_if_the_mask_model_does_not_load(open_mapper, tmp_path, caplog):
     room = Room(table(), cup())
     mapper = open_mapper(room, fusion__masks=str(tmp_path))
@@ -132,6 +141,7 @@ def test_mapping_goes_on_from_boxes_if_the_mask_model_does_not_load(open_mapper,
     assert caplog.text.count("Objects get no masks") == 1
 
 
+@pytest.mark.slow
 def test_a_dim_view_takes_nothing_away(open_mapper):
     room = Room(table(), held := cup())
     mapper = open_mapper(room)
@@ -168,6 +178,7 @@ def test_a_person_leaves_by_the_clock_before_a_camera_that_stands_still(open_map
     assert things(mapper.graph) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spoil", ["zoom", "mirror", "shift"])
 def test_depth_that_does_not_fit_its_picture_is_mended(open_mapper, caplog, spoil):
     room = Room(table(), cup(), Body("commode", [(0.5, 1.2, 0, 0.9, 0.4, 1.1)]))

@@ -42,6 +42,7 @@ def mapper(open_mapper, world, tmp_path):
     return opened
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", EDITS, ids=str)
 def test_an_undone_edit_leaves_no_trace_after_a_restart_and_more_views(
     edit, mapper, open_mapper, world, tmp_path
@@ -131,6 +132,7 @@ def test_an_added_support_replaces_the_old_one_for_good(mapper, world):
     assert triplets(mapper.graph) == [("cup", "standing on", "chair")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "message"),
     [

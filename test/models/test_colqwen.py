@@ -40,6 +40,7 @@ def rewrite(file, change):
     file.with_suffix(".new").replace(file)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_buffer_agrees_with_colpali_engines_scorer(checkpoint, device):
     import torch
@@ -61,6 +62,7 @@ def test_the_buffer_agrees_with_colpali_engines_scorer(checkpoint, device):
         assert min(expected) < 0.95 < max(expected)
 
 
+@pytest.mark.slow
 def test_padding_in_a_batch_changes_nothing(checkpoint):
     encoder = load(checkpoint)
     for together, image in zip(encoder.encode(PICTURES), PICTURES, strict=True):
@@ -68,6 +70,7 @@ def test_padding_in_a_batch_changes_nothing(checkpoint):
         np.testing.assert_allclose(np.linalg.norm(together, axis=1), 1, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_prompt_rows_and_the_token_limit(checkpoint):
     cells = load(checkpoint, prompt_rows=False).encode(PICTURES)
     assert [tokens.shape for tokens in cells] == [(12, 128), (30, 128), (12, 128)]

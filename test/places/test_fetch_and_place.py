@@ -56,6 +56,7 @@ def gap(point, centre, *sides):
     return np.linalg.norm((np.abs(np.subtract(point[:2], centre)) - np.divide(sides, 2)).clip(0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reach_m", [0.7, 1.0, 1.4])
 def test_a_goal_is_in_reach_and_clear_of_what_has_no_name(scene, reach_m):
     goal, cup = scene.goal("the cup", (2, -2), reach_m=reach_m), named(scene.graph, "cup")
@@ -127,6 +128,7 @@ def test_a_far_support_is_refused_with_the_way_out(own, capsys):
     assert f"move {ids[0]} X,Y,Z" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("truly", "events"),
     [
@@ -147,6 +149,7 @@ def test_the_camera_has_the_last_word_on_a_moved_thing(own, truly, events):
         assert math.dist(thing.position[:2], truly[:2]) < 0.04 and "placed" not in thing.attributes
 
 
+@pytest.mark.slow
 def test_a_move_outlasts_a_dropped_session(own):
     cup = named(own.graph, "cup")
     moved = visit(own.folder, room(run="tuesday")).move(cup.id, (*SHELF, 0.6)).graph

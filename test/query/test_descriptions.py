@@ -146,6 +146,7 @@ def test_any_words_get_an_answer(words):
     assert {*answer.unsure} <= THINGS.keys()
 
 
+@pytest.mark.slow
 def test_peoples_sentences_and_the_houses_boxes(data):
     read = descriptions.reading(data, held_out=True)
     assert all(counts["kind"] >= 0.9 * counts["sentences"] for counts in read.values())

@@ -23,6 +23,7 @@ def ids(text, *rest, **more):
     return [match.object.id for match in asked(text, *rest, **more).matches]
 
 
+@pytest.mark.slow
 def test_the_150_questions():
     missed = [q.text for q in questions() if outcome(q, ask(q)) != "right"]
     assert missed == []
@@ -175,6 +176,7 @@ SENTENCES = st.lists(
 ).map(" ".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(SENTENCES.filter(lambda text: any(map(str.isalnum, text))), st.sampled_from(list(MAPS)))
 def test_any_sentence_gets_an_answer_that_its_query_repeats(text, map):

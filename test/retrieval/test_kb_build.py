@@ -125,6 +125,7 @@ def test_what_is_missing_is_listed_before_the_work(build, download, tmp_path):
     assert scenes(tmp_path) == ["c"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sequence.zip", MESH_NAME])
 def test_a_broken_scan_is_skipped_named_and_added_once_mended(build, download, tmp_path, name):
     file = download / "3RScan/b" / name
@@ -154,6 +155,7 @@ def test_shards_share_the_scans_and_one_base(build, download, tmp_path):
     assert "from 1 to N" in build(download, "--shard", "0/2", status=2)
 
 
+@pytest.mark.slow
 def test_it_resumes_after_a_kill(build, download, tmp_path):
     dying = f"""
 import os, sys

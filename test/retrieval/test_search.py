@@ -37,6 +37,7 @@ def found(folder, **settings):
     return [(scene, name, pytest.approx(score, abs=1e-4)) for scene, name, score in frames]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fraction", [1, 0.5, 0.1])
 def test_the_index_agrees_with_exact_search(indexed, fraction):
     assert len(read_manifest(indexed).parts) == 3
@@ -58,6 +59,7 @@ def test_all_that_faiss_copies_is_read_ahead_and_the_long_codes_are_not(indexed,
     assert first_code <= len(starts) * step <= first_code + 2 * step
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"rerank": 0}, {"probes": 2}, {"neighbours": 2048}])
 def test_the_best_frame_survives_other_settings(indexed, settings):
     best = [frame[:2] for frame in found(indexed, reference_frames=1, **settings)]
@@ -88,11 +90,13 @@ def test_a_replaced_scene_leaves_the_index(copy):
     assert ("s7", "f7") not in [frame[:2] for frame in found(copy)]
 
 
+@pytest.mark.slow
 def test_a_base_that_doubles_is_trained_again(copy):
     write_base(copy, range(8, 18), count=10)
     assert len(read_manifest(copy).quantiser.scenes) == 18
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [lambda b: b[:100], lambda b: bytes(len(b))])
 def test_a_damaged_index_is_named_and_mended(copy, damage):
     file = indexing.part_file(copy, read_manifest(copy).parts[0])

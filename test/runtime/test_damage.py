@@ -57,6 +57,7 @@ def files(folder):
     return {file: file.read_bytes() for file in folder.rglob("[!.]*") if file.is_file()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("name", ["map.sqlite", "graph.json", "keyframes/1.jpg"])
 def test_every_writer_stops_with_the_files_name_and_changes_nothing(folder, name, damage, capsys):

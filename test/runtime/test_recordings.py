@@ -32,6 +32,7 @@ def run(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_recording_is_known_by_its_content(run, tmp_path, capsys):
     first = write_numbered(tmp_path / "first", 4)
     assert run(first) == 0
@@ -70,6 +71,7 @@ def test_a_run_that_gave_up_goes_on_where_it_stopped(run, tmp_path, monkeypatch,
     assert (list(graph.sessions), views(graph.objects.values())) == ([1], list(range(8)))
 
 
+@pytest.mark.slow
 def test_a_frame_that_fails_stays_owed_until_the_same_command_maps_it(run, tmp_path, capsys):
     script, source = tmp_path / "script.json", write_numbered(tmp_path / "frames", 6)
     script.write_text(

@@ -37,6 +37,7 @@ def in_millimetres(pose):
     return np.diag([1000, 1000, 1000, 1]) @ pose @ np.diag([1e-3, 1e-3, 1e-3, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("spoil", "depth"),

@@ -34,6 +34,7 @@ def sure(record):
     return record.points[record.points[:, 3] < 0.15 * record.points[:, 2]].astype(float)
 
 
+@pytest.mark.slow
 def test_an_unknown_lens_is_estimated_along_with_the_path():
     camera, poses = replace(hall.CAMERA, k1=-0.12), hall.walk()
     records = tracked(hall.film(poses, camera=camera))
@@ -43,6 +44,7 @@ def test_an_unknown_lens_is_estimated_along_with_the_path():
     assert lens.k1 == pytest.approx(camera.k1, abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("input", ["depth", "odometry"])
 def test_depth_or_odometry_makes_it_metric(input):
     poses = hall.walk(12, 45)
@@ -64,6 +66,7 @@ def test_every_frame_has_a_pose_though_few_become_views():
     assert len(np.unique(found, axis=0)) == len(poses)
 
 
+@pytest.mark.slow
 def test_a_turn_on_the_spot_keeps_the_heading_and_owns_up_to_losing_the_scale():
     poses = [hall.pose(x, 0, 0) for x in np.arange(-1, 0, 0.15)]
     poses += [hall.pose(0, 0, heading) for heading in range(0, 130, 10)]
@@ -75,6 +78,7 @@ def test_a_turn_on_the_spot_keeps_the_heading_and_owns_up_to_losing_the_scale():
     assert in_own(before.drift, before.pose)[6, 6] < 0.4**2 < (after.drift - before.drift)[6, 6]
 
 
+@pytest.mark.slow
 def test_it_coasts_through_bare_frames_and_finds_its_run_again():
     poses = hall.walk(20, 60)
     frames = hall.film(poses, depth=True)
@@ -89,6 +93,7 @@ def test_it_coasts_through_bare_frames_and_finds_its_run_again():
     assert error_of({n: records[n] for n in records.keys() - {7, 8}}, poses, scaled=False)[0] < 0.02
 
 
+@pytest.mark.slow
 def test_a_deck_is_masked_and_a_corridor_s_lines_are_not():
     poses, frames = hall.walk(), []
     for frame in hall.film(poses, lens=True):
@@ -109,6 +114,7 @@ def test_a_deck_is_masked_and_a_corridor_s_lines_are_not():
     assert all(record.body is None for record in tracked(straight, every=9).values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("motion", ["fixed", "turning", "blank", "unrelated", "noise", "thin"])
 def test_no_depth_comes_of_pictures_that_hold_none(motion):
     dice, image = np.random.default_rng(0), hall.draw(hall.pose(0, 0, 0))[0]

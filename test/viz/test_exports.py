@@ -135,6 +135,7 @@ def test_rerun_takes_the_recording(export):
     assert "EncodedImage" in printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("to", [*EXPORTS, "rerun"])
 def test_an_empty_map_exports(export, to):
     assert export(to, "g.json", SceneGraph()).stat().st_size > 0

@@ -40,7 +40,7 @@ def place_as_given(map: Map, keyframe: MapKeyFrame, up: Vector | None) -> None:
         return
     submap = map.submaps.get(session.piece)
     if submap is None or submap.frame != keyframe.given_frame:
-        submap = _new_piece(map, session, keyframe.given_frame, up)
+        submap = _new_submap(map, session, keyframe.given_frame, up)
     if up:
         set_up(map, submap, up)
         submap.up_is_estimated = False
@@ -130,7 +130,7 @@ def _replace(map: Map, session: Session, poses: Mapping[int, Pose]) -> None:
             (k.session for k in keyframes if k not in own and k.given_pose is not None), default=0
         )
         submap.frame = submap.frame if submap.given_by else ""
-        submap = _new_piece(map, session, own[-1].given_frame, submap.up)
+        submap = _new_submap(map, session, own[-1].given_frame, submap.up)
     for keyframe in own:
         keyframe.is_held |= keyframe.id in poses
         if keyframe.piece != submap.id or keyframe.id in poses:
@@ -139,7 +139,7 @@ def _replace(map: Map, session: Session, poses: Mapping[int, Pose]) -> None:
         join(map, own)
 
 
-def _new_piece(map: Map, session: Session, frame: str, up: Vector | None) -> Submap:
+def _new_submap(map: Map, session: Session, frame: str, up: Vector | None) -> Submap:
     submap = Submap(id=map.next_id("piece"), given_by=session.id, frame=frame, up=up)
     map.submaps.put(submap.id, submap)
     session.piece = submap.id

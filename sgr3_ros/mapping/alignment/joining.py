@@ -161,7 +161,7 @@ def _merge(map: Map, loop: Loop) -> None:
             _announce_new_origin(map, stay, go, shift_m(seen, _motion(map, loop) @ seen))
     smaller = map.keyframes.of_submap(min(stay.id, go.id, key=lambda key: len(members[key])))
     is_rescaled = go.scale_error is None and stay.scale_error is not None
-    move_piece(map, go, motion, into=stay)
+    move_submap(map, go, motion, into=stay)
     loop.is_on = True
     if is_rescaled:  # the submap that stays takes its scale from the one that has a depth camera
         keyframes, back = map.keyframes.of_submap(stay.id), 1 / scale_of(motion)
@@ -183,7 +183,7 @@ def _announce_new_origin(map: Map, stay: Submap, go: Submap, shift_m: float) -> 
                 submap.frame = ""
 
 
-def move_piece(map: Map, submap: Submap, motion: Pose, into: Submap) -> None:
+def move_submap(map: Map, submap: Submap, motion: Pose, into: Submap) -> None:
     move(map, map.keyframes.of_submap(submap.id), motion, into)
     if into.up is None and submap.up:
         x, y, z = (motion[:3, :3] @ submap.up / scale_of(motion)).tolist()

@@ -165,7 +165,7 @@ class Localiser:
             return
         submaps = [map.submaps[key] for key in sorted({keyframe.piece for keyframe in placed})]
         share = f"{len(placed)} of {len(keyframes)} key frames"
-        self._say(f"Estimated the geometry of {share}, in {counted(len(submaps), 'piece')}.")
+        self._say(f"Estimated the geometry of {share}, in {counted(len(submaps), 'submap')}.")
         errors = [
             submap.scale_error for submap in submaps if submap.scale_error and submap.floor is None
         ]

@@ -47,7 +47,7 @@ _MARGIN_M, _MARGIN_SHARE, _MOST_MARGIN_M = 0.03, 0.05, 0.08
 
 class _Group:
     def __init__(self, map: Map, submap: int, detections: list[Detection]) -> None:
-        self._map, self._piece, self.detections = map, submap, detections
+        self._map, self._submap, self.detections = map, submap, detections
 
     @cached_property
     def sightings(self) -> list[Detection]:
@@ -64,7 +64,7 @@ class _Group:
 
     @cached_property
     def extent(self) -> Extent | None:
-        return self._map.space.extent_of(self.sightings, self._piece)
+        return self._map.space.extent_of(self.sightings, self._submap)
 
     @cached_property
     def tracks(self) -> list[Track]:

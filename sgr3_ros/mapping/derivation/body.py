@@ -36,16 +36,16 @@ class Bodies:
 
     def __init__(self, map: Map) -> None:
         @cache
-        def by_piece(key: int) -> dict[int, Extent]:
+        def by_submap(key: int) -> dict[int, Extent]:
             submaps = map.space.submaps_of(map.sightings_of(map.tracks[key]))
             found = {p: standing(map, map.tracks[key], p) for p in submaps if map.submaps[p].up}
             return {submap: extent for submap, extent in found.items() if extent}
 
-        self._by_piece = by_piece
+        self._by_submap = by_submap
 
     def of(self, a: int, b: int) -> tuple[Extent, Extent] | None:
         """Of two tracks, in a submap that holds both and in which up is known."""
-        ours, theirs = self._by_piece(a), self._by_piece(b)
+        ours, theirs = self._by_submap(a), self._by_submap(b)
         return next(((ours[submap], theirs[submap]) for submap in ours if submap in theirs), None)
 
 

@@ -17,7 +17,7 @@ from sgr3_ros.mapping.store.database import Rows, Store
 
 Document = dict[str, Any]
 _KINDS = ("header", "view", "mark", "track", "keyframe", "object")
-_PIECE = 1
+_SUBMAP = 1
 
 
 def from_format_1(store: Store) -> Rows:
@@ -28,7 +28,7 @@ def from_format_1(store: Store) -> Rows:
     sessions: dict[str, Document] = {}
     for key, view in views.items():
         session = sessions.setdefault(view["run"], _session(len(sessions) + 1, view, written))
-        submap = _PIECE * (view["pose"] is not None)
+        submap = _SUBMAP * (view["pose"] is not None)
         view.update(_depth(store.get("patches", key) or b""), session=session["id"], piece=submap)
         view.update(given_pose=view.pop("captured_pose"), given_frame=header["frame_id"] or "")
         rows["keyframe"][key].update(session=session["id"], piece=submap)
@@ -43,15 +43,15 @@ def from_format_1(store: Store) -> Rows:
         seen = {"first_seen_ns": min(stamps), "last_seen_ns": max(stamps)}
         track.update(seen, first_session=shown[0]["session"])
         if item := rows["object"].get(key):
-            item.update(seen, piece=_PIECE * (item["position"] is not None))
+            item.update(seen, piece=_SUBMAP * (item["position"] is not None))
     rows["session"] = {session["id"]: session for session in sessions.values()}
     if posed := [view["session"] for view in views.values() if view["piece"]]:
-        piece_row = {"id": _PIECE, "given_by": max(posed), "frame": header["frame_id"]}
-        rows["piece"] = {_PIECE: piece_row | {"up": header["up"]}}
-        header["published_pieces"] = [_PIECE]
+        submap_row = {"id": _SUBMAP, "given_by": max(posed), "frame": header["frame_id"]}
+        rows["piece"] = {_SUBMAP: submap_row | {"up": header["up"]}}
+        header["published_pieces"] = [_SUBMAP]
     if sessions:
         rows["session"][len(sessions)]["surfaces"] = header["surfaces"]
-    header["counters"].update(session=len(sessions), piece=_PIECE)
+    header["counters"].update(session=len(sessions), piece=_SUBMAP)
     header["latest_keyframes"] = header.pop("latest_views")
     return {(kind, k): json.dumps(row).encode() for kind in rows for k, row in rows[kind].items()}
 

@@ -3,6 +3,7 @@ import shlex
 from pathlib import Path
 
 import cv2
+import pytest
 from support.world import World, labels, triplets
 
 from sgr3_ros.cli.main import main
@@ -18,6 +19,7 @@ NO_MODELS = [
 ]
 
 
+@pytest.mark.slow
 def test_the_example_maps_a_red_box(tmp_path, monkeypatch):
     (code,), (shell,) = (
         re.findall(rf"```{kind}\n(.*?)```", PAGE, re.S) for kind in ("python", "sh")

@@ -41,6 +41,7 @@ def mapper(server, tmp_path):
     mapper.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", MENDED)
 def test_a_damaged_reply_gives_the_right_graph(server, mapper, case):
     reply, count = MENDED[case]
@@ -90,6 +91,7 @@ def test_a_model_that_only_reasons_is_named_as_the_cause(server, mapper, message
     assert "reply_tokens" not in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", UNUSABLE)
 def test_an_unusable_reply_is_counted_and_explained_and_mapping_goes_on(server, mapper, case):
     (reply, explanation), before = UNUSABLE[case], mapper.graph
@@ -103,6 +105,7 @@ def test_an_unusable_reply_is_counted_and_explained_and_mapping_goes_on(server, 
     assert labels(mapper.graph) == ["cup", "lamp", "table"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [Fault(429), Fault(500), Fault(503), DROP])
 def test_an_outage_costs_no_frame(server, mapper, fault):
     server.script, before = [fault], mapper.graph
@@ -115,6 +118,7 @@ def test_an_outage_costs_no_frame(server, mapper, fault):
     assert labels(mapper.graph) == ["cup", "lamp", "table"] and not mapper.set_aside
 
 
+@pytest.mark.slow
 def test_a_run_outlasts_a_hang_with_windows_in_flight(tmp_path):
     frames = [World([], seed=seed).frame(0) for seed in range(4)]
     with ScriptedVlm([HANG, CUP_ON_TABLE]) as server:

@@ -126,6 +126,7 @@ def test_qwen3_vls_published_token_counts(size, tokens):
     assert image_tokens(*image_size(*size, 16_384)) == tokens + 2
 
 
+@pytest.mark.slow
 @given(st.integers(100, 5000), st.integers(100, 5000), st.integers(64, 3000))
 def test_qwen3_vls_processor_would_leave_our_sizes_alone(width, height, max_cells):
     from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize

@@ -24,6 +24,7 @@ def timeout_for(fault):
     return 1.5 if fault is HANG else 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", PASSING)
 def test_a_passing_fault_is_outlasted(fault):
     with ScriptedVlm([fault, CUP_ON_TABLE]) as server:
@@ -32,6 +33,7 @@ def test_a_passing_fault_is_outlasted(fault):
     assert generator.counts["server_faults"] >= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", PASSING)
 def test_a_lasting_fault_is_an_outage(fault):
     with ScriptedVlm([fault]) as server:
