@@ -1,4 +1,7 @@
-"""Takes the manual's pictures of a map that `sgr3 demo` left: python -m tools.page_pictures MAP"""
+"""Takes the manual's pictures: python -m tools.page_pictures ROOM DEMO
+
+ROOM is a map of a rendered room with depth, and DEMO the one that `sgr3 demo` left.
+"""
 
 from __future__ import annotations
 
@@ -15,15 +18,15 @@ from sgr3_ros.viz.html_page import render_page
 IMAGES = Path(__file__).parents[1] / "docs/images"
 
 
-def take(map_dir: Path, folder: Path) -> None:
-    graph = read_graph(map_dir)
-    table = next(item.id for item in graph.objects.values() if item.label.endswith("table"))
-    start, *_, end = graph.rooms
-    views = {"3d": f"view=3d&object={table}", "plan": f"room={end}&start={start}"}
+def take(room: Path, demo: Path, folder: Path) -> None:
+    table = next(o.id for o in read_graph(room).objects.values() if o.label.endswith("table"))
+    start, *_, end = read_graph(demo).rooms
+    views = {"3d": (room, f"view=3d&object={table}"), "plan": (demo, f"room={end}&start={start}")}
     with sync_playwright() as playwright, tempfile.NamedTemporaryFile(suffix=".html") as file:
-        Path(file.name).write_text(render_page(graph, map_dir, "demo-map"), encoding="utf-8")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for name, address in views.items():
+        for name, (map_dir, address) in views.items():
+            html = render_page(read_graph(map_dir), map_dir, map_dir.name)
+            Path(file.name).write_text(html, encoding="utf-8")
             page = browser.new_page(viewport={"width": 1500, "height": 760})
             page.goto(f"{Path(file.name).as_uri()}#{address}")
             page.wait_for_timeout(1000)
@@ -32,5 +35,6 @@ def take(map_dir: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tools.page_pictures", description=__doc__)
-    parser.add_argument("map", type=Path)
-    take(parser.parse_args().map, IMAGES)
+    parser.add_argument("room", type=Path)
+    parser.add_argument("demo", type=Path)
+    take(**vars(parser.parse_args()), folder=IMAGES)

@@ -16,6 +16,7 @@ from sgr3_ros.core.settings import Settings, load_settings
 from sgr3_ros.evaluation.ablation import graph_file
 from sgr3_ros.evaluation.paper_data import PaperData
 from sgr3_ros.evaluation.variants import VARIANTS
+from sgr3_ros.graph.names import counted
 from sgr3_ros.perception.vlm import serving
 from sgr3_ros.perception.vlm.client import VlmClient
 from sgr3_ros.retrieval.build.scan_source import missing_files
@@ -43,7 +44,9 @@ def data(found: PaperData, first: int | None) -> Iterator[Finding]:
     }
     for split, scans in lacking.items():
         if not (faults := [f"{scan} ({'; '.join(why)})" for scan, why in scans.items() if why]):
-            yield Finding("ok", f"{len(scans):,} {split} scans, by the graphs in {found.graphs}.")
+            yield Finding(
+                "ok", f"{counted(len(scans), f'{split} scan')}, by the graphs in {found.graphs}."
+            )
             continue
         # Fewer scans make a smaller experiment, which the tables then state.
         told = f"{len(faults):,} of {len(scans):,} {split} scans lack files: {some(faults)}."

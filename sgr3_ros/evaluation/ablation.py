@@ -9,7 +9,7 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, product
@@ -169,8 +169,8 @@ class Ablation:
         folder = self.out / "maps" / row / scan
         try:
             with _locked(folder.with_name(f".{folder.name}.lock")):
-                seconds = Tally({"seconds_per_scan": (self._map(row, truth, folder), 1)})
-                self._score(row, truth, read_graph(folder), pool([timing(folder), seconds]))
+                cost = self._map(row, truth, folder)
+                self._score(row, truth, read_graph(folder), pool([timing(folder), cost]))
         except Sgr3Error as error:
             cause = error.__cause__
             return type(cause)(str(error)) if isinstance(cause, _NOT_THE_SCAN) else error
@@ -211,23 +211,34 @@ class Ablation:
                 write_result(self._result_file(row, scan), result)
             yield (scan, row), None if isinstance(made, Path) else made
 
-    def _map(self, variant: str, truth: Truth, folder: Path) -> float:
-        """A finished map is kept, and a half-made one is begun again. Gives the seconds it took."""
+    def _map(self, variant: str, truth: Truth, folder: Path) -> Tally:
+        """A finished map is kept, and a half-made one is begun again. Gives what it took."""
         marker, wanted = folder / _MAPPED, self.protocol.settings
-        if marker.is_file() and (mapped := json.loads(marker.read_bytes()))["settings"] == wanted:
-            return float(mapped["seconds"])
-        shutil.rmtree(folder, ignore_errors=True)
-        settings = load_settings(overrides=self.settings.flat() | VARIANTS[variant].overrides)
-        recording = open_recording(str(truth.folder), settings, rgb_only=self.rgb_only)
-        with Pipeline(settings, folder) as pipeline:
-            started = time.perf_counter()
-            for frame in recording:
-                pipeline.add(frame)
-            pipeline.flush()
-            seconds = time.perf_counter() - started
-        mapped = {"version": 1, "settings": wanted, "seconds": seconds}
-        write_atomically(marker, json.dumps(mapped).encode())
-        return seconds
+        if (
+            not marker.is_file()
+            or (mapped := json.loads(marker.read_bytes()))["settings"] != wanted
+        ):
+            shutil.rmtree(folder, ignore_errors=True)
+            settings = load_settings(overrides=self.settings.flat() | VARIANTS[variant].overrides)
+            recording = open_recording(str(truth.folder), settings, rgb_only=self.rgb_only)
+            with closing(Pipeline(settings, folder)) as pipeline:
+                started = time.perf_counter()
+                for frame in recording:
+                    pipeline.add(frame)
+                pipeline.finish()
+                # A model's nonsense lowers its score. Skipping the scan for it would raise that.
+                unanswered = len(pipeline.mapper.set_aside)
+                if unanswered > pipeline.mapper.counts.get("unusable_replies", 0):
+                    raise Sgr3Error(pipeline.mapper.missing())
+            mapped = {"version": 1, "settings": wanted, "unanswered": unanswered}
+            mapped["seconds"] = time.perf_counter() - started
+            write_atomically(marker, json.dumps(mapped).encode())
+        return Tally(
+            {
+                "seconds_per_scan": (mapped["seconds"], 1),
+                "unanswered_per_scan": (mapped.get("unanswered", 0), 1),
+            }
+        )
 
 
 def _map_and_score(job: Job, folder: Path) -> None:

@@ -46,6 +46,8 @@ def write_report(
         f"profile: {protocol.profile}{', colour only' * protocol.settings['rgb_only']}."
     )
     parts = ["# The paper's tables", stated, conditions, EXACT_RULES, _QUOTED_NOTE]
+    if lost := sum(t.counts.get("unanswered_per_scan", (0, 0))[0] for t in tallies.values()):
+        parts.append(f"Key frames without a usable reply, which count as empty: {lost:.0f}.")
     for table in (_with_others(TABLES[0], tallies), *TABLES[1:]):
         parts += [f"## {table.title}", _table(table, tallies)]
     figures = {name: tally.figures() for name, tally in tallies.items()}

@@ -55,7 +55,7 @@ def test_the_map_shows_both_rooms(demo):
 
 @pytest.mark.slow
 def test_the_manual_s_pictures_are_taken_of_the_map(demo, tmp_path):
-    page_pictures.take(demo[1], tmp_path)
+    page_pictures.take(demo[1], demo[1], tmp_path)
     assert len(Image.open(tmp_path / "3d.jpg").getcolors(1 << 24)) > 10_000
 
 

@@ -85,6 +85,15 @@ def test_a_trial_on_one_scan_is_resumed_and_other_systems_become_rows(paper, tmp
     assert status == 1 and "neither y/graph.json nor y.json" in told
 
 
+@pytest.mark.slow
+def test_a_model_s_nonsense_counts_against_it_and_skips_no_scan(paper, server):
+    oracle = server.script
+    server.script = lambda asked: "Sorry." if "Known objects" in asked.text else oracle(asked)
+    status, text, _ = paper(*MAIN, "--first", "1")
+    assert status == 0 and "which count as empty: 15." in text
+    assert cells(text, "SGR³")[0] == "0.000"
+
+
 def test_the_check_names_all_that_is_lacking_and_writes_nothing(paper, scans, server, tmp_path):
     status, text, _ = paper("--check")
     assert status == 0 and "GB for the maps" in text and "2 training scans" in text

@@ -19,6 +19,8 @@ from sgr3_ros.perception.vlm.trial import try_server
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(1800)]
 
 CONTEXT = 6144
+UNGUARDED = {"loop_guard": False}
+"""Random weights do little but loop, and would never get to the end of a reply."""
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +51,9 @@ def test_image_tokens_are_those_that_vllm_counts(server, size):
     [("qwen", {}), ("paper", {"model": ""}), ("qwen", {"open_predicates": True})],
 )
 def test_the_schemas_are_enforced_and_bounded(server, profile, vlm):
-    settings = settings_for(server, profile, max_objects=1, max_relations=2, max_boxes=2, **vlm)
+    settings = settings_for(
+        server, profile, max_objects=1, max_relations=2, max_boxes=2, **vlm, **UNGUARDED
+    )
     client, schema = VlmClient(settings.vlm), ReplyForm.of(settings).schema()
     for items in schema["properties"].values():
         items["minItems"] = 1  # Otherwise the model may well write two empty lists.
@@ -59,7 +63,7 @@ def test_the_schemas_are_enforced_and_bounded(server, profile, vlm):
 
 
 def test_vllms_refusals_are_understood(server):
-    client = VlmClient(settings_for(server).vlm)
+    client = VlmClient(settings_for(server, **UNGUARDED).vlm)
     for parts, max_tokens in [(["a" * 7000], 9), (["a" * (CONTEXT - 40)], 99), (["a"], 9000)]:
         with pytest.raises(TooLargeError) as caught:
             client.ask(parts, None, max_tokens)
