@@ -78,8 +78,11 @@ class Fit:
         """Give or take a cell."""
         return self._search(registration, 1)[0]
 
-    def best(self) -> tuple[float, Registration]:
-        tried = [*map(Registration, _ZOOMS.tolist()), Registration(is_mirrored=True)]
+    def best(self, *, is_one_lens: bool = False) -> tuple[float, Registration]:
+        """Lenses do not change, and a corridor fits itself at any zoom. So none is tried once the
+        pictures and their depth are known to share a lens."""
+        zooms = [1.0] if is_one_lens else _ZOOMS.tolist()
+        tried = [*map(Registration, zooms), Registration(is_mirrored=True)]
         return max(
             (self._search(each, round(_SHIFT * _WIDTH)) for each in tried), key=lambda x: x[0]
         )

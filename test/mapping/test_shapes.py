@@ -196,3 +196,17 @@ def test_depth_that_does_not_fit_its_picture_is_mended(open_mapper, caplog, spoi
     assert len(named(mapper.graph, "cup").sightings) == 6
     assert named(mapper.graph, "cup").position == pytest.approx((0.3, 0.1, 0.82), abs=0.06)
     assert caplog.text.count("does not fit its picture") == 1
+
+
+@pytest.mark.slow
+def test_depth_that_has_fitted_is_not_zoomed_to_a_larger_copy_of_its_outline(open_mapper, caplog):
+    room = Room(table(), cup(), Body("commode", [(0.5, 1.2, 0, 0.9, 0.4, 1.1)]))
+    mapper = open_mapper(room)
+    *clear, last = map(room.keyframe, around(6, degrees=(200, 320)))
+    larger = cv2.warpAffine(last.depth_m, np.float32([[1.25, 0, -40], [0, 1.25, -24]]), (320, 192))
+    painted = cv2.GaussianBlur(last.image, (0, 0), 3)[..., ::-1].copy()
+    painted[cv2.morphologyEx(larger, cv2.MORPH_GRADIENT, np.ones((2, 2))) > 0.2] = 255
+    for keyframe in [*clear, replace(last, jpeg=cv2.imencode(".jpg", painted)[1].tobytes())]:
+        mapper.process(Window(keyframes=(keyframe,)))
+    assert "another lens" not in caplog.text
+    assert len(mapper.graph.keyframes) == 6

@@ -42,7 +42,9 @@ def register(map: Map, session: Session, image: Image, depth_m: Floats) -> Regis
         return Registered(usual.applied(depth_m) if usual else depth_m, usual)
     options = [(fit.near(Registration()), None), *((fit.near(mend), mend) for mend in mends[-1:])]
     score, mend = max(options, key=lambda option: option[0])
-    if (best := fit.best())[0] >= max(_SURE, score if mend else score + _GAIN):
+    fitting = [k for k in recent if not k.registration and (k.depth_fit or 0) >= _SURE]
+    best = fit.best(is_one_lens=len(fitting) >= max(_FEW, len(mends)))
+    if best[0] >= max(_SURE, score if mend else score + _GAIN):
         score, mend = best
     known = [keyframe.depth_fit for keyframe in recent if keyframe.depth_fit is not None]
     if len(known) >= _FEW and _TELLING <= np.median(known) > score / _POOR:
