@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from sgr3_ros.core.errors import InputError
 
@@ -28,3 +29,8 @@ def checked_word(text: str, what: str) -> str:
     if all(unicodedata.category(letter) in ("Cf", "Zs") for letter in word):
         raise InputError(f"{what} is empty. Give 1 to {MAX_WORD_LENGTH} characters.")
     return word
+
+
+def coordinates(point: Iterable[float]) -> str:
+    """To the centimetre, and never as -0.00."""
+    return "({})".format(", ".join(f"{round(value, 2) + 0.0:.2f}" for value in point))

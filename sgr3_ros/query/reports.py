@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from sgr3_ros.core.text import one_line
+from sgr3_ros.core.text import coordinates, one_line
 from sgr3_ros.graph.model import SceneEvent, SceneObject
 from sgr3_ros.graph.names import listed, name_of, room_name
 from sgr3_ros.query.answer import Match
@@ -66,7 +66,7 @@ def event_sentence(event: SceneEvent, index: Index | None = None) -> str:
     text += verbs.get(event.kind, event.kind)
     for word, point in (("from", event.origin), ("to" if event.origin else "at", event.target)):
         if point:
-            text += " {} ({:.2f}, {:.2f}, {:.2f})".format(word, *point)
+            text += f" {word} {coordinates(point)}"
             if index and (room := History(index, tuple).room_at(point)) is not None:
                 text += f" in {room_name(index.rooms[room])}"
     moment = moment_of(event.time)

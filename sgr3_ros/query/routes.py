@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise, product
 
+from sgr3_ros.core.text import coordinates
 from sgr3_ros.graph.names import room_name
 from sgr3_ros.query.answer import Answer
 from sgr3_ros.query.index import Index
@@ -73,5 +74,5 @@ def _passage(index: Index, a: int, b: int) -> str:
     for doorway in index.graph.doorways.values():
         if {*doorway.rooms} == {a, b} and doorway.position:
             kind = "opening" if doorway.open else "doorway"
-            return "through the {} at ({:.2f}, {:.2f}, {:.2f}) ".format(kind, *doorway.position)
+            return f"through the {kind} at {coordinates(doorway.position)} "
     return ""

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
+from sgr3_ros.core.text import coordinates
 from sgr3_ros.graph.names import counted, listed, name_of, room_name
 from sgr3_ros.query import distances
 from sgr3_ros.query.history import History
@@ -94,9 +95,8 @@ class Selection:
             return self._on_plan(self._origin)
         keyframes = self.index.graph.keyframes
         if keyframes and (pose := keyframes[max(keyframes)].pose):
-            x, y, z = pose.position
             self.remark(
-                f"The robot is taken to be at the latest key frame, ({x:.2f}, {y:.2f}, {z:.2f})."
+                f"The robot is taken to be at the latest key frame, {coordinates(pose.position)}."
             )
             return self.index.plan.place(pose.position)
         if self.index.boxes:

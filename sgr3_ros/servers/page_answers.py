@@ -11,7 +11,7 @@ from typing import Any
 
 from sgr3_ros.api import Answer, SceneMap, SceneObject
 from sgr3_ros.core.errors import Sgr3Error
-from sgr3_ros.core.text import one_line
+from sgr3_ros.core.text import coordinates, one_line
 from sgr3_ros.query.index import Index
 from sgr3_ros.query.reports import event_sentence
 from sgr3_ros.query.routes import ends_of
@@ -84,10 +84,8 @@ def goal_for(scene: SceneMap, text: str, *, is_place: bool) -> dict[str, Any]:
         with suppress(Sgr3Error):
             goal = find(text, start=pose.position)
     goal, level = goal or find(text), Plan(graph.up)
-    told = [
-        "For {}, stand at ({:.2f}, {:.2f}, {:.2f}).".format(one_line(goal.target), *goal.position)
-    ]
-    told += ["Put it at ({:.2f}, {:.2f}, {:.2f}).".format(*goal.point)] if goal.point else []
+    told = [f"For {one_line(goal.target)}, stand at {coordinates(goal.position)}."]
+    told += [f"Put it at {coordinates(goal.point)}."] if goal.point else []
     told += ["The route starts where the camera last was."] * bool(goal.route)
     return {
         "ids": [] if goal.object_id is None else [goal.object_id],

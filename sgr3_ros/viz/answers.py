@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime, timedelta, timezone
 
-from sgr3_ros.core.text import one_line
+from sgr3_ros.core.text import coordinates, one_line
 from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.doubt import doubt_about
 from sgr3_ros.graph.graph_json import event_json
@@ -87,4 +87,4 @@ def _lines(match: Match, answer: Answer) -> Iterator[str]:
 
 
 def _metres(point: Vector) -> str:
-    return "({:.2f}, {:.2f}, {:.2f}) m".format(*point)
+    return f"{coordinates(point)} m"

@@ -105,6 +105,20 @@ def test_odometry_is_kept_until_a_loop_shows_its_drift(tmp_path, depth):
 
 
 @pytest.mark.slow
+def test_a_look_alike_with_more_matches_does_not_keep_a_loop_open(tmp_path, monkeypatch):
+    def with_a_twin_across_the_hall(map, keyframe, neighbours):
+        loops.find_loops(map, keyframe, neighbours)
+        for true in [x for x in map.loops.of([keyframe.id]) if x.b - x.a > 20][:1]:
+            map.loops.add(replace(true, id=map.next_id("loop"), a=15, support=5000, is_sure=True))
+
+    monkeypatch.setattr(locating, "find_loops", with_a_twin_across_the_hall)
+    wheels = slipping(poses := hall.walk(31, 360))
+    graph = mapped(hall.film(poses, lens=True, depth=True, given=lambda n, _: wheels[n]), tmp_path)
+    alone = hall.path_error([p[:3, 3] for p in wheels], [p[:3, 3] for p in poses], scaled=False)[0]
+    assert path_error(graph, poses, scaled=False)[0] < 0.4 * alone
+
+
+@pytest.mark.slow
 def test_a_loop_outlasts_the_key_frames_that_closed_it(tmp_path, monkeypatch):
     described = loops.described
     monkeypatch.setattr(loops, "described", lambda m, k: None if 2 < k.id < 12 else described(m, k))

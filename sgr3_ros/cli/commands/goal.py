@@ -13,6 +13,7 @@ import typer
 
 from sgr3_ros.cli.console import err, out
 from sgr3_ros.cli.options import point_from
+from sgr3_ros.core.text import coordinates
 
 if TYPE_CHECKING:
     from sgr3_ros.graph.model import SceneGraph
@@ -96,13 +97,12 @@ def _deliver(
 def _in_words(found: Goal, graph: SceneGraph) -> str:
     from sgr3_ros.places.goals import describe
 
-    x, y, z = found.position
     lines = [
-        f"For {found.target}: stand at ({x:.2f}, {y:.2f}, {z:.2f}) in {found.frame_id}, "
+        f"For {found.target}: stand at {coordinates(found.position)} in {found.frame_id}, "
         f"with a yaw of {found.yaw:.2f} rad."
     ]
     if found.point:
-        lines.append("Put it down at ({:.2f}, {:.2f}, {:.2f}).".format(*found.point))
+        lines.append(f"Put it down at {coordinates(found.point)}.")
     if found.route:
         length = sum(itertools.starmap(math.dist, itertools.pairwise(found.route)))
         rooms = [describe(graph.rooms[key]) for key in found.rooms if key in graph.rooms]
