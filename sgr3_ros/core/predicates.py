@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from sgr3_ros.core.ontology import normalise
+from sgr3_ros.core.ontology import RESTING, normalise
 from sgr3_ros.core.priors import (
     ANY_THING,
     HOLDING,
@@ -51,7 +51,13 @@ def citations(edges: Iterable[tuple[str, str, str]]) -> Counts:
 
 
 def support_words(
-    kind: str, holder: str, upright: float, cited: Mapping[str, int], words: Mapping[str, str]
+    kind: str,
+    holder: str,
+    upright: float,
+    cited: Mapping[str, int],
+    words: Mapping[str, str],
+    *,
+    is_on_top: bool = False,
 ) -> list[tuple[str, float]]:
     """The three likeliest, with their shares. `upright` is the odds of standing against lying."""
     counts: Counter[str] = Counter()
@@ -60,6 +66,8 @@ def support_words(
     usual, own = dict(counts), supports_among(kind_counts().get(kind, {}).get(holder, {}))
     if is_aside := holder in ("wall", "ceiling"):  # 3DSSG has pictures "standing on" walls
         usual, own = ({w: n for w, n in c.items() if w in _AGAINST_A_SURFACE} for c in (usual, own))
+    elif is_on_top:  # however 3DSSG's other things are held by such a holder
+        usual = {word: count for word, count in usual.items() if word in RESTING}
     otherwise = shares_of(usual) or {"attached to" if is_aside else "standing on": 1.0}
     prior = {
         word: share * (upright if word.startswith("standing") else 1)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.ontology import normalise
+from sgr3_ros.core.ontology import SUPPORTS, normalise
 from sgr3_ros.core.text import checked_word, one_line
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation
@@ -113,6 +113,8 @@ def _for_object(
         if len(request.position) != 3:
             raise InputError("Give the new place as X,Y,Z in metres, such as 1.5,-2,0.75.")
         x, y, z = request.position
+        held = (r for r in graph.relations.values() if r.object_id == item.id)
+        name += ", with all that it holds," * any(r.predicate in SUPPORTS for r in held)
         return edits.MoveObject(item.id, (x, y, z)), f"Moved {name} to ({x:g}, {y:g}, {z:g})."
     if action == "split" and request.boxes:
         if len(request.boxes) != len(request.keyframes):

@@ -20,7 +20,7 @@ from sgr3_ros.mapping.evidence import Detection, RelationEdit, Track
 from sgr3_ros.mapping.intake import make_detections
 from sgr3_ros.mapping.journal import WHOLE, Entry, enter, journal_of, new_entry, refuse_if_stale
 from sgr3_ros.mapping.map import Map
-from sgr3_ros.mapping.placing import place
+from sgr3_ros.mapping.placing import load_of, place
 from sgr3_ros.mapping.revision import revise_after_edit
 from sgr3_ros.mapping.saved.pictures import Pictures
 
@@ -34,6 +34,7 @@ def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
     """Also brings the graph up to date. One that is refused has changed nothing."""
     tracks = _named(map, edit)
     refuse_if_stale(map, edit.revision, [track.id for track in tracks])
+    tracks += load_of(map, tracks[0]) if isinstance(edit, edits.MoveObject) else []
     before = dict(map.relations)
     entry = new_entry(
         edit,
@@ -42,7 +43,7 @@ def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
         tracks={track.id: replace(track) for track in tracks},
     )
     was = name_of(map.objects[tracks[0].id]) if tracks else ""
-    origin = map.objects[tracks[0].id].position if tracks else None
+    origins = {track.id: map.objects[track.id].position for track in tracks}
     vector = map.blob("vector", tracks[0].id) if tracks else None
     subject, detail = _apply(map, edit, tracks, entry, pictures)
     enter(map, entry)
@@ -54,7 +55,10 @@ def correct(map: Map, edit: edits.Edit, pictures: Pictures) -> None:
         _weigh_relations_again(map, {subject.id, *(track.id for track in tracks)})
     item = map.objects.get(subject.id)
     if isinstance(edit, edits.MoveObject) and item:
-        map.history.record("moved", subject.id, label, origin=origin, target=item.position)
+        for now in (map.objects[key] for key in origins if key in map.objects):
+            map.history.record(
+                "moved", now.id, now.label, origin=origins[now.id], target=now.position
+            )
     else:
         map.history.record("corrected", subject.id, item.label if item else label, detail=detail)
     entry.summary = f"{name_of(item) if item else was}: {detail}"
@@ -97,7 +101,7 @@ def _apply(
         track.label, track.confirmed, entry.aspect = was.label, True, "name"
         return track, "confirmed"
     if isinstance(edit, edits.MoveObject):
-        place(map, track, edit.position)
+        place(map, track, edit.position, tracks[1:])
         return track, "moved to ({:g}, {:g}, {:g})".format(*edit.position)
     if isinstance(edit, edits.DeleteObject):
         track.deleted = True

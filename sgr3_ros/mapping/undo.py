@@ -39,6 +39,8 @@ def undo(map: Map, entry: Entry) -> None:
     restored = {first: track}
     if entry.kind == "AddObject":
         map.drop_track(track)
+    elif entry.kind == "MoveObject":
+        restored |= {key: map.tracks[key] for key in entry.objects[1:] if key in map.tracks}
     elif entry.kind == "MergeObjects":
         restored = {first: _unmerge(map, entry, track), entry.objects[1]: track}
     elif entry.kind == "SplitObject" and (part := map.resolve(entry.objects[1])) not in (

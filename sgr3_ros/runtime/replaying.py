@@ -44,7 +44,8 @@ def _asked(map: Map, entry: Entry, later: Map) -> AnyEdit:
     if entry.rooms:
         edit: AnyEdit = getattr(room_edits, entry.kind)(**asked)
         return edit
-    ids = [_present(map, later, key, entry) for key in entry.objects]
+    named = entry.objects[:1] if entry.kind == "MoveObject" else entry.objects  # less its load
+    ids = [_present(map, later, key, entry) for key in named]
     if entry.kind in ("AddObject", "SplitObject") and entry.objects[-1] not in map.tracks:
         map.reserved_ids["track"] = entry.objects[-1]
     if entry.kind in ("RenameRelation", "DeleteRelation"):

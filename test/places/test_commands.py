@@ -38,6 +38,7 @@ def test_a_goal_with_its_route(folder, capsys):
         (["bed", "--from", "here"], 2, "--from takes X,Y"),
         (["bed", "--from", "-0.02,1"], 2, "inside a wall"),
         (["bed", "--from", "2,2", "--radius", "0.7"], 1, "too narrow"),
+        (["bed", "--topic", "/goal"], 2, "Add --send"),
         (["toilet"], 1, "No object or room matches"),
     ],
 )

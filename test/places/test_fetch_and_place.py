@@ -13,6 +13,7 @@ from support.world import named, triplets, world_settings
 
 from sgr3_ros.api import InputError, open_map
 from sgr3_ros.cli.main import main
+from sgr3_ros.core.predicates import support_words, words_for
 from sgr3_ros.places.goals import NoGoalError
 from sgr3_ros.places.grid import at, read_grid
 from sgr3_ros.runtime.keeper import Keeper
@@ -120,6 +121,28 @@ def test_a_move_takes_the_support_and_the_history_along_and_can_be_undone(own, c
     back = open_map(own.folder).graph
     assert back.objects[cup.id].position == pytest.approx(cup.position)
     assert triplets(back) == triplets(own.graph)
+
+
+def test_what_a_thing_holds_moves_with_it_and_comes_back(own, capsys):
+    held, holder = named(own.graph, "cup"), named(own.graph, "table")
+    shift = np.array([1.2, 0.9, 0])
+    where = ",".join(map(str, holder.position + shift))
+    assert main(["edit", str(own.folder), "move", str(holder.id), where]) == 0
+    assert "with all that it holds" in capsys.readouterr().out
+    moved = open_map(own.folder)
+    assert moved.graph.objects[held.id].position == pytest.approx(held.position + shift, abs=0.03)
+    assert triplets(moved.graph) == triplets(own.graph)
+    assert {e.label for e in moved.query("what moved today").events} == {"cup", "object", "table"}
+
+    assert main(["edit", str(own.folder), "undo"]) == 0
+    back = open_map(own.folder).graph
+    assert back.objects[held.id].position == pytest.approx(held.position)
+    assert triplets(back) == triplets(own.graph)
+
+
+def test_a_thing_on_a_top_does_not_lean_against_it():
+    (word, _), *_ = support_words("cup", "tv stand", 1, {}, words_for(), is_on_top=True)
+    assert word == "standing on"
 
 
 def test_a_far_support_is_refused_with_the_way_out(own, capsys):

@@ -152,3 +152,9 @@ def test_peoples_sentences_and_the_houses_boxes(data):
     assert all(counts["kind"] >= 0.9 * counts["sentences"] for counts in read.values())
     meant = descriptions.meanings(list(read_inventory(data / "house-boxes.json").things)).values()
     assert sum(c["first_is_right"] for c in meant) >= 0.9 * sum(c["sentences"] for c in meant)
+
+
+@pytest.mark.parametrize("text", ["the second biggest bed", "the third picture from the left"])
+def test_a_rank_that_there_are_too_few_for_is_not_found(text):
+    answer = BEDROOM.query(text)
+    assert not answer.matches and "There are only" in answer.note

@@ -13,6 +13,7 @@ import typer
 
 from sgr3_ros.cli.console import err, out
 from sgr3_ros.cli.options import point_from
+from sgr3_ros.core.errors import InputError
 from sgr3_ros.core.text import coordinates
 
 if TYPE_CHECKING:
@@ -84,6 +85,8 @@ def place(
 def _deliver(
     found: Goal, graph: SceneGraph, topic: str | None, *, as_json: bool, send: bool
 ) -> None:
+    if topic and not send:
+        raise InputError("--topic says where --send publishes. Add --send.")
     if as_json:
         print(json.dumps(asdict(found), ensure_ascii=False), flush=True)
     else:

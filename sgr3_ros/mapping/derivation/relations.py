@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sgr3_ros.core.geometry import Extent
-from sgr3_ros.core.ontology import STRUCTURE, SUPPORTS, VIEW_DEPENDENT, kind_of
+from sgr3_ros.core.ontology import RESTING, STRUCTURE, SUPPORTS, VIEW_DEPENDENT, kind_of
 from sgr3_ros.core.predicates import citations, support_words, upright_odds, words_for
 from sgr3_ros.core.priors import Counts, counted, holder_counts, holder_prior, mixed, shares_of
 from sgr3_ros.core.values import Ranking
@@ -85,10 +85,12 @@ def _supports(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterato
     cited = citations({edge for key in own for edge in map.keyframes[key].references})
     kind = kind_of(_seen_as(map, track.id))
     prior = mixed(holder_prior(kind), shares_of(holder_counts(cited.get(kind, {}))))
+    as_it_stood: Ranking = ()
     around = set() if kind in STRUCTURE else _around(map, own)
     if (centre := map.space.placement(track, submap := map.objects[track.id].piece)) is not None:
         assert track.placed
         near = map.space.tracks_near(submap, centre[None]) | {*map.header.placed}
+        as_it_stood = vote(r for v in claimed.values() for r in v.values() if r[0][0] in RESTING)
         claimed, around = {}, (near & map.objects.keys()) | _around(map, [track.placed.keyframe])
     weighed = []
     for target in sorted((around | claimed.keys()) - {track.id}):
@@ -101,7 +103,11 @@ def _supports(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterato
             sureness = max(sureness, _TOUCHING * touch)
             usual = prior.get(holder) or prior.get(counted(holder), 0)
             weight = _TRUMPS * touch * (usual + _UNHEARD_OF + weight / len(own))
-            predicates = predicates or _usual(map, kind, holder, extents[0], cited)
+            is_on_top = touch == 1 and holder not in ("wall", "ceiling")
+            predicates = predicates or (as_it_stood if is_on_top else ())
+            predicates = predicates or _usual(
+                map, kind, holder, extents[0], cited, is_on_top=is_on_top
+            )
             views = views or dict.fromkeys(
                 {*own} & {*map.keyframes_of(map.tracks[target])} or own[-1:], ()
             )
@@ -122,10 +128,13 @@ def _around(map: Map, keyframe_ids: list[int]) -> set[int]:
     return {*structure} | (map.tracks_in(keyframe_ids) & map.objects.keys())
 
 
-def _usual(map: Map, kind: str, holder: str, extent: Extent, cited: Counts) -> Ranking:
+def _usual(
+    map: Map, kind: str, holder: str, extent: Extent, cited: Counts, *, is_on_top: bool
+) -> Ranking:
     upright = upright_odds(extent.size[2], extent.size[:2].max())
     own, words = cited.get(kind, {}).get(holder, {}), map.header.predicates
-    found = support_words(kind, holder, upright, own, words_for() if words is None else words)
+    words = words_for() if words is None else words
+    found = support_words(kind, holder, upright, own, words, is_on_top=is_on_top)
     return tuple((word, round(share, 4)) for word, share in found)
 
 

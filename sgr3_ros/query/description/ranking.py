@@ -61,7 +61,8 @@ class Ranker:
         order = np.argsort(-scores, kind="stable")
         for clause, fit in fits:
             if fit[order[0]] < _HOLDS:
-                self._doubts[f'The best guess does not fit "{clause.value}" well.'] = None
+                said = "not " * clause.is_denied + clause.value
+                self._doubts[f'The best guess does not fit "{said}" well.'] = None
         if len(ids) and self._index.words.kinds_like(self._said.thing.kind)[1][ids[order[0]]]:
             self._doubts[f'The best guess is not labelled "{self._said.thing.kind}".'] = None
         ranked = dict(zip(ids[order].tolist(), scores[order].tolist(), strict=True))
@@ -106,6 +107,8 @@ class Ranker:
             return None
         rows, own = self._layout.rows(ids[is_placed].tolist()), scores[is_placed]
         is_likely = own >= _LIKELY * own.max()
+        if clause.rank >= (count := int(is_likely.sum())):
+            self._doubts[f"There are only {count} to rank."] = None
         judge = self._chosen if clause.part == "choice" else self._related
         if (found := judge(clause, rows, is_likely)) is None:
             return None
