@@ -1,12 +1,15 @@
-"""The lens that the tracker works with: the given one, or an estimate that grows surer."""
+"""The tracker's lens: the given one unless the pictures refute it, or else an estimate."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sgr3_ros.core.values import Intrinsics
-from sgr3_ros.slam.bundle import Bundle
+from sgr3_ros.slam.bundle import Bundle, View
 
 _USUAL_FOCAL = 0.8
 """As a share of the picture's longer side: 64° across, between a webcam and a phone."""
@@ -19,6 +22,11 @@ _ROUNDS, _SETTLED = 3, 0.02
 _UNSURE, _KNOWN = 0.015, 0.002
 """Above the first sigma of the focal length, the lens is refined every few views. Below the
 second it is left alone."""
+_TELLING, _REFUTED = 0.025, 4
+"""An estimate with under this sigma refutes a given focal length that is so many sigmas off, and at
+least 6%. True ones came within 1.3% on blurred footage, and a Kinect's two differ by 11%."""
+_TRIALS = 12
+"""A given lens that so many trials cannot judge is believed."""
 
 
 class Calibration:
@@ -36,6 +44,8 @@ class Calibration:
         self.sigma = _FOCAL_SIGMA * self.is_estimated
         """Of the focal length, as a share."""
         self._next_id = 0
+        self._trial: Calibration | None = None if self.is_estimated else copy(self)
+        self._trials = 0
 
     def new_ids(self, count: int) -> NDArray[np.int64]:
         self._next_id += count
@@ -46,7 +56,7 @@ class Calibration:
         is_turn = count % window == 0 or (
             self.sigma > _UNSURE and count % (2 + 2 * (count > window)) == 0
         )
-        return is_turn and count >= 4 and self.sigma >= _KNOWN
+        return self.is_estimated and is_turn and count >= 4 and self.sigma >= _KNOWN
 
     def refine(self, bundle: Bundle, count: int, window: int) -> None:
         """With all poses. Each whole new window becomes part of the prior."""
@@ -59,3 +69,23 @@ class Calibration:
         self.lens, self.sigma = bundle.lens, float(covariance[0, 0] ** 0.5)
         if count % window == 0:
             self._prior, self._covariance = self.lens, covariance
+
+    def check(self, views: Sequence[View], count: int, window: int) -> bool:
+        """Estimates a given lens on the side, twice a window. True if that has taken its place.
+
+        Depth is left out, since it may be another lens's."""
+        if self._trial is None or count % (window // 2):
+            return False
+        trial, copies = self._trial, [copy(view) for view in views]
+        for view in copies:
+            view.depth_m = np.full(len(view.depth_m), np.nan)
+        trial.refine(Bundle(copies, self.lens, 0), count, window)
+        self._trials += 1
+        off = abs(np.log(trial.lens.fx / self.lens.fx))
+        is_refuted = trial.sigma < _TELLING and off > _REFUTED * max(trial.sigma, _UNSURE)
+        if is_refuted or trial.sigma < _UNSURE or self._trials == _TRIALS:
+            self._trial = None
+        if not is_refuted:
+            return False
+        self.lens, self.sigma = trial.lens, trial.sigma
+        return True

@@ -197,11 +197,12 @@ class Odometry:
             self._given_off += (min(off, 2) - self._given_off) / _MEMORY
 
     def _adjust(self, free: int) -> None:
+        is_new_lens = self._calibration.check(self.views, self.count, _WINDOW)
         bundle = Bundle(self.views, self._calibration.lens, self._calibration.sigma)
         if self._calibration.is_due(self.count, _WINDOW):
             self._calibration.refine(bundle, self.count, _WINDOW)
         else:
-            bundle.adjust(free)
+            bundle.adjust(_WINDOW if is_new_lens else free)
         covariances = bundle.step_covariances()
         bundle.settle(self._calibration.new_ids, len(covariances))
         for place, covariance in enumerate(covariances, len(self.views) - len(covariances)):

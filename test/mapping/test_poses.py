@@ -85,6 +85,17 @@ def test_a_robot_s_camera_height_gives_the_scale_across_a_turn(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("factor", [1, 1.15])
+def test_another_camera_s_calibration_is_mended(tmp_path, caplog, factor):
+    true = hall.CAMERA
+    given = replace(true, fx=factor * true.fx, fy=factor * true.fy)
+    frames = [replace(frame, intrinsics=given) for frame in hall.film(hall.walk(36, 430))]
+    for keyframe in mapped(frames, tmp_path).keyframes.values():
+        assert keyframe.camera.fx == pytest.approx(true.fx, rel=0.03 * (factor != 1))
+    assert caplog.text.count("does not fit its pictures") == (factor != 1)
+
+
+@pytest.mark.slow
 def test_a_stated_height_that_cannot_be_used_is_named(tmp_path, caplog):
     mapped(hall.film(hall.walk(6, 30), lens=True), tmp_path, camera__height=1.3)
     assert "camera.height is not used" in caplog.text

@@ -34,7 +34,7 @@ def take_tracked(
     map: Map, keyframe: MapKeyFrame, captured: KeyFrame, records: Sequence[Tracked]
 ) -> list[MapKeyFrame]:
     """Gives the earlier key frames of which much more is known now."""
-    improved = []
+    improved = _mend_lens(map, keyframe, records[-1]) if records else []
     for record in records:
         if (own := map.keyframe_by_key(record.key)) is None:
             continue
@@ -50,7 +50,7 @@ def take_tracked(
         own.tracking = Tracking(
             **{name: getattr(record, name) for name in Tracking.__annotations__}
         )
-        if record.lens_sigma:
+        if record.lens_sigma and not map.sessions[own.session].lens_is_of_depth:
             size = (lens.width, lens.height) if lens else captured.image.shape[1::-1]
             own.intrinsics, own.focal_is_estimated = record.lens.resized(*size), True
         is_refocused = (
@@ -61,6 +61,27 @@ def take_tracked(
         ):
             improved.append(own)
     return improved
+
+
+def _mend_lens(map: Map, newest: MapKeyFrame, record: Tracked) -> list[MapKeyFrame]:
+    """Once the tracker has refuted a given lens. Gives the earlier key frames that had it."""
+    given, session = newest.intrinsics, map.sessions[newest.session]
+    if not (given and record.lens_sigma) or newest.focal_is_estimated or session.lens_is_of_depth:
+        return []
+    lens, own = record.lens.resized(given.width, given.height), map.keyframes.of_session(session.id)
+    mended = [k for k in own if k.intrinsics == given and k is not newest]
+    if mended:
+        log.warning(
+            "The calibration of %s does not fit its pictures: they show a focal length of %.0f "
+            "pixels and not %.0f, so that is mended. It may be another camera's.",
+            session.source,
+            lens.fx,
+            given.fx,
+        )
+    for keyframe in mended:
+        keyframe.intrinsics, keyframe.focal_is_estimated, keyframe.awaits_flow = lens, True, True
+        map.space.lift(keyframe)
+    return mended
 
 
 def _turn_with(map: Map, keyframe: MapKeyFrame, record: Tracked) -> None:
