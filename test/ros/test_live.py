@@ -102,6 +102,15 @@ class TestOneRobot:
                 rig.diagnostics[EXECUTABLES[stage]]
             )
 
+    def test_flush_waits_for_the_frames_that_the_filter_has_yet_to_see(self, rig):
+        rig.script(keyframes={"delay_s": 1.5})
+        for number in (1, 2, 3):
+            before = rig.value("camera", "sent")
+            rig.publish(image_message(numbered(number)))
+            rig.until(lambda before=before: rig.value("camera", "sent") > before)
+        assert rig.call("flush").success
+        assert mapped(rig) == [1, 2, 3]
+
     def test_odd_stamps_new_sizes_and_corrupt_frames_stop_nothing(self, rig):
         rig.show(1, 50 * 10**9)
         rig.show(2, 50 * 10**9, (640, 360))

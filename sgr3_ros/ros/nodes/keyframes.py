@@ -40,6 +40,8 @@ class KeyFrameNode(StageNode):
         self._spool = Spool(folder / SPOOL, self.launch_id)
         self._lock = threading.Condition()  # guards the spool, and tells a flush of its progress
         self._taken = self._spool.last_source
+        self._newest = self._taken
+        """Of the frames that have come to the door."""
         self._door = Admission(self.attempts)
         self._offered: deque[KeyFrame] = deque(maxlen=2 * LIVE_FRAMES)
         self._outcomes: deque[Status] = deque(maxlen=1000)
@@ -56,6 +58,8 @@ class KeyFrameNode(StageNode):
 
     def receive(self, map_id: str, window: Window) -> None:
         self._offered += window.keyframes  # the camera sends each again until it is taken
+        if not _is_covered(key := window.keyframes[-1].key, self._newest):
+            self._newest = key
 
     def heard(self, stage: str, status: Status) -> None:
         with self._lock:
@@ -109,7 +113,7 @@ class KeyFrameNode(StageNode):
 
     def _consider(self, offered: KeyFrame) -> None:
         source = offered.key
-        if self._taken and source.run == self._taken.run and source.seq <= self._taken.seq:
+        if _is_covered(source, self._taken):
             return
         self.counts["received"] += 1
         keyframe = self._judge(offered)
@@ -147,8 +151,17 @@ class KeyFrameNode(StageNode):
         return len(self._spool) >= self.backlog_limit
 
     def _flush(self, request: Any, response: Any) -> str:
-        timeout_s = self.settings.nodes.flush_timeout_s
+        timeout_s, newest = self.settings.nodes.flush_timeout_s, self._newest
+        end_s = time.monotonic() + timeout_s
+
+        def is_judged() -> bool:
+            """The frames that stood at the door, unless their camera node is gone."""
+            if not newest or not self._newest:
+                return True
+            return _is_covered(newest, self._taken) or self._newest.run != newest.run
+
         with self._lock:
+            judged = self._lock.wait_for(lambda: is_judged() or self._is_full(), timeout_s)
             keys = self._spool.keys()
             self._flushes.append(keys)
         self.report()
@@ -158,9 +171,11 @@ class KeyFrameNode(StageNode):
             return is_stored and not self.peers["generation"].status.behind
 
         with self._lock:
-            done = self._lock.wait_for(is_done, timeout_s)
+            done = self._lock.wait_for(is_done, end_s - time.monotonic())
             self._flushes.remove(keys)
             left = len(set(keys).intersection(self._spool.keys()))
+        if not judged:
+            raise Sgr3Error(f"After {timeout_s:g} s, the filter has not seen all frames yet.")
         if left:
             raise Sgr3Error(
                 f"After {timeout_s:g} s, {left} of {len(keys)} key frames are not in the map yet. "
@@ -202,3 +217,8 @@ class KeyFrameNode(StageNode):
                 "keyframes.threshold to keep fewer frames."
             )
         return ""
+
+
+def _is_covered(key: FrameKey, last: FrameKey | None) -> bool:
+    """Whether it is that frame, or an earlier one of the same run."""
+    return last is not None and key.run == last.run and key.seq <= last.seq
