@@ -16,6 +16,7 @@ from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.graph.support import is_support
 from sgr3_ros.mapping.alignment.triangulation import measure_depth
 from sgr3_ros.mapping.association.again import associate_again
+from sgr3_ros.mapping.derivation.body import is_aloft
 from sgr3_ros.mapping.derivation.confidence import confidence
 from sgr3_ros.mapping.derivation.labels import perceived, vote
 from sgr3_ros.mapping.derivation.objects import view_quality
@@ -26,10 +27,10 @@ from sgr3_ros.mapping.map import Map
 from sgr3_ros.mapping.protrusions import protrusions
 
 Naming = Callable[
-    [Sequence[tuple[Image, Box]], Ranking, float | None, str, bool], tuple[Ranking, float]
+    [Sequence[tuple[Image, Box]], Ranking, float | None, str, bool, bool], tuple[Ranking, float]
 ]
-"""From an object's best views, its vote, its longest side, its holder and whether it is in doubt:
-its names, and the chance that the crops alone give the first."""
+"""From an object's best views, its vote, its longest side, its holder, and whether it is in doubt
+and aloft: its names, and the chance that the crops alone give the first."""
 
 
 class Outliner(Protocol):
@@ -180,7 +181,8 @@ def name_objects(
         size_m = float(extent.size.max()) if extent else None
         holders = (r.object_id for r in map.relations.outgoing(track.id) if is_support(r))
         holder = next((map.objects[key].label for key in holders), "")
-        named, recognised = name(views, voted, size_m, holder, item is None)
+        is_high = bool(submaps) and is_aloft(map, track, submaps[0])
+        named, recognised = name(views, voted, size_m, holder, item is None, is_high)
         ranking = named if named[0][0] != voted[0][0] else ()
         has_changed |= bool(ranking or track.second_look or recognised)
         track.second_look, track.looked_at = ranking, len(track.detections)

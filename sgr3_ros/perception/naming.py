@@ -88,6 +88,7 @@ class Namer:
         size_m: float | None = None,
         holder: str = "",
         is_in_doubt: bool = False,
+        is_aloft: bool = False,
     ) -> Named:
         """What to call an object. `views` are its best, best first, and `voted` is what its
         detections said; that comes back wherever there is nothing to add."""
@@ -103,7 +104,7 @@ class Namer:
         can_read = self._reads and voted[0][0] in (*self._labels.names, UNNAMED)
         if not (can_read and (opinions.examples or is_in_doubt or self._is_open(voted))):
             return Named(decide(opinions) if opinions.examples else voted)
-        opinions.broader, fit = self._broader, self._fit(size_m, holder)
+        opinions.broader, fit = self._broader, self._fit(size_m, holder, is_aloft)
         for count in (1, len(crops)):  # the others are paid for only if the best leaves a doubt
             opinions.crops = self._read(crops[:count], fit)
             if (kind := kind_of(decide(opinions)[0][0])) == kind_of(voted[0][0]):
@@ -142,14 +143,16 @@ class Namer:
         chances = softmax(np.where(self._nameable, logits + labels.log_priors + fit, -np.inf))
         return tuple((labels.names[n], float(chances[n])) for n in np.argsort(-chances))
 
-    def _fit(self, size_m: float | None, holder: str) -> Floats:
-        """(names,): the log-odds that size and holder give each name."""
+    def _fit(self, size_m: float | None, holder: str, is_aloft: bool) -> Floats:
+        """(names,): the log-odds that size, holder and height give each name."""
         ratio = math.log(size_m or math.nan) - self._log_sizes
         smaller, larger = np.log(_SIZE_SLACK)
         fit = -np.nan_to_num(np.maximum(-ratio / smaller, ratio / larger) ** 2 / 2)
         if usual := unnamed_holder_prior().get(kind_of(holder)):
             shares = [holder_prior(kind_of(n)).get(kind_of(holder), 0) for n in self._labels.names]
             fit += np.log(np.clip(np.divide(shares, usual), 1 / _MAX_HOLDER_ODDS, _MAX_HOLDER_ODDS))
+        if is_aloft:
+            fit += np.log1p([-holder_prior(kind_of(n)).get("floor", 0) for n in self._labels.names])
         return np.asarray(fit)
 
     def _cited(self, picture: Image) -> Ranking:

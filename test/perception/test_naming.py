@@ -149,3 +149,11 @@ def test_the_second_look_mends_a_wrong_name_and_keeps_a_right_one(views):
         namer.name(views("flowered mug", "find"), (("cup", 1.0),), 0.1, "table").ranking[0][0]
         == "cup"
     )
+
+
+def test_a_plinth_on_a_worktop_is_too_high_to_be_a_table(data):
+    image = cv2.imread(str(data / "kitchen/frame-000184.color.jpg"))[..., ::-1]
+    seen = [(image, (0.1, 0.28, 0.25, 0.45))], (("box", 0.5), ("table", 0.4)), 0.55
+    namer = Namer(Settings())
+    assert namer.name(*seen).ranking[0][0] == "table"
+    assert namer.name(*seen, is_aloft=True).ranking[0][0] == "box"

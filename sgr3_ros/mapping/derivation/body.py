@@ -70,6 +70,14 @@ def _as_seen(map: Map, track: Track, submap: int) -> Extent | None:
     return _with_seat(map, track, submap, extent) if kind_of(label) == "chair" else extent
 
 
+def is_aloft(map: Map, track: Track, submap: int) -> bool:
+    """Whether all that is seen of it is farther above the floor than any hidden legs reach."""
+    if (extent := map.space.extent(track, submap)) is None or not map.submaps[submap].up:
+        return False
+    floor = floor_near(map, map.keyframes_of(track), submap, extent.centre)
+    return floor is not None and extent.bottom - floor >= max(legs_m for _, legs_m in _LEGS_M)
+
+
 def _lengthened(extent: Extent, axis: int, by_m: float) -> Extent:
     """On the side that the sign tells."""
     size = extent.size + abs(by_m) * np.eye(3)[axis]
