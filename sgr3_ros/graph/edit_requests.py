@@ -44,8 +44,8 @@ class EditRequest(BaseModel):
     box: tuple[float, ...] = Field(
         default=(), max_length=4, description="add: left, top, right, bottom, from 0 to 1"
     )
-    boxes: tuple[Annotated[tuple[float, ...], Field(min_length=4, max_length=4)], ...] = Field(
-        default=(), max_length=1000, description="split: the other thing's, one for each key frame"
+    boxes: tuple[float, ...] = Field(
+        default=(), max_length=4000, description="split: for each key frame in turn, a `box` of it"
     )
     position: tuple[Annotated[float, Field(ge=-1e9, le=1e9)], ...] = Field(
         default=(), max_length=3, description="move: x, y, z of its centre, or of the spot under it"
@@ -117,9 +117,9 @@ def _for_object(
         name += ", with all that it holds," * any(r.predicate in SUPPORTS for r in held)
         return edits.MoveObject(item.id, (x, y, z)), f"Moved {name} to ({x:g}, {y:g}, {z:g})."
     if action == "split" and request.boxes:
-        if len(request.boxes) != len(request.keyframes):
-            raise InputError("Give one key frame for each box.")
-        boxes = tuple((left, top, right, bottom) for left, top, right, bottom in request.boxes)
+        if len(sides := request.boxes) != 4 * len(request.keyframes):
+            raise InputError("Give the four sides of a box for each key frame.")
+        boxes = tuple(zip(sides[::4], sides[1::4], sides[2::4], sides[3::4], strict=True))
         return edits.SplitObject(item.id, request.keyframes, boxes), ""
     if action == "split":
         views, chosen = {view.keyframe for view in item.sightings}, set(request.keyframes)

@@ -14,7 +14,7 @@ def build_environment(folder, *more_packages):
         node.targets[0].id: node.value for node in tree.body if isinstance(node, ast.Assign)
     }
     packages = [*ast.literal_eval(assignments["BUILD_REQUIREMENTS"]), *more_packages]
-    uv = [sys.executable, "-m", "uv", "--quiet"]
+    uv = [sys.executable, "-m", "uv", "--quiet", "--directory", folder.parent]  # not our project
     subprocess.run([*uv, "venv", "--python", sys.executable, folder], check=True)
     subprocess.run([*uv, "pip", "install", "--python", folder, *packages], check=True)
     inherited = ("_ROS_WHEELS_BOOTSTRAP_COMPLETE", "LD_LIBRARY_PATH", "PYTHONPATH")

@@ -155,7 +155,7 @@ function splitting(object) {
     ` Key frame ${sighting.keyframe}`, data.pictures[sighting.keyframe] && pictureOf(sighting.keyframe, [{ ...object, sightings: [sighting] }], "div"));
   return [[element("p", {}, "Tick the boxes that show another thing."), ...object.sightings.map(tick)], (values) => {
     const ticked = values.getAll("box").map((place) => object.sightings[place]);
-    return { keyframes: ticked.map((s) => s.keyframe), boxes: ticked.map((s) => s.box) };
+    return { keyframes: ticked.map((s) => s.keyframe), boxes: ticked.flatMap((s) => s.box) };
   }];
 }
 
