@@ -11,9 +11,7 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the heavy suites")
-    parser.addoption(
-        "--fast", action="store_true", help="only what needs no weights, DDS or browser"
-    )
+    parser.addoption("--fast", action="store_true", help="leave out what is marked slow")
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -21,6 +21,7 @@ def picture(seed, width, height):
 
 
 PICTURES = [picture(0, 112, 84), picture(1, 168, 140), picture(2, 112, 84)]
+pytestmark = pytest.mark.slow
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
@@ -40,7 +41,6 @@ def rewrite(file, change):
     file.with_suffix(".new").replace(file)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_buffer_agrees_with_colpali_engines_scorer(checkpoint, device):
     import torch
@@ -62,7 +62,6 @@ def test_the_buffer_agrees_with_colpali_engines_scorer(checkpoint, device):
         assert min(expected) < 0.95 < max(expected)
 
 
-@pytest.mark.slow
 def test_padding_in_a_batch_changes_nothing(checkpoint):
     encoder = load(checkpoint)
     for together, image in zip(encoder.encode(PICTURES), PICTURES, strict=True):
@@ -70,7 +69,6 @@ def test_padding_in_a_batch_changes_nothing(checkpoint):
         np.testing.assert_allclose(np.linalg.norm(together, axis=1), 1, atol=1e-5)
 
 
-@pytest.mark.slow
 def test_prompt_rows_and_the_token_limit(checkpoint):
     cells = load(checkpoint, prompt_rows=False).encode(PICTURES)
     assert [tokens.shape for tokens in cells] == [(12, 128), (30, 128), (12, 128)]

@@ -18,6 +18,8 @@ from sgr3_ros.models.dino import Dino
 from sgr3_ros.models.siglip import Siglip, SiglipHead
 from sgr3_ros.models.text_cache import embed_texts
 
+pytestmark = pytest.mark.slow
+
 AUTO, PLAIN = RuntimeSettings(), RuntimeSettings(backend="torch")
 START = """
 import logging, sys
@@ -40,7 +42,6 @@ def dino(tmp_path_factory):
     return str(folder)
 
 
-@pytest.mark.slow
 def test_two_processes_convert_once_and_the_file_serves_every_aspect(dino, caplog):
     root = Path(__file__).parents[2]
     command = [sys.executable, "-c", START, dino]

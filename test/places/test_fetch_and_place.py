@@ -19,6 +19,7 @@ from sgr3_ros.places.grid import at, read_grid
 from sgr3_ros.runtime.keeper import Keeper
 from sgr3_ros.runtime.mapper import Mapper
 
+pytestmark = pytest.mark.slow
 TOUR = [*around(10), *around(8, 1.6, (1.2, 1.2, 0.3)), *around(8, 2.6, (0, 0, 0))]
 STOOL, LUMP, SHELF = (0.3, -0.75), (-0.35, 0.0), (-2.0, 2.0)
 
@@ -57,7 +58,6 @@ def gap(point, centre, *sides):
     return np.linalg.norm((np.abs(np.subtract(point[:2], centre)) - np.divide(sides, 2)).clip(0))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("reach_m", [0.7, 1.0, 1.4])
 def test_a_goal_is_in_reach_and_clear_of_what_has_no_name(scene, reach_m):
     goal, cup = scene.goal("the cup", (2, -2), reach_m=reach_m), named(scene.graph, "cup")
@@ -151,7 +151,6 @@ def test_a_far_support_is_refused_with_the_way_out(own, capsys):
     assert f"move {ids[0]} X,Y,Z" in capsys.readouterr().err
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("truly", "events"),
     [
@@ -172,7 +171,6 @@ def test_the_camera_has_the_last_word_on_a_moved_thing(own, truly, events):
         assert math.dist(thing.position[:2], truly[:2]) < 0.04 and "placed" not in thing.attributes
 
 
-@pytest.mark.slow
 def test_a_move_outlasts_a_dropped_session(own):
     cup = named(own.graph, "cup")
     moved = visit(own.folder, room(run="tuesday")).move(cup.id, (*SHELF, 0.6)).graph
