@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from sgr3_ros.core.frame import Mask
-from sgr3_ros.core.geometry import Extent, Points, densest, turned
+from sgr3_ros.core.geometry import Extent, Points, densest, largest_plane, turned
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.mapping.lifting import USABLE, evenly, grown
 from sgr3_ros.mapping.volume import View
@@ -32,6 +32,12 @@ _HEADINGS, _FOLLOWS_WALLS, _PADDING_M = 24, 0.75, 0.1
 padding keeps noise from deciding that for a thin thing."""
 _TOP_M, _TOP_SHARE = 0.06, 0.5
 """A top lies within this layer, and is most of what is seen of a table."""
+PLANE_M = 0.1
+"""The views of a floor or wall lie within this of its plane. Others show a table top or a door."""
+_STEP_M = 0.3
+"""A floor is no more uneven than this, and what comes so near to it stands on it."""
+_TRULY_FLOOR = 0.2
+"""At least this share of a floor's points are on it, and fewer than that lie below it."""
 _THINNEST_M = 0.01
 _THIN_M, _DEEP, _GRAZING = 0.15, 0.6, 0.3
 
@@ -103,6 +109,16 @@ def box_around(points: Points, walls: float | None = None, error_m: float = 0.0)
     axes = turned(headings[footprints.argmin()])
     low, high = np.sort(points @ axes, axis=0)[[strays, -1 - strays]]
     return Extent(points, axes, axes @ (low + high) / 2, (high - low).clip(_THINNEST_M), error_m)
+
+
+def floor_box(points: Points, things: Sequence[Points]) -> Extent:
+    """A floor lies below the tables that were taken for it, and goes on under what stands on it."""
+    level = np.quantile(points[:, 2], _TRULY_FLOOR, method="lower")
+    points = points[np.abs(points[:, 2] - level) <= _STEP_M]
+    points = points[largest_plane(points, PLANE_M)]
+    standing = [t[:, :2] for t in things if abs(t[:, 2].min() - level) < _STEP_M]
+    feet = (np.c_[xy, np.full(len(xy), np.median(points[:, 2]))] for xy in standing)
+    return replace(box_around(np.concatenate([points, *feet])), points=points)
 
 
 def unsmeared(points: Points, camera: Points, usual_m: float) -> Points:

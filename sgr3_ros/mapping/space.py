@@ -22,10 +22,12 @@ from sgr3_ros.core.recent import Recent
 from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track
 from sgr3_ros.mapping.lifting import Lifter, region_of
 from sgr3_ros.mapping.shape import (
+    PLANE_M,
     Sight,
     agreed_voxels,
     box_around,
     flattened,
+    floor_box,
     unsmeared,
     up_to_its_top,
 )
@@ -39,8 +41,6 @@ _VIEWS = 16
 """That make a shape. More cost time, and change little."""
 _ROUGHER, _ROUGHER_M = 2, 0.25
 """Views with a greater error than this, beside the surest one's, would only smear the shape."""
-_PLANE_M = 0.1
-"""The views of a floor or wall lie within this of its plane. Others show a table top or a door."""
 _THIN = ("opening", "window covering", "picture", "mirror", "display", "screen")
 _SHARED = 3
 """Views share their errors, so no number of them is better than this many."""
@@ -147,9 +147,13 @@ class Space:
 
     def _shape(self, placed: Sequence[Detection]) -> Extent:
         clouds = [np.asarray(self.points(detection)) for detection in placed]
+        if placed[0].label == "floor" and self._map.submaps[self.submap_of(placed[0])].up:
+            others = (d for floor in placed for d in self._map.detections_in(floor.keyframe))
+            things = (self.points(d) for d in others if d.label not in STRUCTURE and not d.is_weak)
+            return floor_box(np.concatenate(clouds), [t for t in things if t is not None])
         if placed[0].label in STRUCTURE:
             points = np.concatenate(clouds)
-            return box_around(points[largest_plane(points, _PLANE_M)])
+            return box_around(points[largest_plane(points, PLANE_M)])
         distances_m = np.array([np.asarray(d.points)[0, 2] for d in placed], float)
         errors_m = distances_m * [detection.depth_error for detection in placed]
         worth = [d.score * (1 if d.outline is None else 2) for d in placed] / distances_m

@@ -12,6 +12,7 @@ from support.world import labels, named, triplets
 from sgr3_ros.core.boxes import overlap
 from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Observation, ObservedObject
+from sgr3_ros.mapping.shape import floor_box
 from sgr3_ros.perception import outlining
 from sgr3_ros.perception.naming import Named, Namer
 
@@ -210,3 +211,33 @@ def test_depth_that_has_fitted_is_not_zoomed_to_a_larger_copy_of_its_outline(ope
         mapper.process(Window(keyframes=(keyframe,)))
     assert "another lens" not in caplog.text
     assert len(mapper.graph.keyframes) == 6
+
+
+def test_a_floor_lies_below_a_table_that_most_views_took_for_it():
+    points = np.random.default_rng(0).uniform((0, 0, -0.02), (2, 2, 0.02), (300, 3))
+    points[100:, 2] += 0.72
+    floor = floor_box(points, [])
+    assert abs(floor.top) < 0.03 and abs(floor.level_near(np.ones(3))) < 0.03
+
+
+def test_a_floor_goes_on_under_what_stands_on_it_and_not_under_what_hangs():
+    random = np.random.default_rng(0)
+    seen, cabinet, shelf = (
+        random.uniform(low, high, (48, 3))
+        for low, high in (
+            ((0, 0, 0), (2, 2, 0.01)),
+            ((2.8, 0, 0.1), (3, 2, 0.9)),
+            ((-2, 0, 1.2), (-1.8, 2, 1.6)),
+        )
+    )
+    floor = floor_box(seen, [cabinet, shelf])
+    gaps_m = np.linalg.norm(floor.outside(np.array([[2.9, 1, 0], [-1.9, 1, 0]])), axis=1)
+    assert gaps_m[0] < 0.05 and gaps_m[1] > 1.5
+
+
+@pytest.mark.parametrize(("label", "hangs"), [("picture", True), ("pillow", False)])
+def test_only_what_may_hang_is_held_by_the_wall_beside_it(mapped, label, hangs):
+    room = Room(Body(label, [(2.93, 0, 0.8, 0.14, 0.5, 0.4)]))
+    graph = mapped(room, around(6, 2.0, (2.9, 0, 1), (140, 230)))
+    assert things(graph) == [label]
+    assert any((a, b) == (label, "wall") for a, _, b in triplets(graph)) == hangs

@@ -32,6 +32,8 @@ _TRUMPS = 10
 """Contact outweighs this many sure claims on a holder that has no place."""
 _UNHEARD_OF = 0.02
 """The prior of a holder that neither 3DSSG nor the references have for a kind."""
+_HANGS = 0.05
+"""A kind that is held by a wall less often than this only stands by one, unless a view says so."""
 _REPORTED_EVERY = 4
 """A true relation is claimed in at least one of this many key frames that show the pair."""
 _PAIRS = (
@@ -98,10 +100,11 @@ def _supports(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterato
         predicates, scores = vote(views.values()), [ranking[0][1] for ranking in views.values()]
         sureness, weight = combined(scores), sum(scores)
         if extents := bodies.of(track.id, target):
-            if not (touch := contact(*extents, holder, predicates[0][0] if views else "")):
+            touch = contact(*extents, holder, predicates[0][0] if views else "")
+            usual = prior.get(holder) or prior.get(counted(holder), 0)
+            if not touch or (holder == "wall" and usual < _HANGS and not views):
                 continue
             sureness = max(sureness, _TOUCHING * touch)
-            usual = prior.get(holder) or prior.get(counted(holder), 0)
             weight = _TRUMPS * touch * (usual + _UNHEARD_OF + weight / len(own))
             is_on_top = touch == 1 and holder not in ("wall", "ceiling")
             predicates = predicates or (as_it_stood if is_on_top else ())
