@@ -102,6 +102,14 @@ def test_stray_scanner_zipped_and_cut_short(tmp_path):
         opened(folder)
 
 
+@pytest.mark.parametrize(("old", "new"), [(".", ","), ("5500.0", "5,500.0"), ("5500.0", "")])
+def test_stray_scanner_s_columns_never_shift(tmp_path, old, new):
+    file = exports.write_stray_scanner(tmp_path, exports.y_up(small_frames(3))) / "odometry.csv"
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(InputError, match="line 2, should hold 13 numbers with decimal points"):
+        opened(tmp_path)
+
+
 def test_exr_depth_in_a_folder_of_one_s_own(tmp_path):
     frames = small_frames(2)
     (exports.write_record3d_exr(tmp_path, frames) / "metadata.json").unlink()

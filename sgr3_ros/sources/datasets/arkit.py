@@ -79,8 +79,19 @@ def _odometry(
 
 
 def _table(file: File) -> tuple[list[str], list[str]]:
-    lines = (line for _, line in stored.read_lines(file, stored.MAX_LIST_BYTES))
-    return stored.words_of(next(lines, "").lower()), list(lines)
+    """A row with a cell too many or too few would give each column its neighbour's number. Only the
+    distortion's cells may be empty, and only the last row cut short."""
+    lines = list(stored.read_lines(file, stored.MAX_LIST_BYTES))
+    header = stored.words_of(lines[0][1].lower()) if lines else []
+    least = sum(not column.startswith("distortion") for column in header)
+    for number, row in lines[1:] if "timestamp" in header else ():
+        cells = len(stored.words_of(row))
+        if cells > len(header) or (cells < least and number != lines[-1][0]):
+            raise InputError(
+                f"{stored.line_of(file, number)} should hold {least} numbers with decimal points,"
+                f" but holds {cells}. Use the file as the app wrote it."
+            )
+    return header, [row for _, row in lines[1:]]
 
 
 def timed(pattern: str, parse: Callable[[File], T]) -> Find[T]:

@@ -105,7 +105,7 @@ def test_a_users_own_words_are_found(kitchen, tmp_path):
 
 
 @pytest.mark.heavy
-def test_the_photos_are_read_about_as_well_as_the_manual_says(data):
+def test_the_photos_keep_their_scores(data):
     counts = photos.score(SETTINGS, photos.photos("choosing", ["photos"]))
     for row in photos.ROWS[:3]:
         assert counts[row, "found"] > 0.5 * counts[row, "true"]
