@@ -68,7 +68,10 @@ def write_video(
 ):
     """At 30 Hz. `rotation` is the tag's: how far a player turns the picture anticlockwise."""
     with av.open(str(path), "w", options=options or {}) as container:
-        stream = container.add_stream(codec, 30, options={"x265-params": "log-level=none"})
+        # With B-frames, x265 leaves the decoding times of a very short clip uninitialised.
+        stream = container.add_stream(
+            codec, 30, options={"x265-params": "log-level=none:bframes=0"}
+        )
         stream.height, stream.width = images[0].shape[:2]
         stream.pix_fmt = pix_fmt
         if rotation or mirrored:
