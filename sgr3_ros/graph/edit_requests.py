@@ -9,11 +9,12 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sgr3_ros.core.errors import InputError
-from sgr3_ros.core.ontology import SUPPORTS, normalise
+from sgr3_ros.core.ontology import normalise
 from sgr3_ros.core.text import checked_word, one_line
 from sgr3_ros.graph import edits
 from sgr3_ros.graph.model import SceneGraph, SceneObject, SceneRelation
 from sgr3_ros.graph.names import listed, name_of, sentence_of
+from sgr3_ros.graph.support import is_support
 
 ACTIONS = {
     "object": ("rename", "merge", "delete", "confirm", "move", "split", "add", "relate", "undo"),
@@ -114,7 +115,7 @@ def _for_object(
             raise InputError("Give the new place as X,Y,Z in metres, such as 1.5,-2,0.75.")
         x, y, z = request.position
         held = (r for r in graph.relations.values() if r.object_id == item.id)
-        name += ", with all that it holds," * any(r.predicate in SUPPORTS for r in held)
+        name += ", with all that it holds," * any(map(is_support, held))
         return edits.MoveObject(item.id, (x, y, z)), f"Moved {name} to ({x:g}, {y:g}, {z:g})."
     if action == "split" and request.boxes:
         if len(sides := request.boxes) != 4 * len(request.keyframes):

@@ -12,6 +12,7 @@ from sgr3_ros.core.geometry import Points, as_vector, level_axes, transform
 from sgr3_ros.core.ontology import STRUCTURE, SUPPORTS
 from sgr3_ros.core.values import Vector
 from sgr3_ros.graph.names import name_of
+from sgr3_ros.graph.support import is_support
 from sgr3_ros.mapping.derivation.body import floor_near
 from sgr3_ros.mapping.evidence import MapKeyFrame, Placement, Track
 from sgr3_ros.mapping.map import Map
@@ -27,7 +28,7 @@ def load_of(map: Map, track: Track) -> list[Track]:
     """All that it holds up, and what those hold."""
     ids = [track.id]
     for holder in ids:
-        held = {r.subject_id for r in map.relations.incoming(holder) if r.predicate in SUPPORTS}
+        held = {r.subject_id for r in map.relations.incoming(holder) if is_support(r)}
         ids += sorted(key for key in held - {*ids} if _is_movable(map, key, track.id))
     return [map.tracks[key] for key in ids[1:]]
 

@@ -63,8 +63,7 @@ def _as_seen(map: Map, track: Track, submap: int) -> Extent | None:
         return extent
     on_floor = holder_prior(kind_of(label)).get("floor", 0)
     legs_m = next((legs_m for share, legs_m in _LEGS_M if on_floor > share), 0)
-    floor = floor_near(map, map.keyframes_of(track), submap, extent.centre) if legs_m else None
-    if floor is None or not 0 < (gap_m := extent.bottom - floor) < legs_m:
+    if not legs_m or not 0 < (gap_m := _above_floor_m(map, track, submap, extent)) < legs_m:
         return extent
     extent = _lengthened(extent, 2, -gap_m)
     return _with_seat(map, track, submap, extent) if kind_of(label) == "chair" else extent
@@ -74,8 +73,13 @@ def is_aloft(map: Map, track: Track, submap: int) -> bool:
     """Whether all that is seen of it is farther above the floor than any hidden legs reach."""
     if (extent := map.space.extent(track, submap)) is None or not map.submaps[submap].up:
         return False
+    return _above_floor_m(map, track, submap, extent) >= max(legs_m for _, legs_m in _LEGS_M)
+
+
+def _above_floor_m(map: Map, track: Track, submap: int, extent: Extent) -> float:
+    """Of its lowest point. 0 where no floor is known."""
     floor = floor_near(map, map.keyframes_of(track), submap, extent.centre)
-    return floor is not None and extent.bottom - floor >= max(legs_m for _, legs_m in _LEGS_M)
+    return 0.0 if floor is None else extent.bottom - floor
 
 
 def _lengthened(extent: Extent, axis: int, by_m: float) -> Extent:
