@@ -37,9 +37,9 @@ def rays(camera: Intrinsics, xy: Points) -> Points:
     """For image positions from 0 to 1, the points at a depth of 1 in the camera's frame."""
     x = (xy[:, 0] * camera.width - 0.5 - camera.cx) / camera.fx
     y = (xy[:, 1] * camera.height - 0.5 - camera.cy) / camera.fy
-    stretch = 1.0
+    stretch, squares = 1.0, x * x + y * y
     for _ in range(_UNDISTORTING_ROUNDS if camera.k1 else 0):
-        stretch = _stretch(camera, x / stretch, y / stretch)
+        stretch = _stretch(camera, squares / stretch**2)
     return np.stack([x / stretch, y / stretch, np.ones(len(xy))], axis=1)
 
 
@@ -51,18 +51,19 @@ def grid_rays(camera: Intrinsics, shape: tuple[int, ...]) -> Floats:
     return found
 
 
-def _stretch(camera: Intrinsics, x: Points, y: Points) -> Any:
-    """By radial distortion."""
+def _stretch(camera: Intrinsics, squares: Points) -> Any:
+    """By radial distortion, at these squares of the distance from the axis."""
     if not camera.k1:
         return 1.0
-    bend = camera.k1 * np.minimum(x * x + y * y, 1 / abs(camera.k1))  # or it would overflow
+    bend = camera.k1 * np.minimum(squares, 1 / abs(camera.k1))  # or it would overflow
     return 1 + bend + K2_SHARE * bend**2
 
 
 def magnification(camera: Intrinsics, x: Points, y: Points) -> Points:
     """By which distortion enlarges a small thing on these rays."""
-    bend = (camera.k1 * (x * x + y * y)).clip(-1, 1)
-    return np.asarray(np.sqrt(_stretch(camera, x, y) * (1 + 3 * bend + 5 * K2_SHARE * bend**2)))
+    squares = x * x + y * y
+    bend = (camera.k1 * squares).clip(-1, 1)
+    return np.asarray(np.sqrt(_stretch(camera, squares) * (1 + 3 * bend + 5 * K2_SHARE * bend**2)))
 
 
 def depth_at(depth_m: Floats, xy: Points) -> Floats:
@@ -79,7 +80,7 @@ def back_project(camera: Intrinsics, depth_m: Floats, xy: Points) -> Floats:
 def project(camera: Intrinsics, points: Points) -> Points:
     """Image positions from 0 to 1 for points in front of the camera, in its frame."""
     x, y = points[:, :2].T / points[:, 2].clip(1e-3)
-    stretch = _stretch(camera, x, y)
+    stretch = _stretch(camera, x * x + y * y)
     x = (x * stretch * camera.fx + camera.cx + 0.5) / camera.width
     y = (y * stretch * camera.fy + camera.cy + 0.5) / camera.height
     return np.stack([x, y], axis=1)

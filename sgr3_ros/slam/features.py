@@ -69,7 +69,7 @@ def match(a: Descriptors, b: Descriptors, possible: Mask | None = None) -> tuple
         return np.empty(0, np.intp), np.empty(0, np.intp)
     cosines, rows = _vectors(a) @ _vectors(b).T, np.arange(len(a))
     if possible is not None:
-        cosines = np.maximum(cosines * possible, np.float32(_STRANGER))
+        np.multiply(cosines, possible, out=cosines).clip(_STRANGER, out=cosines)
     best = cosines.argmax(axis=1)
     peaks = cosines[rows, best]
     mutual = peaks >= cosines.max(axis=0)[best]

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import gtsam
 import numpy as np
-from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from sgr3_ros.core.frame import Pose
@@ -64,6 +63,7 @@ class Reprojection:
         """The first `fixed` poses stay as they are."""
         self._view, self._poses, self._fixed = features.view, np.array(poses), fixed
         self._calibrates = calibrates
+        self._in_view = [np.flatnonzero(self._view == place) for place in range(fixed, len(poses))]
         _, self._first, self._point = np.unique(features.point, True, True)
         self._lens, self._xy, self._seen = lens, features.xy, _optics(lens, features.xy)
         is_read = np.isfinite(features.depth_m)
@@ -157,31 +157,48 @@ class Reprojection:
         """The information and the gradient of the poses and the lens (Schur's complement)."""
         errors, by_ray, by_point = self._linear
         self._weights = weights = _cauchy(errors)[0]
-        used = np.flatnonzero((self._view >= self._fixed) | self._calibrates)
-        by_ray, roots = by_ray.take(used, axis=2), np.sqrt(weights.take(used, axis=1))
-        turning = np.cross(by_ray, self._ray.take(used, axis=1)[None], axis=1)
-        by_pose = np.hstack([turning, -by_ray * self._points[2, self._point[used]]])
-        free = np.flatnonzero(self._view[used] >= self._fixed)
-        places = 6 * (self._view[used[free], None] - self._fixed) + np.arange(6)
-        rows = np.zeros((len(used), len(errors), self._size + 1))
-        rows[free[:, None], :, places] = (by_pose * roots[:, None]).T[free]
+        roots = np.sqrt(weights)[:, None]
+        by_all = errors[:, None]
         if self._calibrates:
-            rows[:, :2, -3:-1] = (self._by_lens(errors[:2]) * roots[:2]).T
-        rows[..., -1] = (errors.take(used, axis=1) * roots).T
-        flat = rows.reshape(-1, self._size + 1)
-        blocks = (by_point.take(used, axis=2) * roots[:, None]).T
-        ends = np.r_[np.searchsorted(used, self._first), len(used)]
-        shared = sparse.bsr_array((blocks, np.arange(len(used)), ends)) @ flat
+            by_all = np.hstack([self._by_lens(errors), by_all])
+        by_all, by_own = by_all * roots, by_point * roots
         spread, gradient = self._normal(self._points, errors, by_point, weights)
-        shared[:, -1] = gradient.T.ravel()
-        carried = spread.T @ shared.reshape(len(self._first), 3, -1)
-        reduced = flat.T @ flat - shared.T @ carried.reshape(shared.shape)
+        poses = self._size + 1 - by_all.shape[1]
+        direct = np.zeros((self._size + 1,) * 2)
+        shared = np.zeros((len(self._first), 3, self._size + 1))
+        direct[poses:, poses:] = np.tensordot(by_all, by_all, ((0, 2), (0, 2)))
+        shared[..., poses:] = np.add.reduceat(
+            np.einsum("kin,kjn->ijn", by_own, by_all), self._first, 2
+        ).transpose(2, 0, 1)
+        shared[..., -1] = gradient.T
+
+        # A feature depends on one pose, and a point has one feature in each view.
+        free = np.concatenate(self._in_view)
+        by_ray, by_all, by_own = (x.take(free, axis=2) for x in (by_ray * roots, by_all, by_own))
+        turning = np.cross(by_ray, self._ray.take(free, axis=1)[None], axis=1)
+        by_pose = np.hstack([turning, -by_ray * self._points[2, self._point[free]]])
+        places = 6 * (self._view[free, None] - self._fixed) + np.arange(6)
+        shared[self._point[free, None], :, places] = np.einsum("kin,kjn->nji", by_own, by_pose)
+        rows = np.hstack([by_pose, by_all]).transpose(2, 0, 1).copy()
+        ends = np.cumsum([len(own) for own in self._in_view])[:-1]
+        for at, own in zip(range(0, poses, 6), np.split(rows, ends), strict=True):
+            flat = own.reshape(-1, own.shape[2])
+            block, pose = flat[:, :6].T @ flat, slice(at, at + 6)
+            direct[pose, pose], direct[pose, poses:] = block[:, :6], block[:, 6:]
+            direct[poses:, pose] = block[:, 6:].T
+
+        carried = (spread.T @ shared).reshape(-1, self._size + 1)
+        reduced = direct - shared.reshape(carried.shape).T @ carried
         return reduced[:-1, :-1], reduced[:-1, -1]
 
     def _by_lens(self, errors: Points) -> Points:
         nudged = [_optics(changed(self._now, _NUDGE * axis), self._xy) for axis in np.eye(2)]
         slopes, gain = (np.array(nudged) - self._seen) / _NUDGE, self._seen[2]
-        return np.asarray(slopes[:, 2:] / gain * errors - slopes[:, :2] * gain / NOISE_PX)
+        found = np.zeros((len(errors), 2, len(gain)))
+        found[:2] = (slopes[:, 2:] / gain * errors[:2] - slopes[:, :2] * gain / NOISE_PX).swapaxes(
+            0, 1
+        )
+        return found
 
 
 def _optics(lens: Intrinsics, xy: Points) -> Points:

@@ -93,7 +93,9 @@ def possible(a: Landmarks, b: Points, a_from_b: Pose, noise: float) -> NDArray[n
     there, whiten, _ = _whitening(a, a_from_b, noise)
     lines = np.dstack([whiten, -whiten @ there.rays[:, :2, None]]).astype(np.float32)
     along, across = (b.astype(np.float32) @ lines[:, axis].T for axis in range(2))
-    return np.asarray(along * along + across * across < _INLIER**2)
+    along *= along  # in place, since each has half a million numbers
+    along += np.square(across, out=across)
+    return np.asarray(along < _INLIER**2)
 
 
 def _whitening(a: Landmarks, a_from_b: Pose, noise: float) -> tuple[Landmarks, Points, Points]:

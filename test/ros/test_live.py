@@ -179,6 +179,19 @@ class TestOneRobot:
         assert rig.call("flush").success
         assert mapped(rig) == [1, 2, 3, 4, 5]
 
+    def test_flush_waits_for_a_frame_that_a_full_backlog_keeps_at_the_door(self, rig):
+        rig.script(generation={"away": True}, keyframes={"delay_s": 1.5})
+        for number in (1, 2, 3):
+            rig.show(number)
+        for number in (4, 5):  # the second comes while the first is judged
+            before = rig.value("camera", "sent")
+            rig.publish(image_message(numbered(number)))
+            rig.until(lambda before=before: rig.value("camera", "sent") > before)
+        rig.until(lambda: rig.value("keyframes", "backlog") == 4)
+        rig.script(keyframes={"delay_s": 1.5})
+        assert rig.call("flush").success
+        assert mapped(rig) == [1, 2, 3, 4, 5]
+
     def test_settings_are_parameters(self, rig):
         names = ["windows.size", "keyframes.threshold"]
         values = rig.call("/robot1/window_node/get_parameters", GetParameters, names=names).values

@@ -160,22 +160,34 @@ class KeyFrameNode(StageNode):
                 return True
             return _is_covered(newest, self._taken) or self._newest.run != newest.run
 
-        with self._lock:
-            judged = self._lock.wait_for(lambda: is_judged() or self._is_full(), timeout_s)
-            keys = self._spool.keys()
-            self._flushes.append(keys)
-        self.report()
+        flushed: set[FrameKey] = set()
+        is_last = False
+        while not is_last:  # a full backlog has to make room for those frames first
+            with self._lock:
+                if not self._lock.wait_for(
+                    lambda: is_judged() or self._is_full(), end_s - time.monotonic()
+                ):
+                    raise Sgr3Error(
+                        f"After {timeout_s:g} s, the filter has not seen all frames yet."
+                    )
+                is_last, keys = is_judged(), self._spool.keys()
+            self._await_mapping(keys, end_s)
+            flushed.update(keys)
+        return f"Flushed {len(flushed)} key frames."
 
+    def _await_mapping(self, keys: list[FrameKey], end_s: float) -> None:
         def is_done() -> bool:
             is_stored = set(keys).isdisjoint(self._spool.keys())
             return is_stored and not self.peers["generation"].status.behind
 
         with self._lock:
+            self._flushes.append(keys)
+        self.report()
+        with self._lock:
             done = self._lock.wait_for(is_done, end_s - time.monotonic())
             self._flushes.remove(keys)
             left = len(set(keys).intersection(self._spool.keys()))
-        if not judged:
-            raise Sgr3Error(f"After {timeout_s:g} s, the filter has not seen all frames yet.")
+        timeout_s = self.settings.nodes.flush_timeout_s
         if left:
             raise Sgr3Error(
                 f"After {timeout_s:g} s, {left} of {len(keys)} key frames are not in the map yet. "
@@ -186,7 +198,6 @@ class KeyFrameNode(StageNode):
                 f"The key frames are in the map, but after {timeout_s:g} s graph.json is not "
                 "written yet. /diagnostics says what holds it up."
             )
-        return f"Flushed {len(keys)} key frames."
 
     def status(self) -> dict[str, Any]:
         taken = self._taken  # read first: whatever was taken by now is in the backlog below
