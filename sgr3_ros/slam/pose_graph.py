@@ -89,7 +89,7 @@ def held(node: int, pose: Pose, *, place: bool = True, scale: bool = True) -> Pr
     return Prior(node, pose, 1.0, _HELD * np.diag([*[place] * 6, scale]).astype(float))
 
 
-class Solution:
+class _Graph:
     def __init__(
         self, poses: Mapping[int, Pose], edges: Sequence[Edge], priors: Sequence[Prior]
     ) -> None:
@@ -113,11 +113,45 @@ class Solution:
             noise = _noise(weights, may_be_wrong)
             factor = gtsam.PriorFactorSimilarity3(node, _similarity(pose, growth), noise)
             self._add(factor, may_be_wrong)
+
+    def _add(self, factor: gtsam.NonlinearFactor, may_be_wrong: bool) -> None:
+        self._graph.add(factor)
+        if not may_be_wrong:
+            self._firm.add(factor)
+
+
+class Forecast(_Graph):
+    """One linear step over what cannot be wrong. It takes a fortieth of the time of a `Solution`
+    that cannot be reached, and gives much the same strain."""
+
+    def __init__(
+        self, poses: Mapping[int, Pose], edges: Sequence[Edge], priors: Sequence[Prior]
+    ) -> None:
+        super().__init__(
+            poses,
+            [e for e in edges if not e.may_be_wrong],
+            [p for p in priors if not p.may_be_wrong],
+        )
+
+    def added_strain(self, by: Edge) -> float:
+        """The χ² by which one of its edges raises the present strain, at the least."""
+        linear = self._graph.linearize(self._start)
+        before = self._firm.error(self._start) - by.factor.error(self._start)
+        return 2 * float(linear.error(linear.optimize(gtsam.EliminateQR)) - before)
+
+
+class Solution(_Graph):
+    def __init__(
+        self, poses: Mapping[int, Pose], edges: Sequence[Edge], priors: Sequence[Prior]
+    ) -> None:
+        super().__init__(poses, edges, priors)
         options = gtsam.LevenbergMarquardtParams()
         options.setMaxIterations(_ROUNDS)
         options.setRelativeErrorTol(1e-3)
         options.setLinearSolverType("MULTIFRONTAL_QR")  # Cholesky refuses weights this far apart
-        self._values = gtsam.LevenbergMarquardtOptimizer(self._graph, start, options).optimize()
+        self._values = gtsam.LevenbergMarquardtOptimizer(
+            self._graph, self._start, options
+        ).optimize()
         solved = {node: self._values.atSimilarity3(node) for node in poses}
         self.poses = {node: _rigid(each) for node, each in solved.items()}
         self.growths = {node: float(each.scale()) for node, each in solved.items()}
@@ -126,9 +160,6 @@ class Solution:
     def strain(self) -> float:
         """The χ² of all that cannot be wrong."""
         return 2 * float(self._firm.error(self._values))
-
-    def strain_at_start(self, but_for: Edge) -> float:
-        return 2 * float(self._firm.error(self._start) - but_for.factor.error(self._start))
 
     def misfit(self, edge: Edge) -> float:
         a, b = self.poses[edge.a], self.poses[edge.b].copy()
@@ -148,11 +179,6 @@ class Solution:
         factors = splu((jacobian.T @ jacobian).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
         variances = np.abs(factors.solve(units)[at])
         return {node: float(np.interp(node, asked, variances) ** 0.5) for node in nodes}
-
-    def _add(self, factor: gtsam.NonlinearFactor, may_be_wrong: bool) -> None:
-        self._graph.add(factor)
-        if not may_be_wrong:
-            self._firm.add(factor)
 
 
 def _noise(weights: Pose, may_be_wrong: bool) -> noiseModel.Base:

@@ -20,6 +20,9 @@ _STEP = 0.04
 """Depth that bends by this share from cell to cell has a step."""
 _MIN_STEPS = 0.01
 """With steps on a smaller share of its cells, depth fits any picture."""
+_ACROSS = 0.2
+"""So it does if a smaller share of them runs across the rest: a door's edge fits any upright line.
+Nine in ten real frames have over 0.3."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Fit:
     def __init__(self, image: Image, depth_m: Floats) -> None:
         self._size = _WIDTH, max(round(_WIDTH * image.shape[0] / image.shape[1]), 1)
         self._steps = _steps(cv2.resize(depth_m, self._size, interpolation=cv2.INTER_NEAREST_EXACT))
-        self.can_tell = bool(self._steps.mean() >= _MIN_STEPS)
+        self.can_tell = bool(self._steps.mean() >= _MIN_STEPS and _across(self._steps) >= _ACROSS)
         self._edges = _ridges(_edges(image, self._size))
 
     def near(self, registration: Registration) -> float:
@@ -104,6 +107,13 @@ def _steps(depth_m: Any) -> Any:
     inverse = np.where(is_known, inverse, cv2.dilate(inverse, around))
     bends = np.abs(cv2.Laplacian(inverse, cv2.CV_32F)) / inverse.clip(1e-3) / _STEP
     return (bends - 1).clip(0, 1) * (cv2.erode(inverse, around) > 0)
+
+
+def _across(lines: Any) -> float:
+    """The share of their slopes that is square to the main direction."""
+    slopes = np.reshape(np.gradient(_ridges(lines)), (2, -1))
+    energies = np.linalg.eigvalsh(slopes @ slopes.T)
+    return float(energies[0] / energies.sum())
 
 
 def _edges(image: Image, size: tuple[int, int]) -> Any:

@@ -15,6 +15,7 @@ from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.mapping.shape import floor_box
 from sgr3_ros.perception import outlining
 from sgr3_ros.perception.naming import Named, Namer
+from sgr3_ros.slam.registration import Fit
 
 
 def things(graph):
@@ -241,3 +242,15 @@ def test_only_what_may_hang_is_held_by_the_wall_beside_it(mapped, label, hangs):
     graph = mapped(room, around(6, 2.0, (2.9, 0, 1), (140, 230)))
     assert things(graph) == [label]
     assert any((a, b) == (label, "wall") for a, _, b in triplets(graph)) == hangs
+
+
+def test_the_one_edge_of_a_door_does_not_say_where_depth_belongs():
+    image, depth_m = np.full((192, 320, 3), 200, np.uint8), np.full((192, 320), 1, np.float32)
+    image[:, 270:], image[:, 285:], depth_m[:, 285:] = (
+        120,
+        115,
+        3,
+    )  # the frame's near side is clearer
+    assert not Fit(image, depth_m).can_tell
+    image[100:, :150], depth_m[100:, :150] = 40, 0.6
+    assert Fit(image, depth_m).can_tell

@@ -41,6 +41,9 @@ _PLAUSIBLE = 2 * GATE
 """The χ² that each loop may add to the path: twice the gate, as a tracker's errors have tails."""
 _MOST_WITNESSES = 4
 """More loops at one place prove no more, since a room's twin gives as many."""
+_LINEAR = 4
+"""A linear forecast may overstate the strain by this factor. That of a room's twin is ten times the
+limit and more."""
 _START_M = 0.3
 """The sigma of a submap's first pose. SLAM keeps its origin: long paths bend, short ones move."""
 _TOLD_M = 0.3
@@ -191,12 +194,10 @@ def _try(map: Map, newest: MapKeyFrame, edge: Edge, why: str, gain: int) -> bool
     keyframes = map.keyframes.of_submap(newest.piece)
     problem, hold = Problem(map, keyframes), _newest_held(keyframes)
     start = _start(keyframes[0]) if hold and not is_odometry(newest.given_frame) else []
-    after, most = problem.solve([edge], start, hold=hold), _PLAUSIBLE * _MOST_WITNESSES
-    if (
-        after.strain - after.strain_at_start(edge) > most
-    ):  # a room's twin ends here, in half the time
+    most = _PLAUSIBLE * _MOST_WITNESSES
+    if problem.least_strain(edge, start, hold) > _LINEAR * most:
         return False
-    before = problem.solve([], start, hold=hold)
+    before, after = (problem.solve(edges, start, hold=hold) for edges in ([], [edge]))
     if (strain := after.strain - before.strain) > most:
         return False
     loops = [x for x in map.loops.of(after.poses) if {x.a, x.b} <= after.poses.keys()]

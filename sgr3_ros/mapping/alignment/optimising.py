@@ -14,7 +14,7 @@ from sgr3_ros.mapping.alignment.factors import edges_to, is_an_echo, loop_edge, 
 from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Submap
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.drift import floor
-from sgr3_ros.slam.pose_graph import Edge, Prior, Solution, held, weights_of
+from sgr3_ros.slam.pose_graph import Edge, Forecast, Prior, Solution, held, weights_of
 from sgr3_ros.slam.scale import USUAL_DEPTH_M
 
 RECENT = 12
@@ -48,6 +48,15 @@ class Problem:
     ) -> Solution:
         """With further factors. `hold` are the key frames that keep their places, if not those
         that the robot's poses hold."""
+        return Solution(*self._with(edges, priors, hold))
+
+    def least_strain(self, edge: Edge, priors: Sequence[Prior], hold: Collection[int]) -> float:
+        """The χ² that a further edge would add."""
+        return Forecast(*self._with([edge], priors, hold)).added_strain(edge)
+
+    def _with(
+        self, edges: Sequence[Edge], priors: Sequence[Prior], hold: Collection[int] | None
+    ) -> tuple[dict[int, Pose], list[Edge], list[Prior]]:
         keys = {*self._fixed, *(keyframe.id for keyframe in self.free)}
         poses = {key: np.asarray(self._map.keyframes[key].pose) for key in sorted(keys)}
         hold = {k.id for k in self.free if k.is_held} if hold is None else hold
@@ -57,7 +66,7 @@ class Problem:
         priors += [held(key, poses[key], scale=False) for key in hold]
         if not self._fixed:
             priors += self._gauge(poses, is_placed=bool(hold))
-        return Solution(poses, edges, priors)
+        return poses, edges, priors
 
     def apply(self, solution: Solution, hold: Collection[int] | None = None) -> list[MapKeyFrame]:
         """Gives the key frames that have moved."""
