@@ -89,6 +89,7 @@ class Lifter:
         self._is_level = keyframe.pose is not None
         self._z, self._error = view.image.depth_m.ravel(), view.image.error.ravel()
         self._is_usable = np.isfinite(self._z) & (self._error <= USABLE)
+        self._is_measured = view.image.is_measured.ravel()
         self._points, self._sigma_m = view.points(np.arange(len(self._z)))
         nearest = cv2.erode(np.nan_to_num(view.image.depth_m, nan=np.inf), _AROUND)
         self._is_edge = nearest.ravel() < (1 - _EDGE) * self._z
@@ -133,13 +134,17 @@ class Lifter:
         return np.asarray(cells)
 
     def _is_near(self, detection: Detection, cells: Indexes, distance_m: float) -> Mask:
-        """A flat thing that is seen at a slant goes on in its plane, if a depth camera shows it."""
-        is_near = np.abs(self._z[cells] - distance_m) < self._deep_m(detection, distance_m)
-        if is_near.sum() < _MIN_CELLS or is_near.all():
-            return np.asarray(is_near)
-        plane = Plane.through(self._points[evenly(cells[is_near], _POINTS)])
-        is_on = np.abs(plane.off(self._points[cells])) < _PLANE_M
-        return np.asarray(is_near | (is_on & (is_on.mean() > _FLUSH) & (self._error[cells] == 0)))
+        """A mask's surface that is mostly near goes on up to a step in its depth, as a bed does
+        from its foot."""
+        apart_m = np.abs(self._z[cells] - distance_m)
+        is_near = np.asarray(apart_m < self._deep_m(detection, distance_m))
+        if detection.outline is None or not (usual_m := usual_size_m(detection.label)):
+            return is_near
+        is_smooth = np.zeros(self._view.image.shape, np.uint8)
+        is_smooth.ravel()[cells] = self._is_measured[cells] & ~self._is_edge[cells]
+        parts = cv2.connectedComponents(is_smooth, connectivity=4)[1].ravel()[cells]
+        is_own = 2 * np.bincount(parts, is_near) > np.bincount(parts)
+        return np.asarray(is_near | ((parts > 0) & is_own[parts] & (apart_m < usual_m)))
 
     def _deep_m(self, detection: Detection, distance_m: float) -> float:
         corners = rays(self._view.camera, np.reshape(detection.box, (2, 2)))

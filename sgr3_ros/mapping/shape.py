@@ -23,8 +23,10 @@ _AGREED, _BEST = 0.5, 0.8
 """A voxel needs this share of its views' votes, or to be above this quantile of the shares."""
 _OUTSHONE = 0.1
 """Nor does it stay with under this share of the support that most of the others have."""
-_GAP_SHARE, _GAP_M = 0.1, 0.06
-"""Parts that lie farther apart than this share of the diagonal are not one thing."""
+_GAP_SHARE, _GAP_M = 0.1, (0.06, 0.15)
+"""Parts that lie farther apart than this share of the diagonal are not one thing. The gap is at
+least the depth's noise, and at most what parts a sofa from the table before it."""
+_LONGEST_M = 6.0
 _STRAYS = 0.003
 """The share of the voxels left outside each face."""
 _HEADINGS, _FOLLOWS_WALLS, _PADDING_M = 24, 0.75, 0.1
@@ -61,7 +63,7 @@ def agreed_voxels(sights: Sequence[Sight]) -> Points:
         voxels = np.floor(points[surest] / max(diagonal_m / _VOXELS, _FINEST_M)).astype(np.int64)
         surest = surest[np.unique(voxels @ (1, 1 << 20, 1 << 40), return_index=True)[1]]
         points = _voted(points[surest], errors_m[surest], sights)
-    points = points[_largest_part(points, max(_GAP_SHARE * diagonal_m, _GAP_M))]
+    points = points[_largest_part(points, float(np.clip(_GAP_SHARE * diagonal_m, *_GAP_M)))]
     return np.asarray(points[evenly(np.arange(len(points)), _KEPT)], np.float32)
 
 
@@ -89,7 +91,7 @@ def _voted(points: Points, errors_m: Points, sights: Sequence[Sight]) -> Points:
 
 
 def _largest_part(points: Points, gap_m: float) -> Mask:
-    reach = int(2 / _GAP_SHARE)
+    reach = int(_LONGEST_M / _GAP_M[1])
     cells = np.floor((points - np.median(points, axis=0)) / gap_m).clip(-reach, reach).astype(int)
     cells -= cells.min(axis=0)
     grid = np.zeros(cells.max(axis=0) + 1, bool)

@@ -39,7 +39,8 @@ _FIRST_SWERVE, _LEAST_SWERVE, _TAILS = 0.05, 0.002, 2.0
 """How far steps differ from the expected ones is learnt, in radians and in shares of the depth: a
 robot's hardly do but about one axis. A few differ by far more, so the sigma is a multiple."""
 _CONVINCING, _SURPRISE = 40, 4.0
-"""Fewer points than this, on a bare wall, are not believed if they say so many sigmas otherwise."""
+"""Fewer points than this, on a bare wall, are not believed if they say so many sigmas otherwise.
+Nor do they find a lost camera, which may be anywhere: two dozen on a tiled floor were 44° off."""
 _AGREES, _MEMORY = 0.3, 5
 """The robot's poses are used while they tell the last steps to within this share."""
 _LONG_MEMORY = 60
@@ -63,7 +64,7 @@ class Odometry:
         self._seen_s = first.stamp_s
         self._given_off, self._typical = 0.0, first.usual
 
-    def add(self, view: View, *, may_coast: bool) -> bool:
+    def add(self, view: View, *, is_lost: bool = False) -> bool:
         """Place a view. False if nothing says where it is, and then nothing has changed."""
         last, lens = self.views[-1], self._calibration.lens
         if np.trace(last.drift) * last.usual**2 > _LONGEST or last.usual**-2 > _LONGEST:
@@ -77,7 +78,8 @@ class Odometry:
         motion = find_motion(known, seen, noise, [step, np.eye(4)]) if len(rows) else None
         if motion is not None and motion.inliers.mean() < _MOST:
             motion = self._second_opinion(motion, known, seen, noise, step)
-        is_seen = motion is not None and motion.inliers.sum() >= max(_ENOUGH, len(rows) / 5)
+        enough = _CONVINCING if is_lost else _ENOUGH
+        is_seen = motion is not None and motion.inliers.sum() >= max(enough, len(rows) / 5)
         view.swerve = _TAILS * self._swerve / np.repeat([1, last.usual], 3)
         is_rich = min(len(view.descriptors), len(last.descriptors)) > _RICH
         if is_seen and motion and motion.inliers.sum() < _CONVINCING and not is_rich:
@@ -85,7 +87,7 @@ class Odometry:
             is_seen = np.abs(off[:3]).max() < _SURPRISE * (1 + last.blind)
         if not is_seen:
             is_long = not 0 <= view.stamp_s - self._seen_s <= _COAST_S
-            if is_rich or not may_coast or (is_long and given is None):
+            if is_rich or is_lost or (is_long and given is None):
                 return False
             motion = motion_at(known, seen, step, 3 * noise)
         assert motion

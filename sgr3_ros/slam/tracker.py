@@ -206,10 +206,10 @@ class Tracker:
         )
 
     def _place(self, view: View) -> bool:
-        if self._lost and self._lost.add(view, may_coast=False):
+        if self._lost and self._lost.add(view, is_lost=True):
             self._run, self._lost = self._lost, None
             return True
-        return bool(self._run and self._run.add(view, may_coast=True))
+        return bool(self._run and self._run.add(view))
 
     def _start_run(self, view: View) -> None:
         assert self._frame

@@ -12,11 +12,11 @@ from itertools import islice
 
 import gtsam
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from sgr3_ros.core.frame import Pose
 from sgr3_ros.core.geometry import Points, level_axes, turn_between
 from sgr3_ros.core.values import Vector
+from sgr3_ros.core.vectors import unit
 from sgr3_ros.mapping.evidence import Loop, MapKeyFrame, Tracking
 from sgr3_ros.mapping.map import Map
 from sgr3_ros.slam.convention import Convention, Given
@@ -222,7 +222,7 @@ def _walls(map: Map, keyframe: MapKeyFrame) -> Edge | None:
         return None
     pose, weights = np.array(keyframe.pose), np.zeros((7, 7))
     off = turn_off_walls(map, first, keyframe, np.array(own.walls))
-    pose[:3, :3] = pose[:3, :3] @ Rotation.from_rotvec(-off * np.array(own.up)).as_matrix()
+    pose[:3, :3] = pose[:3, :3] @ gtsam.Rot3.Expmap(-off * np.array(own.up)).matrix()
     weights[0, :3] = np.array(own.up) / WALL_SIGMA
     return Edge(first.id, keyframe.id, np.linalg.inv(first.pose) @ pose, 1.0, weights)
 
@@ -248,11 +248,16 @@ def _tilt(
     keyframe: MapKeyFrame, up: Points, information: Pose, world_up: Vector, may_be_wrong: bool
 ) -> Prior:
     pose, weights = np.array(keyframe.pose), np.zeros((7, 7))
-    turn, _ = Rotation.align_vectors([world_up @ pose[:3, :3]], [up])
-    pose[:3, :3] = pose[:3, :3] @ turn.as_matrix()
+    pose[:3, :3] = pose[:3, :3] @ _turn_onto(unit(up), unit(world_up @ pose[:3, :3]))
     values, axes = np.linalg.eigh(information)
     weights[:3, :3] = axes.T * np.sqrt(values.clip(0))[:, None]
     return Prior(keyframe.id, pose, 1.0, weights, may_be_wrong)
+
+
+def _turn_onto(a: Points, b: Points) -> Pose:
+    """The least, for unit vectors. SciPy's takes ten times as long."""
+    skew = np.outer(b, a) - np.outer(a, b)
+    return np.asarray(np.eye(3) + skew + skew @ skew / max(1 + a @ b, 1e-9))
 
 
 def _scales(

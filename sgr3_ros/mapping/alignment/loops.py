@@ -6,7 +6,8 @@ that is where the robot believes itself to be.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -141,8 +142,9 @@ def close_loop(map: Map, keyframe: MapKeyFrame) -> None:
     best = max(own, key=lambda loop: loop.support)
     nearest = min(own, key=lambda x: shift_m(np.asarray(keyframe.pose), _where(map, x)))
     is_rival = not is_within_reach(_where(map, best), _where(map, nearest))
-    if not _close(map, keyframe, best) and is_rival:
-        _close(map, keyframe, nearest)
+    problem = cache(lambda: Problem(map, map.keyframes.of_submap(keyframe.piece)))
+    if not _close(map, keyframe, best, problem) and is_rival:
+        _close(map, keyframe, nearest, problem)
 
 
 def _where(map: Map, loop: Loop) -> Pose:
@@ -150,7 +152,7 @@ def _where(map: Map, loop: Loop) -> Pose:
     return np.asarray(np.asarray(map.keyframes[loop.a].pose) @ loop_edge(map, loop).a_from_b)
 
 
-def _close(map: Map, keyframe: MapKeyFrame, loop: Loop) -> bool:
+def _close(map: Map, keyframe: MapKeyFrame, loop: Loop, problem: Callable[[], Problem]) -> bool:
     other, edge = map.keyframes[loop.a], loop_edge(map, loop, may_be_wrong=False)
     poses = np.asarray(keyframe.pose), _where(map, loop)
     is_localised = keyframe.is_held and not is_odometry(keyframe.given_frame)
@@ -159,7 +161,7 @@ def _close(map: Map, keyframe: MapKeyFrame, loop: Loop) -> bool:
         is_closed = False
     else:
         why = f"a known place lay {shift_m(*poses):.1f} m off" * (shift_m(*poses) > _TOLD_M)
-        is_closed = _try(map, keyframe, edge, why, 0 if loop.is_sure else SURE_SUPPORT)
+        is_closed = _try(map, problem(), edge, why, 0 if loop.is_sure else SURE_SUPPORT)
     if not is_closed and not is_near and loop.is_sure:
         tell_apart(map, keyframe, other)
     return is_closed
@@ -188,12 +190,11 @@ def tell_apart(map: Map, keyframe: MapKeyFrame, twin: MapKeyFrame) -> None:
                 map.keyframes.unlink(keyframe, other)
 
 
-def _try(map: Map, newest: MapKeyFrame, edge: Edge, why: str, gain: int) -> bool:
+def _try(map: Map, problem: Problem, edge: Edge, why: str, gain: int) -> bool:
     """A loop must not strain the path. With those that agree with it, it must have `gain` more
     matches than the loops that it breaks."""
-    keyframes = map.keyframes.of_submap(newest.piece)
-    problem, hold = Problem(map, keyframes), _newest_held(keyframes)
-    start = _start(keyframes[0]) if hold and not is_odometry(newest.given_frame) else []
+    hold, frame = _newest_held(problem.free), map.keyframes[edge.b].given_frame
+    start = _start(problem.free[0]) if hold and not is_odometry(frame) else []
     most = _PLAUSIBLE * _MOST_WITNESSES
     if problem.least_strain(edge, start, hold) > _LINEAR * most:
         return False

@@ -16,10 +16,12 @@ from sgr3_ros.mapping.derivation.labels import perceived
 from sgr3_ros.mapping.evidence import Track
 from sgr3_ros.mapping.map import Map
 
-_LEGS_M = ((0.8, 0.8), (0.3, 0.25))
+_LEGS_M = ((0.8, 0.8), (0.45, 0.25))
 """Legs and plinths are thin and often hidden. For a kind that stands on the floor in over this
 share of 3DSSG's rooms, the box reaches down across this much."""
-_SEAT_M, _SEAT_HEIGHT_M = 0.48, 0.4
+_SEAT_M, _SEAT_HEIGHT_M, _TABLE_HEIGHT_M = 0.48, 0.4, 0.73
+_CLEARLY = 1 / 3
+"""The share of its spots by which one side of a chair's back must differ from the other."""
 _HAS_A_BACK = ("chair", "sofa", "toilet")
 _FACES_THE_ROOM = ("storage", "appliance", "screen", "display", "picture", "mirror", "fireplace")
 _BACK, _OFF_CENTRE = 0.25, 0.15
@@ -89,7 +91,8 @@ def _lengthened(extent: Extent, axis: int, by_m: float) -> Extent:
 
 
 def _with_seat(map: Map, track: Track, submap: int, extent: Extent) -> Extent:
-    """A table may hide all but a chair's back. The seat is on the side that is not seen free."""
+    """A table may hide all but a chair's back. The seat is on the side that is not seen free,
+    or else on that of the table."""
     axis = int(extent.size[:2].argmin())
     if extent.size[axis] > _SEAT_M / 2 or extent.size[2] < _SEAT_HEIGHT_M:
         return extent
@@ -99,14 +102,18 @@ def _with_seat(map: Map, track: Track, submap: int, extent: Extent) -> Extent:
     spots[..., 2] = _SEAT_HEIGHT_M - extent.size[2] / 2
     points = spots.reshape(-1, 3) @ extent.axes.T + extent.centre
     keyframes = [k for key in map.keyframes_of(track) if (k := map.keyframes[key]).piece == submap]
-    views = filter(None, (map.volume.view(k) for k in keyframes[:: len(keyframes) // 8 + 1]))
-    is_free = np.any(
-        [np.zeros(len(points)), *(view.look(points).passes() for view in views)], axis=0
-    )
-    before, behind = is_free.reshape(2, -1).mean(axis=1)
-    if abs(before - behind) < 1 / 3:
-        return extent
-    return _lengthened(extent, axis, np.sign(before - behind) * (_SEAT_M - extent.size[axis]))
+    views = [view for k in keyframes[:: len(keyframes) // 8 + 1] if (view := map.volume.view(k))]
+    above = points + np.array([0, 0, _TABLE_HEIGHT_M - _SEAT_HEIGHT_M])
+    for sign, found in (
+        (-1, [view.look(points).passes() for view in views]),
+        (1, [view.look(above).meets() for view in views]),
+    ):
+        low, high = np.any([np.zeros(len(points)), *found], axis=0).reshape(2, -1).mean(axis=1)
+        if abs(high - low) >= _CLEARLY:
+            return _lengthened(
+                extent, axis, sign * np.sign(high - low) * (_SEAT_M - extent.size[axis])
+            )
+    return extent
 
 
 def floor_near(map: Map, keyframe_ids: Sequence[int], submap: int, point: Points) -> float | None:
