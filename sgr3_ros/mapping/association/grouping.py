@@ -35,7 +35,7 @@ _SIDE_BY_SIDE = -0.5
 _CAUTION = 0.1
 """A weight added to every pair, so that slight evidence is heard last."""
 _NEVER = -1e6
-_PART, _TWIN = 0.55, 0.75
+_PART, _TWIN = 0.7, 0.75
 """A group is a part if this share of it lies in better groups of its kind. With another kind, each
 must have this share in the other, or a book would join its shelf."""
 _TWO_THINGS = 1.0
@@ -43,6 +43,9 @@ _TWO_THINGS = 1.0
 _SLIGHT = 0.3
 """Furniture with this share of the support of another thing, on its very voxels, is a wrong box."""
 _MARGIN_M, _MARGIN_SHARE, _MOST_MARGIN_M = 0.03, 0.05, 0.08
+_OF_ERROR = 0.5
+"""Estimated depth has swollen the boxes already. With all its error added, a table takes in the
+chairs around it."""
 
 
 class _Group:
@@ -227,7 +230,7 @@ def _held(part: _Group, whole: _Group) -> Mask | None:
     assert ours
     assert theirs
     margin_m = min(_MARGIN_M + _MARGIN_SHARE * ours.diagonal, _MOST_MARGIN_M)
-    margin_m += max(ours.error_m, theirs.error_m)
+    margin_m += _OF_ERROR * max(ours.error_m, theirs.error_m)
     if is_transient(part.label) != is_transient(whole.label):
         return None
     if are_kin(part.label, whole.label):

@@ -41,7 +41,8 @@ def contact(subject: Extent, holder: Extent, holder_label: str, predicate: str =
         return 1.0
     is_smaller = subject.diagonal < _SMALLER * holder.diagonal
     is_inside = is_smaller and holder.holds(subject.points, slack_m / 2).mean() > _WITHIN
-    is_stated = predicate and predicate not in RESTING and gap_m < slack_m
+    is_above = subject.bottom > holder.centre[2]
+    is_stated = predicate and (is_above or predicate not in RESTING) and gap_m < slack_m
     return _UNSURE if is_inside or is_stated else 0.0
 
 
