@@ -122,7 +122,7 @@ class _Graph:
 
 class Forecast(_Graph):
     """One linear step over what cannot be wrong. It takes a fortieth of the time of a `Solution`
-    that cannot be reached, and gives much the same strain."""
+    that cannot be reached, and seldom overstates its strain."""
 
     def __init__(
         self, poses: Mapping[int, Pose], edges: Sequence[Edge], priors: Sequence[Prior]

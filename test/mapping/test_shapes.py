@@ -100,6 +100,21 @@ def test_a_chair_faces_away_from_its_back(mapped):
 
 
 @pytest.mark.slow
+def test_a_chair_of_which_only_the_back_shows_has_its_seat_under_the_table(mapped):
+    chair = Body("chair", [(0, 0.45, 0.45, 0.45, 0.04, 0.5)])
+    desk = Body("table", [(0, 0, 0, 1.4, 0.8, 0.75)])
+    item = named(mapped(Room(desk, chair), around(6, degrees=(240, 300))), "chair")
+    assert item.position[:2] == pytest.approx((0, 0.22), abs=0.06)
+
+
+@pytest.mark.slow
+def test_what_a_mask_takes_in_before_a_sofa_is_not_part_of_its_box(mapped):
+    sofa = Body("sofa", [(0, 0, 0, 2.4, 0.8, 0.8), (0, -0.85, 0, 0.3, 0.2, 0.4)])
+    item = named(mapped(Room(sofa), around()), "sofa")
+    assert sorted(item.size) == pytest.approx([0.8, 0.8, 2.4], abs=0.1)
+
+
+@pytest.mark.slow
 def test_what_sticks_up_from_a_table_is_a_thing(mapped):
     graph = mapped(Room(table(), Body("", [(0.2, 0, 0.75, 0.2, 0.2, 0.25)])), around())
     assert named(graph, "object").position == pytest.approx((0.2, 0, 0.88), abs=0.05)

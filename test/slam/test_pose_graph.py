@@ -9,7 +9,7 @@ from sgr3_ros.core.geometry import project, rays, transform
 from sgr3_ros.core.values import Intrinsics
 from sgr3_ros.slam.drift import adjoint
 from sgr3_ros.slam.loops import Described, by_features
-from sgr3_ros.slam.pose_graph import GATE, Edge, Solution, held, weights_of
+from sgr3_ros.slam.pose_graph import GATE, Edge, Forecast, Solution, held, weights_of
 
 CAMERA = Intrinsics(400, 400, 239.5, 179.5, 480, 360)
 
@@ -38,6 +38,16 @@ def test_a_loop_is_closed_all_along_its_way_in_heading_and_in_scale():
     assert solved.misfit(loop) < 1
     sigmas = solved.scale_sigmas([18, 36])
     assert sigmas[36] < 0.01 < sigmas[18]
+
+
+@pytest.mark.parametrize(("end", "is_true"), [(36, True), (12, False)])
+def test_a_forecast_tells_a_drifted_loop_from_a_look_alike(end, is_true):
+    _, poses, edges = ring(1.0, 1.0)
+    loop = Edge(0, end, np.eye(4), 1.0, 1000 * np.eye(7))
+    factors = poses, [*edges, loop], [held(0, poses[0])]
+    strain = Forecast(*factors).added_strain(loop)
+    assert 0 < strain < 1.5 * Solution(*factors).strain
+    assert (strain < 200) == is_true
 
 
 def test_wheels_give_metres_whatever_the_camera_makes_of_its_unit():

@@ -11,7 +11,10 @@ from support.stages import picture
 from sgr3_ros.core.frame import Frame, FrameKey
 from sgr3_ros.core.geometry import depth_at, turn_between
 from sgr3_ros.slam.body import covers
+from sgr3_ros.slam.bundle import View
+from sgr3_ros.slam.calibration import Calibration
 from sgr3_ros.slam.drift import in_own
+from sgr3_ros.slam.odometry import Odometry
 from sgr3_ros.slam.tracker import Tracker
 
 
@@ -91,6 +94,27 @@ def test_it_coasts_through_bare_frames_and_finds_its_run_again():
     assert records.pop(13).run != records[0].run
     assert len({record.run for record in records.values()}) == 1
     assert error_of({n: records[n] for n in records.keys() - {7, 8}}, poses, scaled=False)[0] < 0.02
+
+
+@pytest.mark.parametrize(
+    ("shared", "is_lost", "is_placed"), [(24, False, True), (24, True, False), (60, True, True)]
+)
+def test_it_takes_more_to_find_a_lost_camera_than_to_follow_one(shared, is_lost, is_placed):
+    dice, lens = np.random.default_rng(0), Calibration(None, (480, 360), (0.5, 0.5))
+    xy, descriptors = dice.random((200, 2)), dice.integers(0, 256, (200, 64), np.uint8)
+    first, second = (
+        View(
+            stamp_s=at,
+            xy=xy[:n],
+            ids=lens.new_ids(n),
+            descriptors=descriptors[:n],
+            depth_m=np.full(n, 2.0),
+            given=None,
+        )
+        for at, n in ((0, 200), (1, shared))
+    )
+    first.presume(0.5)
+    assert Odometry(first, "run", lens).add(second, is_lost=is_lost) == is_placed
 
 
 @pytest.mark.slow
