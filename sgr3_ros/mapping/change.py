@@ -12,6 +12,7 @@ from sgr3_ros.core.boxes import area, intersection, is_cut
 from sgr3_ros.core.geometry import Extent, Points, transform
 from sgr3_ros.core.ontology import STRUCTURE, is_transient
 from sgr3_ros.core.vectors import unit
+from sgr3_ros.graph.support import is_support
 from sgr3_ros.mapping.association.covisibility import confirms, relative_pose
 from sgr3_ros.mapping.association.likeness import Group, likeness
 from sgr3_ros.mapping.association.tracks import merge
@@ -40,6 +41,8 @@ _ONE_OF_TWO = 0.5
 _IN_SIGHT = 0.6
 _MISFIT = 0.15
 """Two visits' estimated depths differ by this share, so only what is nearer still hides a thing."""
+_STEPS = 50
+"""Along a line of sight: a hand's breadth each, across a room."""
 _KNOWN_SIDE, _FARTHER = np.radians(60), 1.8
 """Looks can be compared from so far round, and so many times as far off, as some sighting."""
 _PUT_WITHIN_M, _SEEN_BACK, _QUEUED_S = 0.3, 2, 10.0
@@ -245,12 +248,29 @@ def _is_empty(map: Map, group: Group, extent: Extent, keyframe: MapKeyFrame, vie
     # Depth cannot tell a book from the table under it, nor estimated depth much at all.
     if alike > _NOT_THERE or is_cut(box) or not _is_comparable(map, group, view, extent.centre):
         return 0.0
+    if not keyframe.has_depth_camera and _is_behind(map, group, extent, keyframe.piece, view):
+        return 0.0
     place = np.flatnonzero(patches.within(box, 0.5))
     if any(
         2 * np.isin(place, d.patches).sum() > len(place) for d in _newcomers(map, keyframe, group)
     ):
         return 0.0
     return 1.0 if alike < _NOTHING_LIKE and is_large and through > _THROUGH else _ONE_OF_TWO
+
+
+def _is_behind(map: Map, group: Group, extent: Extent, submap: int, view: View) -> bool:
+    """Another object than its holder. Estimated depth is too rough to show that a sofa hides what
+    lies just behind it."""
+    own = {map.track_of[detection.id] for detection in group.detections}
+    own |= {r.object_id for key in own for r in map.relations.outgoing(key) if is_support(r)}
+    line = np.linspace(view.pose[:3, 3], extent.centre, _STEPS)
+    line = line[~extent.holds(line, extent.error_m)]
+    near = (map.space.tracks_near(submap, line) - own) & map.objects.keys()
+    things = (map.tracks[key] for key in near if map.objects[key].label not in STRUCTURE)
+    boxes = filter(None, (map.space.extent(track, submap) for track in things))
+    return any(
+        box.holds(line, 0).any() and not box.holds(extent.centre[None], 0)[0] for box in boxes
+    )
 
 
 def _is_comparable(map: Map, group: Group, view: View, centre: Points) -> bool:

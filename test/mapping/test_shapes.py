@@ -12,7 +12,10 @@ from support.world import labels, named, triplets
 from sgr3_ros.core.boxes import overlap
 from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Observation, ObservedObject
+from sgr3_ros.mapping.association.likeness import Group
+from sgr3_ros.mapping.change import _is_behind
 from sgr3_ros.mapping.shape import floor_box
+from sgr3_ros.mapping.volume import View
 from sgr3_ros.perception import outlining
 from sgr3_ros.perception.naming import Named, Namer
 from sgr3_ros.slam.registration import Fit
@@ -156,6 +159,24 @@ def test_mapping_goes_on_from_boxes_if_the_mask_model_does_not_load(open_mapper,
     mapper.finish()
     assert things(mapper.graph) == ["cup", "table"]
     assert caplog.text.count("Objects get no masks") == 1
+
+
+@pytest.mark.slow
+def test_a_sofa_hides_what_is_behind_it_and_a_table_not_what_is_on_it(open_mapper):
+    sofa, bag = Body("sofa", [(0, 1.2, 0, 2, 0.7, 0.9)]), Body("bag", [(0, 1.8, 0, 0.3, 0.2, 0.3)])
+    room = Room(table(), cup(), sofa, bag)
+    mapper = open_mapper(room)
+    room.tour(mapper, around(12, 2.8, at=(0, 0, 0.3)))
+    map = mapper._map
+
+    def is_hidden(label, camera):
+        track = map.tracks[named(mapper.graph, label).id]
+        view, extent = View(None, None, looking(camera, (0, 0, 0))), map.space.extent(track, 1)
+        return _is_behind(map, Group.of(map, track), extent, 1, view)
+
+    assert is_hidden("bag", (0, -1, 1.5))
+    assert not is_hidden("bag", (0, 2.8, 1.5))
+    assert not is_hidden("cup", (0, -2, 0.6))
 
 
 @pytest.mark.slow
