@@ -35,7 +35,7 @@ _SIDE_BY_SIDE = -0.5
 _CAUTION = 0.1
 """A weight added to every pair, so that slight evidence is heard last."""
 _NEVER = -1e6
-_PART, _TWIN = 0.7, 0.75
+_PART, _TWIN = 0.55, 0.75
 """A group is a part if this share of it lies in better groups of its kind. With another kind, each
 must have this share in the other, or a book would join its shelf."""
 _TWO_THINGS = 1.0
