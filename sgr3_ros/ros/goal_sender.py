@@ -98,18 +98,20 @@ def _drive(node: Any, client: Any, pose: Any, say: Callable[[str], None]) -> Non
     from nav2_msgs.action import NavigateToPose
 
     asked = client.send_goal_async(NavigateToPose.Goal(pose=pose))
-    if not _spin(node, asked.done, _DISCOVERY_S):
-        raise Sgr3Error("Nav2 did not answer, so it is unknown whether it took the goal.")
-    if not (handle := asked.result()).accepted:
-        raise Sgr3Error("Nav2 rejected the goal. Its log says why.")
-    say("Nav2 accepted the goal. Ctrl-C cancels it.")
-    ended = handle.get_result_async()
     try:
+        if not _spin(node, asked.done, _DISCOVERY_S):
+            raise Sgr3Error("Nav2 did not answer, so it is unknown whether it took the goal.")
+        if not (handle := asked.result()).accepted:
+            raise Sgr3Error("Nav2 rejected the goal. Its log says why.")
+        say("Nav2 accepted the goal. Ctrl-C cancels it.")
+        ended = handle.get_result_async()
         while not _spin(node, ended.done, _LATE_S):
             if not _spin(node, lambda: ended.done() or client.server_is_ready(), _DISCOVERY_S):
                 raise Sgr3Error("Nav2 went away before the robot arrived.")
-    except KeyboardInterrupt:
-        is_heard = _spin(node, handle.cancel_goal_async().done, _LATE_S)
+    except KeyboardInterrupt:  # perhaps before Nav2 has answered
+        is_heard = _spin(node, asked.done, _LATE_S)
+        if is_heard and asked.result().accepted:
+            is_heard = _spin(node, asked.result().cancel_goal_async().done, _LATE_S)
         say("Asked Nav2 to stop." if is_heard else "Nav2 did not answer. The robot may drive on.")
         raise
     if (status := ended.result().status) != GoalStatus.STATUS_SUCCEEDED:

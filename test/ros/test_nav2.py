@@ -38,7 +38,7 @@ def test_acceptance_and_the_result_are_told(rig):
     built = build_messages(rig.folder)
     libraries = f"LD_LIBRARY_PATH={built}/lib:{os.environ.get('LD_LIBRARY_PATH', '')}"
     sourced = ["env", f"PYTHONPATH={built / SITE}:{os.environ['PYTHONPATH']}", libraries]
-    fates = ["succeed", "reject", "abort", "canceled"]
+    fates = ["succeed", "reject", "abort", "canceled", "canceled"]
     rig.run(*sourced, sys.executable, SUPPORT / "nav2_server.py", *fates)
     map_building(rig.map_dir)
 
@@ -52,6 +52,10 @@ def test_acceptance_and_the_result_are_told(rig):
     rig.until(lambda: rig.log.count("Nav2 accepted the goal") == 3)
     rig.interrupt(driving, 130)
     rig.until(lambda: "The goal has ended: canceled" in rig.log)
+    unanswered = send()
+    rig.until(lambda: rig.log.count("Asked for a goal") == 5)
+    rig.interrupt(unanswered, 130)
+    rig.until(lambda: rig.log.count("The goal has ended: canceled") == 2)
 
 
 def test_a_goal_in_another_frame_is_not_sent(rig):

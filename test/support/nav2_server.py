@@ -14,6 +14,7 @@ fates = sys.argv[1:]
 
 def decide(goal):
     print("Asked for a goal in", goal.pose.header.frame_id, flush=True)
+    time.sleep(0.5)
     return GoalResponse.REJECT if fates[0] == "reject" and fates.pop(0) else GoalResponse.ACCEPT
 
 
