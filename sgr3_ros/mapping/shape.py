@@ -26,7 +26,8 @@ _OUTSHONE = 0.1
 _GAP_SHARE, _GAP_M = 0.1, (0.06, 0.15)
 """Parts that lie farther apart than this share of the diagonal are not one thing. The gap is at
 least the depth's noise, and at most what parts a sofa from the table before it."""
-_LONGEST_M = 6.0
+_REACH = 40
+"""In gaps, from a thing's middle: 6 m at the widest. It bounds the grid that strays would swell."""
 _STRAYS = 0.003
 """The share of the voxels left outside each face."""
 _HEADINGS, _FOLLOWS_WALLS, _PADDING_M = 24, 0.75, 0.1
@@ -91,8 +92,7 @@ def _voted(points: Points, errors_m: Points, sights: Sequence[Sight]) -> Points:
 
 
 def _largest_part(points: Points, gap_m: float) -> Mask:
-    reach = int(_LONGEST_M / _GAP_M[1])
-    cells = np.floor((points - np.median(points, axis=0)) / gap_m).clip(-reach, reach).astype(int)
+    cells = np.floor((points - np.median(points, axis=0)) / gap_m).clip(-_REACH, _REACH).astype(int)
     cells -= cells.min(axis=0)
     grid = np.zeros(cells.max(axis=0) + 1, bool)
     grid[tuple(cells.T)] = True

@@ -43,8 +43,8 @@ _PLAUSIBLE = 2 * GATE
 _MOST_WITNESSES = 4
 """More loops at one place prove no more, since a room's twin gives as many."""
 _LINEAR = 4
-"""A linear forecast may overstate the strain by this factor. That of a room's twin is ten times the
-limit and more."""
+"""A linear forecast may overstate the strain by this factor. That of most look-alikes is ten times
+the limit, and the full solution judges the rest."""
 _START_M = 0.3
 """The sigma of a submap's first pose. SLAM keeps its origin: long paths bend, short ones move."""
 _TOLD_M = 0.3
