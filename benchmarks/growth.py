@@ -68,7 +68,8 @@ def _alone(copies: int) -> Cost:
 
 
 def measure() -> list[tuple[str, str, str, str]]:
-    _alone(1)  # records the models' outputs
+    for copies in (1, COPIES):  # records the models' outputs. Later copies keep some other frames
+        _alone(copies)
     one, many = _alone(1), _alone(COPIES)
     return [
         (f"{COPIES} houses: {name}", f"{a:.0f}", f"{b:.0f}", f"{b / a:.1f}× one")

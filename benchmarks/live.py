@@ -67,13 +67,14 @@ def _play(rig: Any, speed: int, offline: Counter[str]) -> list[Row]:
     placed_ns: dict[int, int] = {}
 
     def note(message: Any) -> None:
+        now_ns = time.time_ns()
         for item in message.objects:
-            named_ns.setdefault(item.id, time.time_ns())
+            named_ns.setdefault(item.id, now_ns)
             if item.has_position:
-                placed_ns.setdefault(item.id, time.time_ns())
+                placed_ns.setdefault(item.id, now_ns)
         for extra in message.attributes:
             if extra.key == "keyframes":
-                arrived_ns.update(dict.fromkeys(map(int, extra.value.split()), time.time_ns()))
+                arrived_ns.update(dict.fromkeys(map(int, extra.value.split()), now_ns))
 
     rig.node.create_subscription(SceneGraph, "scene_graph", note, LATCHED)
     player = rig.sgr3("play", VIDEO, "--speed", speed)
@@ -87,9 +88,8 @@ def _play(rig: Any, speed: int, offline: Counter[str]) -> list[Row]:
     what = f"{title}: a new view to /scene_graph, 95th percentile of {len(delays_s)}"
     what += f" (median {np.median(delays_s):.1f} s)"
     rows = [_row(what, float(np.percentile(delays_s, 95)), 2, "s")]
-    if waits_s := [(when_ns - named_ns[id_]) / 1e9 for id_, when_ns in placed_ns.items()]:
-        what = f"{title}: from an object to its position, 95th percentile of {len(waits_s)}"
-        rows.append(_row(what, float(np.percentile(waits_s, 95)), 5, "s"))
+    if placed_ns:
+        rows.append(_positions(title, named_ns, placed_ns))
     live = _kinds(rig.map_dir)
     shared = f"{(live & offline).total() / offline.total():.0%} of them by kind (target: 90%)"
     return [
@@ -107,6 +107,19 @@ def _play(rig: Any, speed: int, offline: Counter[str]) -> list[Row]:
             f"{'missed' if late else 'met'} (target: none)",
         ),
     ]
+
+
+def _positions(title: str, named_ns: dict[int, int], placed_ns: dict[int, int]) -> Row:
+    """The first position shows that there is parallax."""
+    first_ns = min(placed_ns.values())
+    later = [id_ for id_, when_ns in named_ns.items() if when_ns >= first_ns]
+    at_once = sum(placed_ns.get(id_) == named_ns[id_] for id_ in later)
+    return (
+        f"{title}: objects that come with their position, once there is parallax",
+        f"the first waited {(first_ns - min(named_ns.values())) / 1e9:.1f} s for that",
+        f"{at_once} of {len(later)}",
+        f"{'met' if at_once == len(later) else 'missed'} (target: all)",
+    )
 
 
 def _still(rig: Any, nodes: list[psutil.Process]) -> float:

@@ -15,7 +15,7 @@ from sgr3_ros.core.settings import Settings
 from sgr3_ros.core.values import Box
 from sgr3_ros.core.vectors import unit
 from sgr3_ros.models.dino import Dino
-from sgr3_ros.models.siglip import Siglip, SiglipHead
+from sgr3_ros.models.siglip import Siglip, SiglipHead, siglip_head
 
 _MARGIN = 0.08
 """Of a box's size, on each side: about what people leave when they crop."""
@@ -68,7 +68,7 @@ class CropEncoder:
     @cached_property
     def _siglip(self) -> tuple[Siglip, SiglipHead]:
         name = self._settings.retrieval.model
-        return Siglip(name, self._device, self._settings.runtime), SiglipHead(name)
+        return Siglip(name, self._device, self._settings.runtime), siglip_head(name)
 
     @cached_property
     def _dino(self) -> Dino:

@@ -6,6 +6,7 @@ import logging
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +83,15 @@ def import_runtime() -> Any:
     return onnxruntime
 
 
+@cache
+def _share_scratch_memory() -> None:
+    """Else each model keeps all that it has ever needed."""
+    runtime = import_runtime()
+    kind, place = runtime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, runtime.OrtMemType.DEFAULT
+    defaults = runtime.OrtArenaCfg(0, -1, -1, -1)
+    runtime.create_and_register_allocator(runtime.OrtMemoryInfo("Cpu", kind, 0, place), defaults)
+
+
 def open_session(
     model: Path | bytes, threads: int, shape: tuple[int, ...] = (), save_to: Path | None = None
 ) -> Any:
@@ -92,6 +102,9 @@ def open_session(
     options.log_severity_level = 4
     # Several nodes share a few cores, so a thread with nothing to do must sleep.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    _share_scratch_memory()
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.enable_mem_pattern = False  # SAM would reserve a block for each number of boxes
     for axis, size in zip(("height", "width"), shape, strict=False):
         options.add_free_dimension_override_by_name(axis, size)
     if save_to:

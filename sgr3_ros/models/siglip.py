@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from safetensors import safe_open
@@ -72,6 +73,10 @@ class SiglipHead:
 
     def _linear(self, layer: str, x: Floats) -> Floats:
         return x @ self._weights[f"{layer}.weight"].T + self._weights[f"{layer}.bias"]
+
+
+siglip_head = cache(SiglipHead)
+"""The stages of one process share its 28 MB."""
 
 
 class SiglipText:

@@ -13,7 +13,7 @@ from sgr3_ros.core.frame import Floats, Image
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.core.vectors import unit
-from sgr3_ros.models.siglip import SiglipHead, SiglipText
+from sgr3_ros.models.siglip import SiglipText, siglip_head
 
 ROOMS = (
     "kitchen", "living room", "dining room", "bedroom", "bathroom", "office", "corridor",
@@ -26,7 +26,7 @@ _SHARPNESS = 100
 class Describer:
     def __init__(self, settings: Settings) -> None:
         self._name = settings.retrieval.model
-        self._head = SiglipHead(self._name)
+        self._head = siglip_head(self._name)
 
     @cached_property
     def _rooms(self) -> Floats:

@@ -13,7 +13,7 @@ from sgr3_ros.core.ontology import STRUCTURE
 from sgr3_ros.core.settings import Settings
 from sgr3_ros.models.detectors import Detections, Detector, OpenDetector
 from sgr3_ros.models.regions import Regions
-from sgr3_ros.models.siglip import SiglipHead, SiglipText
+from sgr3_ros.models.siglip import SiglipText, siglip_head
 from sgr3_ros.perception.detectors.colours import colour_name
 from sgr3_ros.perception.detectors.evidence import Evidence, fitted_weights
 from sgr3_ros.perception.detectors.label_map import LabelMap
@@ -49,7 +49,7 @@ class EmbeddedGenerator:
             self._open_detector = OpenDetector(
                 own.open_detector, device, runtime, pixels, labels.phrases
             )
-        self._head = SiglipHead(settings.retrieval.model)
+        self._head = siglip_head(settings.retrieval.model)
         self._phrases = SiglipText(settings.retrieval.model).embed(labels.prompts)
 
     def observe(self, window: Window, known: Known) -> Observation:

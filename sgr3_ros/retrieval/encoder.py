@@ -51,9 +51,9 @@ class PatchEncoder:
 
     @cached_property
     def _head(self) -> Any:
-        from sgr3_ros.models.siglip import SiglipHead
+        from sgr3_ros.models.siglip import siglip_head
 
-        return SiglipHead(self._settings.retrieval.model)
+        return siglip_head(self._settings.retrieval.model)
 
 
 def _averaging(patches: int, cells: int) -> Floats:

@@ -48,8 +48,10 @@ class Attempts:
     def _write(self) -> None:
         for key in list(self._counts)[:-_REMEMBERED]:
             del self._counts[key]
-        # No fsync: this runs for every frame, and only has to outlive the process.
-        partial = self._path.with_suffix(".partial")
+        rows = json.dumps([[*key, n] for key, n in self._counts.items()]).encode()
+        # This runs four times a frame, and only has to outlive the process. So it is one write in
+        # place: ext4 would take a rename or a truncation as a call to flush the file.
         with contextlib.suppress(OSError):  # a full disk is no reason to blame the frame
-            partial.write_text(json.dumps([[*key, n] for key, n in self._counts.items()]))
-            partial.replace(self._path)
+            self._path.touch()
+            with self._path.open("r+b", buffering=0) as file:
+                file.write(rows.ljust(self._path.stat().st_size))
