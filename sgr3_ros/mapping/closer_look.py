@@ -8,10 +8,10 @@ from typing import Protocol
 
 import numpy as np
 
-from sgr3_ros.core.boxes import Boxes
+from sgr3_ros.core.boxes import Boxes, inside
 from sgr3_ros.core.frame import Floats, Image, Mask, decode_jpeg
 from sgr3_ros.core.observation import Observation, ObservedObject
-from sgr3_ros.core.ontology import STRUCTURE, UNNAMED, is_transient
+from sgr3_ros.core.ontology import STRUCTURE, UNNAMED, is_transient, kind_of
 from sgr3_ros.core.values import Box, Ranking
 from sgr3_ros.graph.support import is_support
 from sgr3_ros.mapping.alignment.triangulation import measure_depth
@@ -20,7 +20,7 @@ from sgr3_ros.mapping.derivation.body import is_aloft
 from sgr3_ros.mapping.derivation.confidence import confidence
 from sgr3_ros.mapping.derivation.labels import perceived, vote
 from sgr3_ros.mapping.derivation.objects import view_quality
-from sgr3_ros.mapping.evidence import MapKeyFrame, Track, boxes_of
+from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, Track, boxes_of
 from sgr3_ros.mapping.intake import make_detections
 from sgr3_ros.mapping.lifting import mask_of, outline
 from sgr3_ros.mapping.map import Map
@@ -48,6 +48,8 @@ _MORE_VIEWS = 4
 """An object is looked at again once it has this many times the views: thrice in its life."""
 _STICKS_UP = 0.6
 """As a score. It takes three views to put such a thing in the graph, or two and a name."""
+_NAMES_A_CROP = 1 / 3
+"""A thing that fills this share of a crop may be what the crop is named after."""
 _CACHED_IMAGES = 16
 
 
@@ -183,8 +185,24 @@ def name_objects(
         holder = next((map.objects[key].label for key in holders), "")
         is_high = bool(submaps) and is_aloft(map, track, submaps[0])
         named, recognised = name(views, voted, size_m, holder, item is None, is_high)
+        if any(
+            _shows_another(map, detection, named[0][0]) for detection in sightings[:_BEST_VIEWS]
+        ):
+            recognised = 0.0
         ranking = named if named[0][0] != voted[0][0] else ()
         has_changed |= bool(ranking or track.second_look or recognised)
         track.second_look, track.looked_at = ranking, len(track.detections)
         track.recognised = round(recognised, 3) if item is None else track.recognised
     return has_changed
+
+
+def _shows_another(map: Map, detection: Detection, label: str) -> bool:
+    """A crop that holds a part of a known sofa reads as a sofa, and so proves no second one."""
+    others = [
+        other
+        for other in map.detections_in(detection.keyframe)
+        if (key := map.track_of[other.id]) != map.track_of[detection.id]
+        and key in map.objects
+        and kind_of(perceived(map, map.tracks[key])[0][0]) == kind_of(label)
+    ]
+    return bool((inside(boxes_of([detection]), boxes_of(others)) > _NAMES_A_CROP).any())

@@ -143,6 +143,33 @@ def test_weak_boxes_that_agree_in_3d_are_confirmed_by_their_crops(
 
 
 @pytest.mark.slow
+def test_a_crop_with_a_known_sofa_in_it_proves_no_second_one(mapped, monkeypatch):
+    as_a_sofa = Named((("sofa", 1.0),), 0.9)
+    monkeypatch.setattr(
+        Namer, "name", lambda _, views, voted, *rest: as_a_sofa if rest[2] else Named(voted)
+    )
+    sofa = Body("sofa", [(0, 0, 0, 2, 0.8, 0.4), (0, 0.3, 0.4, 2, 0.2, 0.5)])
+    weak = Body("box", [(0, -0.1, 0.4, 0.7, 0.4, 0.3)], score=0.35)
+    assert things(mapped(Room(sofa, weak), around(6, degrees=(230, 310)))) == ["sofa"]
+
+
+@pytest.mark.slow
+def test_walls_reach_the_floor_and_hold_the_ceiling(mapped):
+    ceiling = Body("ceiling", [(0, 0, 2.6, 6, 6, 1)])
+    edges = [(way * 2.9, 0, 0, 0.2, 6, 0.3) for way in (-1, 1)]
+    skirting = Body("", [*edges, *((0, x, 0, 6, 0.2, 0.3) for x, *_ in edges)])
+    ways = [np.array([np.cos(a), np.sin(a), 0]) for a in np.arange(12) * np.pi / 6]
+    poses = [looking((0, 0, 1.3) - 1.5 * way, (0, 0, 1.3)) for way in ways]
+    graph = mapped(Room(ceiling, skirting), poses)
+    walls = [item for item in graph.objects.values() if item.label == "wall"]
+    assert [w.position[2] - w.size[2] / 2 for w in walls] == pytest.approx([0] * 4, abs=0.03)
+    assert [(held, holder) for held, _, holder in triplets(graph)] == [
+        ("ceiling", "wall"),
+        *[("wall", "floor")] * 4,
+    ]
+
+
+@pytest.mark.slow
 def test_each_wall_is_a_plane_of_its_own(mapped):
     poses = [looking((0, 0, 1.5), (np.cos(a), np.sin(a), 1.3)) for a in np.arange(12) * np.pi / 6]
     walls = [item for item in mapped(Room(), poses).objects.values() if item.label == "wall"]

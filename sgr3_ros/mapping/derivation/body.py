@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from sgr3_ros.core.geometry import Extent, Points, densest
-from sgr3_ros.core.ontology import STRUCTURE, is_a, kind_of
+from sgr3_ros.core.ontology import is_a, kind_of
 from sgr3_ros.core.priors import holder_prior
 from sgr3_ros.mapping.derivation.labels import perceived
 from sgr3_ros.mapping.evidence import Track
@@ -61,7 +61,7 @@ def standing(map: Map, track: Track, submap: int) -> Extent | None:
 
 def _as_seen(map: Map, track: Track, submap: int) -> Extent | None:
     extent, label = map.space.extent(track, submap), perceived(map, track)[0][0]
-    if extent is None or label in STRUCTURE or not map.submaps[submap].up:
+    if extent is None or not map.submaps[submap].up:
         return extent
     on_floor = holder_prior(kind_of(label)).get("floor", 0)
     legs_m = next((legs_m for share, legs_m in _LEGS_M if on_floor > share), 0)

@@ -33,7 +33,8 @@ _TRUMPS = 10
 _UNHEARD_OF = 0.02
 """The prior of a holder that neither 3DSSG nor the references have for a kind."""
 _HANGS = 0.05
-"""A kind that is held by a wall less often than this only stands by one, unless a view says so."""
+"""A kind that is held by a wall less often than this only stands by one, unless a view says so.
+Nor is a wall held by all that it touches."""
 _REPORTED_EVERY = 4
 """A true relation is claimed in at least one of this many key frames that show the pair."""
 _PAIRS = (
@@ -88,21 +89,24 @@ def _supports(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterato
     kind = kind_of(_seen_as(map, track.id))
     prior = mixed(holder_prior(kind), shares_of(holder_counts(cited.get(kind, {}))))
     as_it_stood: Ranking = ()
-    around = set() if kind in STRUCTURE else _around(map, own)
+    around = set() if kind == "floor" else _around(map, own)
     if (centre := map.space.placement(track, submap := map.objects[track.id].piece)) is not None:
         assert track.placed
         near = map.space.tracks_near(submap, centre[None]) | {*map.header.placed}
         as_it_stood = vote(r for v in claimed.values() for r in v.values() if r[0][0] in RESTING)
         claimed, around = {}, (near & map.objects.keys()) | _around(map, [track.placed.keyframe])
-    weighed = []
+    # Walls that touch it are no rivals: all of them hold the ceiling, and two a corner shelf.
+    weighed: defaultdict[int | str, list[tuple[SceneRelation, float]]] = defaultdict(list)
     for target in sorted((around | claimed.keys()) - {track.id}):
         views, holder = claimed.get(target, {}), kind_of(_seen_as(map, target))
+        usual = prior.get(holder) or prior.get(counted(holder), 0)
+        if usual < _HANGS and not views and (holder == "wall" or kind in STRUCTURE):
+            continue
         predicates, scores = vote(views.values()), [ranking[0][1] for ranking in views.values()]
         sureness, weight = combined(scores), sum(scores)
         if extents := bodies.of(track.id, target):
             touch = contact(*extents, holder, predicates[0][0] if views else "")
-            usual = prior.get(holder) or prior.get(counted(holder), 0)
-            if not touch or (holder == "wall" and usual < _HANGS and not views):
+            if not touch:
                 continue
             sureness = max(sureness, _TOUCHING * touch)
             weight = _TRUMPS * touch * (usual + _UNHEARD_OF + weight / len(own))
@@ -115,9 +119,11 @@ def _supports(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterato
                 {*own} & {*map.keyframes_of(map.tracks[target])} or own[-1:], ()
             )
         if predicates:
-            weighed.append((_relation(track, target, views, sureness, predicates), weight))
-    total, exists = sum(weight for _, weight in weighed), map.objects[track.id].confidence
-    for relation, weight in weighed:
+            rival = holder if extents and holder in STRUCTURE else target
+            weighed[rival].append((_relation(track, target, views, sureness, predicates), weight))
+    best = [max(same, key=lambda pair: pair[1]) for same in weighed.values()]
+    total, exists = sum(weight for _, weight in best), map.objects[track.id].confidence
+    for relation, weight in best:
         lead = min(1, weight / total / _CLEAR_LEAD)
         yield replace(relation, confidence=round(relation.confidence * lead * exists, 3))
 
