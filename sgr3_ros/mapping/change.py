@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from sgr3_ros.core.boxes import area, intersection, is_cut
+from sgr3_ros.core.depth_image import MEASURED
 from sgr3_ros.core.geometry import Extent, Points, transform
 from sgr3_ros.core.ontology import STRUCTURE, is_transient
 from sgr3_ros.core.vectors import unit
@@ -45,6 +46,8 @@ _STEPS = 50
 """Along a line of sight: a hand's breadth each, across a room."""
 _KNOWN_SIDE, _FARTHER = np.radians(60), 1.8
 """Looks can be compared from so far round, and so many times as far off, as some sighting."""
+_SAME_LINE = np.radians(10)
+"""From so near a sighting's line, a thing shows in its spot even if its distance was misjudged."""
 _PUT_WITHIN_M, _SEEN_BACK, _QUEUED_S = 0.3, 2, 10.0
 """A robot puts a thing down this near to where it says. So many views, taken this long after, show
 that it is in its old place after all."""
@@ -243,10 +246,14 @@ def _is_empty(map: Map, group: Group, extent: Extent, keyframe: MapKeyFrame, vie
     if alike > _STILL_THERE:
         return -1.0
     is_large, through = extent.diagonal > _LARGE_M, look.passes(extent.error_m).mean()
+    turn = _turn_from_sightings(map, group, view, extent.centre)
+    if through > _CLEAR and keyframe.has_depth_camera:
+        return 1.0 if is_large else _ONE_OF_TWO
     if through > _THROUGH and keyframe.has_depth_camera:
-        return 1.0 if through > _CLEAR and is_large else _ONE_OF_TWO
+        return _ONE_OF_TWO if math.isfinite(turn) else 0.0
     # Depth cannot tell a book from the table under it, nor estimated depth much at all.
-    if alike > _NOT_THERE or is_cut(box) or not _is_comparable(map, group, view, extent.centre):
+    is_measured = any(d.points is not None and d.depth_error <= MEASURED for d in group.detections)
+    if alike > _NOT_THERE or is_cut(box) or turn > (_KNOWN_SIDE if is_measured else _SAME_LINE):
         return 0.0
     if not keyframe.has_depth_camera and _is_behind(map, group, extent, keyframe.piece, view):
         return 0.0
@@ -255,7 +262,8 @@ def _is_empty(map: Map, group: Group, extent: Extent, keyframe: MapKeyFrame, vie
         2 * np.isin(place, d.patches).sum() > len(place) for d in _newcomers(map, keyframe, group)
     ):
         return 0.0
-    return 1.0 if alike < _NOTHING_LIKE and is_large and through > _THROUGH else _ONE_OF_TWO
+    is_plain = alike < _NOTHING_LIKE and is_large and (through > _THROUGH or turn < _SAME_LINE)
+    return 1.0 if is_plain else _ONE_OF_TWO
 
 
 def _is_behind(map: Map, group: Group, extent: Extent, submap: int, view: View) -> bool:
@@ -273,12 +281,14 @@ def _is_behind(map: Map, group: Group, extent: Extent, submap: int, view: View) 
     )
 
 
-def _is_comparable(map: Map, group: Group, view: View, centre: Points) -> bool:
+def _turn_from_sightings(map: Map, group: Group, view: View, centre: Points) -> float:
+    """The angle round it to the nearest one. Infinite if the view is much farther off than all."""
     seen_from = (map.level_from_camera(map.keyframes[key]) for key in group.keyframes)
     theirs = np.array([pose[:3, 3] for pose in seen_from if pose is not None]) - centre
     ours = view.pose[:3, 3] - centre
     is_near = np.linalg.norm(ours) < _FARTHER * np.linalg.norm(theirs, axis=1)
-    return bool((is_near & (unit(theirs) @ unit(ours) > np.cos(_KNOWN_SIDE))).any())
+    turns = np.arccos((unit(theirs) @ unit(ours)).clip(-1, 1))
+    return float(turns[is_near].min(initial=math.inf))
 
 
 def _newcomers(map: Map, keyframe: MapKeyFrame, missing: Group) -> list[Detection]:

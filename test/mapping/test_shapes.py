@@ -12,8 +12,9 @@ from support.world import labels, named, triplets
 from sgr3_ros.core.boxes import overlap
 from sgr3_ros.core.frame import Window
 from sgr3_ros.core.observation import Observation, ObservedObject
+from sgr3_ros.mapping.association.grouping import regroup
 from sgr3_ros.mapping.association.likeness import Group
-from sgr3_ros.mapping.change import _is_behind
+from sgr3_ros.mapping.change import _is_behind, _is_empty
 from sgr3_ros.mapping.shape import floor_box
 from sgr3_ros.mapping.volume import View
 from sgr3_ros.perception import outlining
@@ -216,6 +217,47 @@ def test_a_dim_view_takes_nothing_away(open_mapper):
     room.tour(mapper, around(12))
     assert things(mapper.graph) == ["cup", "table"]
     assert named(mapper.graph, "cup").confidence == before.confidence
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("own_error", "radius", "degrees", "is_gone"),
+    [(0, 1.4, 90, True), (0, 2.9, 90, False), (0.1, 1.4, 0, True), (0.1, 1.4, 35, False)],
+)
+def test_a_place_is_not_judged_from_afar_nor_a_guessed_one_from_aside(
+    open_mapper, own_error, radius, degrees, is_gone
+):
+    """The box goes in each case. Given depth has holes then, and guessed depth is of no use."""
+    room = Room(Body("box", [(0, 0, 0.8, 0.3, 0.3, 0.3)]))
+    mapper = open_mapper(room)
+    room.tour(mapper, around(3, 1.4, (0, 0, 0.95), (-3, 6)))
+    map, track = mapper._map, mapper._map.tracks[named(mapper.graph, "box").id]
+    room.bodies.pop()
+    (pose,) = around(1, radius, (0, 0, 0.95), (degrees, 360))
+    room.tour(mapper, [pose])
+    keyframe, extent = map.keyframes[4], map.space.extent(track, 1)
+    view = map.volume.view(keyframe)
+    depth_m = view.image.depth_m.copy()
+    depth_m[::4] = np.nan
+    keyframe.depth_is_estimated = bool(own_error)
+    for detection in map.detections_of(track):
+        detection.depth_error = own_error
+    holed = view._replace(image=view.image._replace(depth_m=depth_m))
+    empty = _is_empty(map, Group.of(map, track), extent, keyframe, view if own_error else holed)
+    assert (empty > 0) == is_gone
+
+
+@pytest.mark.slow
+def test_an_id_stays_with_its_thing_and_not_with_a_box_that_strayed_into_it(open_mapper):
+    room = Room(table(), cup())
+    mapper = open_mapper(room)
+    room.tour(mapper, around(6))
+    map, key = mapper._map, named(mapper.graph, "cup").id
+    last = {detection.label: detection for detection in map.detections_in(6)}
+    map.drop_detection(last["cup"])
+    map.put_detection(last["table"], map.tracks[key])
+    regroup(map, range(1, 6))
+    assert {d.label for d in map.detections_of(map.resolve(key))} == {"cup"}
 
 
 def test_a_stray_box_for_a_thing_makes_no_second_one(open_mapper):

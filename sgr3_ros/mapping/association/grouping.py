@@ -115,7 +115,7 @@ def _regroup(map: Map, keyframes: Sequence[MapKeyFrame], new: Sequence[Detection
     ]
     fresh = {keyframe.id for keyframe in keyframes}
     parts = _with_their_parts(joined, fresh)
-    note_misses(map, carry_ids(map, parts, {d.id for d in free}), sorted(placed))
+    note_misses(map, carry_ids(map, parts), sorted(placed))
 
 
 def _is_settled(map: Map, detection: Detection) -> bool:

@@ -11,19 +11,17 @@ from sgr3_ros.mapping.evidence import Detection, Track
 from sgr3_ros.mapping.map import Map
 
 
-def carry_ids(map: Map, groups: Sequence[Sequence[Detection]], free: set[int]) -> list[Track]:
-    """Make a track of each group. An id goes with its track's detections that were not `free`, or
-    else with most of them. Gives the tracks."""
-    shares: defaultdict[int, Counter[int]] = defaultdict(Counter)
+def carry_ids(map: Map, groups: Sequence[Sequence[Detection]]) -> list[Track]:
+    """Make a track of each group. An id goes with the sure detections that made its object what it
+    is, and not with weak ones that have strayed into it. Gives the tracks."""
+    shares: defaultdict[int, defaultdict[int, float]] = defaultdict(lambda: defaultdict(float))
     for number, group in enumerate(groups):
         for detection in (d for d in group if d.id in map.track_of):
-            shares[map.track_of[detection.id]][number] += (
-                1 if detection.id in free else len(free) + 1
-            )
+            shares[map.track_of[detection.id]][number] += detection.score**2
     owners = defaultdict(list)
-    for key, counts in shares.items():
+    for key, share in shares.items():
         track = map.tracks[key]
-        for number, _ in counts.most_common(None if track.joined else 1):
+        for number in share if track.joined else [max(share, key=share.__getitem__)]:
             owners[number].append(track)
     for number, group in enumerate(groups):
         own = {track.id for track in owners[number]}
