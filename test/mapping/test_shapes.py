@@ -171,6 +171,15 @@ def test_walls_reach_the_floor_and_hold_the_ceiling(mapped):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("label", "stands"), [("window", False), ("box", True)])
+def test_a_window_does_not_stand_on_a_radiator_for_want_of_its_wall(mapped, label, stands):
+    radiator = Body("radiator", [(0, 0, 0, 1, 0.2, 0.7)])
+    graph = mapped(Room(radiator, Body(label, [(0, 0, 0.7, 0.6, 0.15, 0.6)])), around())
+    assert things(graph) == sorted([label, "radiator"])
+    assert any(held == label for held, *_ in triplets(graph)) == stands
+
+
+@pytest.mark.slow
 def test_each_wall_is_a_plane_of_its_own(mapped):
     poses = [looking((0, 0, 1.5), (np.cos(a), np.sin(a), 1.3)) for a in np.arange(12) * np.pi / 6]
     walls = [item for item in mapped(Room(), poses).objects.values() if item.label == "wall"]

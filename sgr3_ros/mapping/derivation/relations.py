@@ -32,6 +32,8 @@ _TRUMPS = 10
 """Contact outweighs this many sure claims on a holder that has no place."""
 _UNHEARD_OF = 0.02
 """The prior of a holder that neither 3DSSG nor the references have for a kind."""
+_UNMAPPED_WALL = 0.1
+"""The chance of a wall that the map lacks. That is likelier to hold a window than a radiator is."""
 _HANGS = 0.05
 """A kind that is held by a wall less often than this only stands by one, unless a view says so.
 Nor is a wall held by all that it touches."""
@@ -123,6 +125,8 @@ def _supports(map: Map, track: Track, claims: Claims, bodies: Bodies) -> Iterato
             weighed[rival].append((_relation(track, target, views, sureness, predicates), weight))
     best = [max(same, key=lambda pair: pair[1]) for same in weighed.values()]
     total, exists = sum(weight for _, weight in best), map.objects[track.id].confidence
+    if map.objects[track.id].position and "wall" not in weighed and not track.placed:
+        total += _TRUMPS * _UNMAPPED_WALL * prior.get("wall", 0)
     for relation, weight in best:
         lead = min(1, weight / total / _CLEAR_LEAD)
         yield replace(relation, confidence=round(relation.confidence * lead * exists, 3))
