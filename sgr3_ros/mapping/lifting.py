@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 
 from sgr3_ros.core.arrays import Array
+from sgr3_ros.core.boxes import inside
 from sgr3_ros.core.depth_image import CELLS_A_PATCH, grid_for
 from sgr3_ros.core.frame import Mask
 from sgr3_ros.core.geometry import Plane, Points, largest_plane, rays, straight_run, transform
-from sgr3_ros.core.ontology import STRUCTURE, is_fitted, may_be_flat, usual_size_m
+from sgr3_ros.core.ontology import STRUCTURE, is_a, is_fitted, may_be_flat, usual_size_m
 from sgr3_ros.core.patches import Indexes
-from sgr3_ros.mapping.evidence import Detection, MapKeyFrame
+from sgr3_ros.mapping.evidence import Detection, MapKeyFrame, boxes_of
 from sgr3_ros.mapping.volume import View
 
 USABLE = 0.12
@@ -94,6 +95,7 @@ class Lifter:
         nearest = cv2.erode(np.nan_to_num(view.image.depth_m, nan=np.inf), _AROUND)
         self._is_edge = nearest.ravel() < (1 - _EDGE) * self._z
         self._is_floor = self._floor([d for d in detections if d.label == "floor"])
+        self._pictures = [d for d in detections if is_a(d.label, "picture")]
         self._is_wall = np.zeros(len(self._z), bool)
         for wall in (d for d in detections if d.label == "wall" and d.points is not None):
             plane = Plane.through(transform(view.pose, np.asarray(wall.points, np.float32)))
@@ -187,11 +189,13 @@ class Lifter:
         return np.zeros(len(self._z), bool)
 
     def _is_flush(self, detection: Detection, cells: Indexes) -> bool:
-        """With an upright surface, as a picture of a thing is. Rough depth cannot tell."""
+        """With an upright surface, as a picture of a thing is. Where depth is too rough to tell,
+        that is so if it lies within a picture."""
         error_m = float(np.median(self._error[cells] * self._z[cells]))
         thickness_m = _PLANE_M / 2 + error_m
         if not self._is_level or 4 * thickness_m > (usual_size_m(detection.label) or 0):
-            return False
+            frames = boxes_of([picture for picture in self._pictures if picture is not detection])
+            return bool((inside(boxes_of([detection]), frames) > _ALL).any())
         in_box = _in_box(detection, self._view.image.shape)
         ring = np.flatnonzero((grown(in_box, _RING) & ~in_box).ravel() & self._is_usable)
         if len(ring) < _POINTS:
@@ -219,6 +223,6 @@ def _in_box(detection: Detection, shape: tuple[int, ...]) -> Mask:
         np.floor(np.multiply(detection.box[:2], size) + 1e-3).astype(int).clip(0, size - 1),
         np.ceil(np.multiply(detection.box[2:], size) - 1e-3).astype(int),
     )
-    inside = np.zeros(shape, bool)
-    inside[top : max(bottom, top + 1), left : max(right, left + 1)] = True
-    return inside
+    cells = np.zeros(shape, bool)
+    cells[top : max(bottom, top + 1), left : max(right, left + 1)] = True
+    return cells

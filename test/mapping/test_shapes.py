@@ -133,6 +133,19 @@ def test_a_thing_that_is_flat_on_a_wall_is_a_picture_of_one(mapped, thick_m, fou
     assert things(mapped(Room(phone), around(4, 1.3, (3, 0, 1.4), (160, 210)))) == found
 
 
+@pytest.mark.parametrize(("behind", "is_flush"), [("picture", True), ("shelf", False)])
+def test_with_rough_depth_a_thing_within_a_picture_is_part_of_it(open_mapper, behind, is_flush):
+    phone = Body("telephone", [(2.97, 0, 1.3, 0.02, 0.2, 0.25)])
+    room = Room(Body(behind, [(2.99, 0, 1, 0.02, 0.9, 0.9)]), phone)
+    mapper = open_mapper(room)
+    room.tour(mapper, around(1, 1.3, (3, 0, 1.4), (180, 360)))
+    map, keyframe = mapper._map, mapper._map.keyframes[1]
+    image = map.volume.image(keyframe)
+    map.volume.put(keyframe, image._replace(error=image.error + 0.08))
+    map.space.lift(keyframe)
+    assert [d.is_flush for d in map.detections_in(1) if d.label == "telephone"] == [is_flush]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("recognised", "found"), [(0.9, ["box"]), (0.05, [])])
 def test_weak_boxes_that_agree_in_3d_are_confirmed_by_their_crops(
