@@ -15,6 +15,7 @@ from sgr3_ros.core.observation import Observation, ObservedObject
 from sgr3_ros.mapping.association.grouping import regroup
 from sgr3_ros.mapping.association.likeness import Group
 from sgr3_ros.mapping.change import _is_behind, _is_empty
+from sgr3_ros.mapping.lifting import mask_of
 from sgr3_ros.mapping.shape import floor_box
 from sgr3_ros.mapping.volume import View
 from sgr3_ros.perception import outlining
@@ -280,6 +281,27 @@ def test_an_id_stays_with_its_thing_and_not_with_a_box_that_strayed_into_it(open
     map.put_detection(last["table"], map.tracks[key])
     regroup(map, range(1, 6))
     assert {d.label for d in map.detections_of(map.resolve(key))} == {"cup"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("error", "count"), [(0.07, 1), (0, 2)])
+def test_a_thing_that_guessed_depth_puts_elsewhere_on_its_line_is_no_second_one(
+    open_mapper, error, count
+):
+    room = Room(
+        Body("plant", [(0, 0, 0.3, 0.4, 0.4, 0.6)]), Body("box", [(0, 0.9, 0, 1, 0.5, 0.5)])
+    )
+    mapper = open_mapper(room)
+    room.tour(mapper, around(5, 2.6, degrees=(-30, 30)))
+    map, keyframe = mapper._map, mapper._map.keyframes[5]
+    (last,) = (d for d in map.detections_in(5) if d.label == "plant")
+    image, on = map.volume.image(keyframe), mask_of(last, keyframe.shape)
+    nearer = np.where(on, 0.55 * image.depth_m, image.depth_m)
+    map.volume.put(keyframe, image._replace(depth_m=nearer, error=image.error + error * on))
+    map.space.lift(keyframe)
+    regroup(map, range(1, 6))
+    plants = (d for key in range(1, 6) for d in map.detections_in(key) if d.label == "plant")
+    assert len({map.track_of[detection.id] for detection in plants}) == count
 
 
 def test_a_stray_box_for_a_thing_makes_no_second_one(open_mapper):

@@ -13,11 +13,12 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from sgr3_ros.core.boxes import area
+from sgr3_ros.core.boxes import area, overlap
 from sgr3_ros.core.boxes import inside as share_inside
+from sgr3_ros.core.depth_image import MEASURED
 from sgr3_ros.core.frame import Floats, Mask
 from sgr3_ros.core.geometry import Extent
-from sgr3_ros.core.ontology import STRUCTURE, are_kin, is_a, is_transient
+from sgr3_ros.core.ontology import STRUCTURE, are_kin, is_a, is_transient, kind_of
 from sgr3_ros.mapping.association.misses import note_misses
 from sgr3_ros.mapping.association.sharing import Lifted, overlapping, sharing
 from sgr3_ros.mapping.association.tracks import are_kept_apart, carry_ids
@@ -43,6 +44,8 @@ _TWO_THINGS = 1.0
 _SLIGHT = 0.3
 """Furniture with this share of the support of another thing, on its very voxels, is a wrong box."""
 _MARGIN_M, _MARGIN_SHARE, _MOST_MARGIN_M = 0.03, 0.05, 0.08
+_IN_LINE = 0.35
+"""The IoU of a box with a known thing's voxels. A twin that lies twice as far off has a quarter."""
 _OF_ERROR = 0.5
 """Estimated depth has swollen the boxes already. With all its error added, a table takes in the
 chairs around it."""
@@ -68,6 +71,14 @@ class _Group:
     @cached_property
     def extent(self) -> Extent | None:
         return self._map.space.extent_of(self.sightings, self._submap)
+
+    def fills(self, detection: Detection) -> float:
+        """The IoU of a box with its voxels, as that key frame would show them."""
+        view = self._map.volume.view(self._map.keyframes[detection.keyframe])
+        if not (view and self.extent and (look := view.look(self.extent.points)).in_view.any()):
+            return 0.0
+        box = np.quantile(look.xy[look.in_view], [0, 1], axis=0).reshape(1, 4)
+        return float(overlap(box, boxes_of([detection]))[0, 0])
 
     @cached_property
     def tracks(self) -> list[Track]:
@@ -219,9 +230,29 @@ def _with_their_parts(groups: Sequence[_Group], fresh: set[int]) -> list[list[De
         held = {n: inside for n in rivals if (inside := _held(group, order[n])) is not None}
         if held and np.any([*held.values()], axis=0).mean() > _PART:
             wholes[max(held, key=lambda n: held[n].sum())] += group.detections
+        elif in_line := _in_line(
+            group, {n: order[n] for n in wholes if is_fresh[n] or is_fresh[row]}
+        ):
+            wholes[in_line[0]] += group.detections
         else:
             wholes[row], is_whole[row] = list(group.detections), True
     return sorted(wholes.values(), key=lambda group: min(detection.id for detection in group))
+
+
+def _in_line(part: _Group, others: Mapping[int, _Group]) -> list[int]:
+    """Depth that was only filled in can be far off. A group that has no other joins one of its kind
+    whose voxels fill its boxes. Gives those, the best first."""
+    if any(detection.depth_error <= MEASURED for detection in part.sightings):
+        return []
+    shown = {detection.keyframe for detection in part.sightings}
+    fits = {
+        n: np.mean([other.fills(detection) for detection in part.sightings])
+        for n, other in others.items()
+        if kind_of(other.label) == kind_of(part.label)
+        and shown.isdisjoint(detection.keyframe for detection in other.sightings)
+        and not _are_kept_apart(part, other)
+    }
+    return sorted((n for n in fits if fits[n] > _IN_LINE), key=lambda n: -fits[n])
 
 
 def _held(part: _Group, whole: _Group) -> Mask | None:
