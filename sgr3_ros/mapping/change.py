@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 
 from sgr3_ros.core.boxes import area, intersection, is_cut
-from sgr3_ros.core.depth_image import MEASURED
 from sgr3_ros.core.geometry import Extent, Points, transform
 from sgr3_ros.core.ontology import STRUCTURE, is_transient
 from sgr3_ros.core.vectors import unit
@@ -252,7 +251,7 @@ def _is_empty(map: Map, group: Group, extent: Extent, keyframe: MapKeyFrame, vie
     if through > _THROUGH and keyframe.has_depth_camera:
         return _ONE_OF_TWO if math.isfinite(turn) else 0.0
     # Depth cannot tell a book from the table under it, nor estimated depth much at all.
-    is_measured = any(d.points is not None and d.depth_error <= MEASURED for d in group.detections)
+    is_measured = any(detection.is_measured for detection in group.detections)
     if alike > _NOT_THERE or is_cut(box) or turn > (_KNOWN_SIDE if is_measured else _SAME_LINE):
         return 0.0
     if not keyframe.has_depth_camera and _is_behind(map, group, extent, keyframe.piece, view):

@@ -10,6 +10,7 @@ import numpy as np
 
 from sgr3_ros.core.arrays import Array
 from sgr3_ros.core.boxes import Boxes
+from sgr3_ros.core.depth_image import MEASURED
 from sgr3_ros.core.frame import Floats
 from sgr3_ros.core.geometry import back_project
 from sgr3_ros.core.observation import WEAK
@@ -362,6 +363,11 @@ class Detection(Row):
     origin: int = 0
     """The track that it was first put in, whose id a split gives back."""
     claims: tuple[Claim, ...] = ()
+
+    @property
+    def is_measured(self) -> bool:
+        """It has a place, and not from depth that was only filled in."""
+        return self.points is not None and self.depth_error <= MEASURED
 
     @property
     def label(self) -> str:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from sgr3_ros.core.boxes import area, overlap
 from sgr3_ros.core.boxes import inside as share_inside
-from sgr3_ros.core.depth_image import MEASURED
 from sgr3_ros.core.frame import Mask
 from sgr3_ros.core.geometry import Extent
 from sgr3_ros.core.ontology import are_kin, is_a, is_transient, kind_of
@@ -87,28 +87,27 @@ def with_their_parts(groups: Sequence[Cluster], fresh: set[int]) -> list[list[De
         is_near = (
             np.linalg.norm(centres - centres[row], axis=1) < radii + radii[row] + _MOST_MARGIN_M
         )
-        rivals = np.flatnonzero(is_near & is_whole & (is_fresh | is_fresh[row])).tolist()
+        is_open = is_whole & (is_fresh | is_fresh[row])
+        rivals = np.flatnonzero(is_near & is_open).tolist()
         held = {n: inside for n in rivals if (inside := _held(group, order[n])) is not None}
         if held and np.any([*held.values()], axis=0).mean() > _PART:
             wholes[max(held, key=lambda n: held[n].sum())] += group.detections
-        elif in_line := _in_line(
-            group, {n: order[n] for n in wholes if is_fresh[n] or is_fresh[row]}
-        ):
+        elif in_line := _in_line(group, order, is_open):
             wholes[in_line[0]] += group.detections
         else:
             wholes[row], is_whole[row] = list(group.detections), True
     return sorted(wholes.values(), key=lambda group: min(detection.id for detection in group))
 
 
-def _in_line(part: Cluster, others: Mapping[int, Cluster]) -> list[int]:
+def _in_line(part: Cluster, others: Sequence[Cluster], is_open: Mask) -> list[int]:
     """Depth that was only filled in can be far off. A group that has no other joins one of its kind
     whose voxels fill its boxes. Gives those, the best first."""
-    if any(detection.depth_error <= MEASURED for detection in part.sightings):
+    if any(detection.is_measured for detection in part.sightings):
         return []
     shown = {detection.keyframe for detection in part.sightings}
     fits = {
         n: np.mean([other.fills(detection) for detection in part.sightings])
-        for n, other in others.items()
+        for n, other in compress(enumerate(others), is_open)
         if kind_of(other.label) == kind_of(part.label)
         and shown.isdisjoint(detection.keyframe for detection in other.sightings)
         and not must_stay_apart(part, other)
